@@ -1,0 +1,1 @@
+"""Recomputing a published R analysis, and grading an implementation against R."""

@@ -1,0 +1,1 @@
+"""One module for each subcommand: options in, text and an exit status out."""

@@ -1,0 +1,1 @@
+"""Files and example data sets, as polars frames."""

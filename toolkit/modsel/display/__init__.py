@@ -1,0 +1,1 @@
+"""R's number formats, text, HTML and plots. Knows tables and arrays, not models."""

@@ -1,0 +1,39 @@
+"""The one exception and the one warning that modsel raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ModselError(ValueError):
+    """A refusal. The message gives the fact, the names involved and the remedy."""
+
+
+class ModselWarning(UserWarning):
+    """Something that the user should know about a result that is still right."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote names for a message.
+
+    >>> listing(["a", "b", "c"])
+    '`a`, `b` and `c`'
+    >>> listing("abcde", most=2)
+    '`a`, `b` and 3 more'
+    """
+    quoted = [f"`{name}`" for name in names]
+    if len(quoted) > most:
+        quoted[most:] = [f"{len(quoted) - most} more"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest known name, or else lists them.
+
+    >>> suggestion("clmb", ["dist", "climb"])
+    'Did you mean `climb`?'
+    """
+    folded = {option.casefold(): option for option in known}
+    nearest = get_close_matches(name.casefold(), folded, n=1)
+    if nearest:
+        return f"Did you mean `{folded[nearest[0]]}`?"
+    return f"Choose from {listing(folded.values(), most=12)}." if folded else "There are none."

@@ -1,0 +1,1 @@
+"""R's formula language: terms, contrasts and the frozen design that predicts."""

@@ -1,0 +1,1 @@
+"""Linear and generalised linear models, their tests and their diagnostics."""

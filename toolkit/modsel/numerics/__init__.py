@@ -1,0 +1,1 @@
+"""Least squares, IRLS, families and subset kernels: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""The Quarto wrapper, the handouts and reports."""

@@ -1,0 +1,1 @@
+"""R syntax: the lexer, parser and deparser that formulas and scripts share."""

@@ -1,0 +1,57 @@
+"""The syntax tree. As in R, every operator and every piece of control flow is a call."""
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    """A symbol, without its backticks."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    """A literal: ``2`` is a float, ``2L`` an int, ``TRUE`` a bool and ``NA`` is None."""
+
+    value: float | int | bool | str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    """One argument of a call; ``value`` is None where it is left empty, as in ``x[, 1]``."""
+
+    value: "Node | None"
+    name: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A call: ``a + b`` calls ``+``, ``(a)`` calls ``(`` and ``x[i]`` calls ``[``."""
+
+    function: "Node"
+    arguments: tuple[Argument, ...]
+    #: The called name, without any ``package::`` prefix; empty if the function is computed.
+    name: str = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        function: Node | None = self.function
+        if isinstance(function, Call) and function.name in ("::", ":::"):
+            function = function.arguments[1].value
+        object.__setattr__(self, "name", function.text if isinstance(function, Name) else "")
+
+    @property
+    def operands(self) -> tuple["Node", ...]:
+        """The arguments' values, without names and empty arguments."""
+        return tuple(argument.value for argument in self.arguments if argument.value is not None)
+
+
+Node: TypeAlias = Name | Constant | Call
+
+
+def call(name: str, *operands: Node, **named: Node) -> Call:
+    """Build a call to the function or operator ``name``."""
+    arguments = [Argument(operand) for operand in operands]
+    arguments += [Argument(value, key) for key, value in named.items()]
+    return Call(Name(name), tuple(arguments))

@@ -1,0 +1,1 @@
+"""Criteria, model sets, searches, averaging and cross-validation."""
