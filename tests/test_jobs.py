@@ -1,0 +1,111 @@
+import _thread
+import io
+import multiprocessing
+import os
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+from modsel import ModselError, ModselWarning, jobs
+from modsel.conventions import follows_r, r_conventions
+from modsel.jobs import run_jobs
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_answers_come_in_task_order():
+    def slow_first(task):
+        time.sleep(0.02 if task == 0 else 0)
+        return task * task
+
+    assert run_jobs(slow_first, range(9), label="x") == [t * t for t in range(9)]
+    with ThreadPoolExecutor(3) as pool:
+        assert run_jobs(slow_first, range(9), executor=pool, label="x") == [t * t for t in range(9)]
+    assert run_jobs(slow_first, [], label="x") == []
+
+
+def test_a_single_task_and_a_nested_job_stay_on_their_thread():
+    def threads(count):
+        used = run_jobs(lambda _: threading.get_ident(), range(count), label="inner")
+        return set(used) == {threading.get_ident()}
+
+    assert threads(1)
+    assert all(run_jobs(threads, [4, 4], label="outer"))
+
+
+def test_conventions_reach_the_tasks():
+    with r_conventions() as cautions:
+        assert run_jobs(follows_r, ["a", "b"], label="x") == [True, True]
+    assert sorted(cautions) == ["a", "b"]
+
+
+def test_blas_has_one_thread_inside_tasks_only(monkeypatch):
+    def blas_threads(_):
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    monkeypatch.setattr(jobs, "cores", lambda: 2)
+    np.linalg.qr(np.eye(2))
+    before = blas_threads(0)
+    assert all(counts <= {1} for counts in run_jobs(blas_threads, range(2), label="x"))
+    assert blas_threads(0) == before
+
+
+def test_the_earliest_failure_is_raised():
+    def fail(task):
+        time.sleep(0.05 if task == 0 else 0)
+        raise ModselError(f"task {task}")
+
+    with pytest.raises(ModselError, match="task 0"):
+        run_jobs(fail, range(4), label="x")
+
+
+def test_ctrl_c_abandons_the_remaining_tasks():
+    begun = []
+
+    def work(task):
+        begun.append(task)
+        if task == 2:
+            _thread.interrupt_main()
+        time.sleep(0.02)
+
+    with pytest.raises(KeyboardInterrupt):
+        run_jobs(work, range(5000), label="x")
+    assert len(begun) < 2500
+
+
+@pytest.mark.parametrize(
+    ("stream", "quiet", "shown"),
+    [(Terminal, 0, True), (Terminal, 60, False), (io.StringIO, 0, False)],
+)
+def test_a_bar_shows_only_for_long_jobs_on_a_terminal(monkeypatch, stream, quiet, shown):
+    monkeypatch.setattr(jobs, "QUIET_SECONDS", quiet)
+    monkeypatch.setattr("sys.stderr", errors := stream())
+    run_jobs(time.sleep, [0.02] * 4, label="Sleeping")
+    assert ("Sleeping" in errors.getvalue()) == shown
+
+
+def square_or_die(task):
+    if task == 5 and multiprocessing.parent_process():
+        os._exit(1)
+    return task * task
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="a spawned worker cannot import this file")
+@pytest.mark.filterwarnings("ignore:.*fork.*")
+def test_a_broken_process_pool_is_made_good_locally():
+    pool = ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("fork"))
+    with pool, pytest.warns(ModselWarning, match="lost a worker"):
+        answers = run_jobs(square_or_die, range(9), executor=pool, label="x")
+    assert answers == [t * t for t in range(9)]
+
+
+def test_something_that_is_no_executor_is_refused():
+    with pytest.raises(ModselError, match="cannot run jobs"):
+        run_jobs(abs, [1], executor=4, label="x")
