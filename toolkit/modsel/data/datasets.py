@@ -1,0 +1,110 @@
+"""The example data sets: two embedded, two downloaded from their publishers."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from modsel.errors import ModselError, suggestion
+
+EMBEDDED = ("hills", "msleep")
+
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    """A file that its publisher distributes, and that modsel may only cache."""
+
+    url: str
+    sha256: str
+    separator: str
+
+    @property
+    def file(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+DOWNLOADS = {
+    "islands": Download(
+        "https://raw.githubusercontent.com/pmarchand1/ECL7102/"
+        "2c63cc28cd6aec38cf6ee3d6597932fb3a053df9/donnees/britain_species.csv",
+        "e16d58a95699c03b412c20ed9236298eb455b29162ea6b14e73f4cedee39360d",
+        ",",
+    ),
+    "water": Download(
+        "https://raw.githubusercontent.com/cran/alr4/"
+        "d2baa6f3346b19e57cede257d8caa6c32c5bf597/inst/extdata/water.txt",
+        "3c745f8d13bd11b8f9bc0976d7b6410a29f19f02466e8f9b1fd9abadd21845aa",
+        " ",
+    ),
+}
+
+
+def dataset(name: str, *, labels: bool = False) -> pl.DataFrame:
+    """Return an example data set, with the columns that it has in R.
+
+    ``hills`` (Atkinson 1986, from MASS) and ``msleep`` (Savage and West 2007, from ggplot2) are
+    embedded. ``islands`` (Johnson and Simberloff 1974, from P. Marchand's course ECL7102,
+    CC BY 4.0) and ``water`` (Weisberg, from alr4, GPL) are looked for in the folder named by
+    ``MODSEL_DATA``, then in the cache, and are otherwise downloaded once, unless
+    ``MODSEL_OFFLINE`` is set.
+
+    Parameters
+    ----------
+    name : {"hills", "msleep", "islands", "water"}
+    labels : bool
+        Also return what R keeps as row names: a first column ``race`` for hills. The other
+        sets hold their labels in ordinary columns.
+
+    Examples
+    --------
+    >>> dataset("hills").columns
+    ['dist', 'climb', 'time']
+    >>> dataset("hills", labels=True)["race"][17]
+    'Knock Hill'
+    """
+    if name in EMBEDDED:
+        frame = pl.read_csv(Path(__file__).parent / "examples" / f"{name}.csv")
+        return frame if labels else frame.drop("race", strict=False)
+    if name not in DOWNLOADS:
+        raise ModselError(
+            f"There is no example data set `{name}`. "
+            + suggestion(str(name), [*EMBEDDED, *DOWNLOADS])
+        )
+    source = DOWNLOADS[name]
+    return pl.read_csv(_locate(name, source).read_bytes(), separator=source.separator)
+
+
+def _locate(name: str, source: Download) -> Path:
+    from platformdirs import user_cache_path
+
+    folder = os.environ.get("MODSEL_DATA")
+    if folder and (local := Path(folder, source.file).expanduser()).is_file():
+        if not _is_intact(local, source):
+            raise ModselError(
+                f"`{local}` is not the published {name} file: its SHA-256 differs. "
+                f"Replace it with {source.url}, or read it with `ms.read`."
+            )
+        return local
+    cached = user_cache_path("modsel") / "data" / source.file
+    if cached.is_file() and _is_intact(cached, source):
+        return cached
+    remedy = f"Save {source.url} in a folder and set MODSEL_DATA to that folder."
+    if os.environ.get("MODSEL_OFFLINE", "").lower() not in ("", "0", "false", "no"):
+        raise ModselError(
+            f"The {name} data are not on this machine and MODSEL_OFFLINE forbids the download. "
+            + remedy
+        )
+    import pooch
+
+    try:
+        pooch.retrieve(source.url, f"sha256:{source.sha256}", cached.name, cached.parent)
+    except (OSError, ValueError) as error:
+        cause = type(error).__name__ if isinstance(error, OSError) else "its SHA-256 differs"
+        raise ModselError(f"The {name} data could not be downloaded ({cause}). {remedy}") from error
+    return cached
+
+
+def _is_intact(path: Path, source: Download) -> bool:
+    return hashlib.sha256(path.read_bytes()).hexdigest() == source.sha256
