@@ -1,0 +1,115 @@
+"""A printout as HTML, for notebooks and pages, and as Markdown, for Quarto's other formats."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from modsel.display.blocks import Block, Column, Grid, Line, Note, Vector, in_print_order, visible
+
+# More values than this do not fit across a page, so a longer vector is turned into a column.
+_MOST_ACROSS = 6
+
+# Beyond HTML's own specials: a backtick could close Quarto's fence, a brace could open its
+# shortcode, and dollars or backslashes would wake MathJax.
+_ENTITIES = {ord(c): f"&#{ord(c)};" for c in "\"'`{}"} | {38: "&amp;", 60: "&lt;", 62: "&gt;"}
+_MATH = re.compile(r"[$\\]")
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class _Paragraph:
+    lines: list[str]
+    code: bool = False
+    note: bool = False
+
+
+def _pieces(blocks: Iterable[Block]) -> Iterator[_Paragraph | Sequence[Column]]:
+    """Yield paragraphs, and tables as their columns with any row names first."""
+    pending: list[str] = []
+    for block in [*in_print_order(blocks), Line()]:
+        prose = isinstance(block, Line) and not block.code
+        for line in block.lines() if prose else [""]:
+            if line.strip() not in ("", "---"):
+                pending.append(visible(" ".join(line.split())))
+            elif pending:
+                yield _Paragraph(pending)
+                pending = []
+        match block:
+            case Line(code=True):
+                lines = [visible(line.expandtabs()) for line in block.text.strip("\n").split("\n")]
+                yield _Paragraph(lines, code=True)
+            case Note():
+                yield _Paragraph([visible(line) for line in block.lines()], note=True)
+            case Grid(rows, columns):
+                yield [Column("", rows, left=True), *columns] if any(rows) else columns
+            case Vector(names, column) if len(names) > _MOST_ACROSS:
+                yield [Column("", names, left=True), column]
+            case Vector(names, column):
+                yield [Column(name, [cell]) for name, cell in zip(names, column.cells, strict=True)]
+
+
+def _html(text: str) -> str:
+    # MathJax does not look for delimiters across elements.
+    return _MATH.sub(r"<span>\g<0></span>", text.translate(_ENTITIES))
+
+
+def _html_table(columns: Sequence[Column]) -> str:
+    def cells(column: Column, texts: Sequence[str], tag: str) -> list[str]:
+        wrap = "" if column.left and column.name else ";white-space:nowrap"
+        style = f"text-align:{'left' if column.left else 'right'};padding:.2em .6em{wrap}"
+        return [f'<{tag} style="{style}">{_html(visible(text.strip()))}</{tag}>' for text in texts]
+
+    head = "".join(cells(column, [column.name], "th")[0] for column in columns)
+    rows = zip(*(cells(column, column.cells, "td") for column in columns), strict=True)
+    body = "\n".join(f"<tr>{''.join(row)}</tr>" for row in rows)
+    return (
+        '<div style="overflow-x:auto"><table class="table table-sm" '
+        'data-quarto-disable-processing="true" '
+        'style="width:auto;margin:.3em 0 .8em;font-variant-numeric:tabular-nums">\n'
+        f"<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody></table></div>"
+    )
+
+
+def as_html(blocks: Iterable[Block]) -> str:
+    """Return the printout as paragraphs and tables. All text is escaped."""
+    parts = []
+    for piece in _pieces(blocks):
+        if not isinstance(piece, _Paragraph):
+            parts.append(_html_table(piece))
+            continue
+        text = "<br>".join(map(_html, piece.lines))
+        if piece.code:
+            text = f'<code style="white-space:pre-wrap">{text}</code>'
+        elif piece.note:
+            text = f"<em>{text}</em>"
+        parts.append(f'<p style="margin:.3em 0">{text}</p>')
+    return "\n".join(['<div class="modsel-result">', *parts, "</div>"])
+
+
+def _markdown(text: str) -> str:
+    text = visible(text.strip())
+    return text if _NUMBER.fullmatch(text) else _PUNCTUATION.sub(r"\\\g<0>", text)
+
+
+def _markdown_table(columns: Sequence[Column]) -> str:
+    def ruled(column: Column) -> list[str]:
+        # Where a table is wide, Pandoc shares out the page in proportion to these rules.
+        size = max(len(text.strip()) for text in [column.name, *column.cells])
+        rule = "-" * (min(size, 30) + 2)
+        name, *cells = map(_markdown, [column.name, *column.cells])
+        return [name, f":{rule}" if column.left else f"{rule}:", *cells]
+
+    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*map(ruled, columns), strict=True))
+
+
+def as_markdown(blocks: Iterable[Block]) -> str:
+    """Return the printout as Pandoc's Markdown. All punctuation in the text is escaped."""
+    parts = []
+    for piece in _pieces(blocks):
+        if isinstance(piece, _Paragraph):
+            text = "\\\n".join(map(_markdown, piece.lines))
+            parts.append(f"*{text}*" if piece.note else text)
+        else:
+            parts.append(_markdown_table(piece))
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,193 @@
+"""R's ways of turning numbers into text. ``None`` stands for R's ``NA`` throughout."""
+
+import math
+import sys
+from collections.abc import Iterable
+
+EPSILON = sys.float_info.epsilon
+LEGEND = "Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."), (1.0, " "))
+
+Numbers = Iterable[float | None]
+
+
+def as_list(values: Numbers) -> list[float | None]:
+    """Turn an array, a series or any iterable into Python's own numbers, keeping integers."""
+    for method in ("tolist", "to_list"):
+        if hasattr(values, method):
+            return getattr(values, method)()
+    return [value.item() if hasattr(value, "item") else value for value in values]  # type: ignore[union-attr]
+
+
+def finite(values: Numbers) -> list[float]:
+    """Return the values that are neither missing nor infinite."""
+    return [value for value in values if value is not None and math.isfinite(value)]
+
+
+def fmt(values: Numbers, digits: int = 7, *, nan: str = "NA") -> list[str]:
+    """Format values jointly, to one precision and one width, as R's ``format`` does.
+
+    Every value shows at least ``digits`` significant digits, unless fewer are exact. Fixed
+    notation is used unless it is wider than scientific; integers never go scientific.
+
+    Parameters
+    ----------
+    nan : str
+        The text of a NaN. Arrays use NaN for what R calls NA, hence the default.
+
+    Examples
+    --------
+    >>> fmt([1.5, 123456.7, None], 4)
+    ['     1.5', '123456.7', '      NA']
+    >>> fmt([100000.0]), fmt([100000])
+    (['1e+05'], ['100000'])
+    """
+    numbers = as_list(values)
+    known = finite(numbers)
+    if all(isinstance(value, int) for value in known):
+        pattern, width = "d", 0
+    else:
+        pattern, width = _notation(known, digits)
+    cells = [
+        # Adding zero takes the sign from a negative zero.
+        format(value + 0, pattern)
+        if value is not None and math.isfinite(value)
+        else _special(value, nan)
+        for value in numbers
+    ]
+    width = max([width, *map(len, cells)])
+    return [cell.rjust(width) for cell in cells]
+
+
+def number(value: float | None, digits: int = 7, *, nan: str = "NA") -> str:
+    """Format one value, unpadded.
+
+    >>> number(774.5), number(123456.78), number(0.0001)
+    ('774.5', '123456.8', '1e-04')
+    """
+    return fmt([value], digits, nan=nan)[0].lstrip()
+
+
+def _special(value: float | None, nan: str) -> str:
+    if value is None:
+        return "NA"
+    return nan if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+
+
+def _notation(values: list[float], digits: int) -> tuple[str, int]:
+    """Choose the format pattern and the width that serve all of these finite values."""
+    whole, decimals, significant, widest_power, sign = 1, 0, 1, 0, 0
+    rounded = f".{digits - 1}e"
+    for value in set(values):
+        mantissa, _, exponent = format(abs(value), rounded).partition("e")
+        power, shown = int(exponent), len(mantissa.replace(".", "").rstrip("0")) or 1
+        places = max(power + 1, 1)
+        if shown == 1 and power > 0:
+            # 99999 is 1e+05 to three digits, yet needs only five places when written out.
+            places = len(f"{abs(value):.{max(digits - power, 0)}f}".partition(".")[0])
+        if value < 0:
+            places, sign = places + 1, 1
+        whole = max(whole, places)
+        decimals = max(decimals, shown - power - 1)
+        significant = max(significant, shown)
+        widest_power = max(widest_power, abs(power))
+    fixed = whole + decimals + (decimals > 0)
+    scientific = sign + significant + (significant > 1) + (5 if widest_power >= 100 else 4)
+    if fixed <= scientific:
+        return f".{decimals}f", fixed
+    return f".{significant - 1}e", scientific
+
+
+def r_round(value: float, decimals: int = 0) -> float:
+    """Round as R does, which differs from Python on a fifth of the decimal halves.
+
+    >>> r_round(0.15, 1), r_round(0.45, 1), r_round(2.5), r_round(1250.0, -2)
+    (0.1, 0.4, 2.0, 1200.0)
+    """
+    size = abs(value)
+    if size == 0 or not math.isfinite(size) or decimals > 308:
+        return value
+    # A double has about 15 digits, so beyond them there is nothing to round.
+    if decimals + (math.frexp(size)[1] - 0.5) * math.log10(2) > 15:
+        return value
+    scale = 10.0**decimals
+    below, above = math.floor(size * scale), math.ceil(size * scale)
+    down, up = size - below / scale, above / scale - size
+    nearest = below if down < up or (down == up and below % 2 == 0) else above
+    return math.copysign(nearest / scale, value)
+
+
+def rounded(values: Numbers, decimals: int) -> list[float | None]:
+    """Round each value as R does. Integers become doubles."""
+    return [None if value is None else r_round(float(value), decimals) for value in as_list(values)]
+
+
+def signif(value: float, digits: int) -> float:
+    """Round to significant digits.
+
+    >>> signif(123456.7, 4)
+    123500.0
+    """
+    if value == 0 or not math.isfinite(value):
+        return value
+    shift = digits - 1 - math.floor(math.log10(abs(value)))
+    if abs(shift) > 308:
+        return float(f"{value:.{digits - 1}e}")
+    if shift >= 0:
+        return round(value * 10.0**shift) / 10.0**shift
+    return round(value / 10.0**-shift) * 10.0**-shift
+
+
+def zap(values: Numbers, digits: int = 7) -> list[float | None]:
+    """Round away whatever is negligible beside the largest value, as ``zapsmall`` does.
+
+    >>> zap([1234.5678, 1e-9], 5)
+    [1234.57, 0.0]
+    """
+    numbers = as_list(values)
+    largest = max((abs(value) for value in numbers if value and value == value), default=0)
+    decimals = max(0.0, digits - math.log10(largest)) if largest else digits
+    return rounded(numbers, math.floor(decimals + 0.5))
+
+
+def pval(values: Numbers, digits: int = 4, *, nan: str = "NA") -> list[str]:
+    """Format p-values as ``format.pval`` does. The cells need not be equally wide.
+
+    >>> pval([0.0716, 2.003e-10, 0.0], 3)
+    ['0.0716', '2e-10', '<2e-16']
+    """
+    numbers = as_list(values)
+    cells = ["NA" if value is None else nan for value in numbers]
+    cut = 1e-4 if digits > 1 else 1e-3
+    groups: tuple[list[int], ...] = ([], [], [])
+    for i, value in enumerate(numbers):
+        if value is not None and not math.isnan(value):
+            groups[(value >= EPSILON) + (value >= cut)].append(i)
+    widest = 0
+    for group in groups[1:]:
+        for i, cell in zip(group, fmt([numbers[i] for i in group], digits), strict=True):
+            cells[i], widest = cell, max(widest, len(cell))
+    if groups[0]:
+        shown = max(1, digits - 2)
+        if 0 < widest < shown + 6:
+            shown = max(1, widest - 7)
+        bound = ("<" if shown == 1 and widest <= 6 else "< ") + number(EPSILON, shown)
+        for i in groups[0]:
+            cells[i] = bound
+    return cells
+
+
+def stars(values: Numbers) -> list[str] | None:
+    """Return R's significance marks, or nothing when no p-value is below 0.1.
+
+    >>> stars([0.001, 0.07, None]), stars([0.1])
+    (['***', '.  ', '   '], None)
+    """
+    numbers = as_list(values)
+    if not any(p < 0.1 for p in finite(numbers)):
+        return None
+    marks = [
+        next((mark for cut, mark in _STARS if p is not None and p <= cut), "") for p in numbers
+    ]
+    width = max(map(len, marks))
+    return [mark.ljust(width) for mark in marks]

@@ -1,0 +1,47 @@
+"""What every result shares: one printout, shown as R's text or as a table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from modsel.display.blocks import Block, as_text
+from modsel.display.markup import as_html, as_markdown
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Result(ABC):
+    """A result that prints as R prints it, and shows as a table in Jupyter and Quarto.
+
+    A subclass gives ``blocks()`` and ``table``, the latter as a field or a property.
+    """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # `dataclass` writes its own __repr__ unless the class itself already holds one.
+        if "__repr__" not in vars(cls):
+            cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
+    if TYPE_CHECKING:  # Absent at run time, where it would stand in the way of a dataclass field.
+
+        @property
+        @abstractmethod
+        def table(self) -> pl.DataFrame:
+            """The result's numbers, unrounded."""
+
+    @abstractmethod
+    def blocks(self) -> Sequence[Block]:
+        """Describe the printout."""
+
+    def __str__(self) -> str:
+        return as_text(self.blocks())
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.blocks())
+
+    def _repr_markdown_(self) -> str:
+        return as_markdown(self.blocks())
