@@ -1,6 +1,8 @@
 """The syntax tree. As in R, every operator and every piece of control flow is a call."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import eq
 from typing import TypeAlias
 
 
@@ -41,6 +43,20 @@ class Call:
             function = function.arguments[1].value
         object.__setattr__(self, "name", function.text if isinstance(function, Name) else "")
 
+    def _outline(self) -> Iterator[object]:
+        for node in walk(self):
+            if isinstance(node, Call):
+                yield tuple((a.name, a.value is None) for a in node.arguments)
+            else:
+                yield node
+
+    # The generated methods would recurse, and a long sum is a deep tree.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Call) and all(map(eq, self._outline(), other._outline()))
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._outline()))
+
     @property
     def operands(self) -> tuple["Node", ...]:
         """The arguments' values, without names and empty arguments."""
@@ -55,3 +71,13 @@ def call(name: str, *operands: Node, **named: Node) -> Call:
     arguments = [Argument(operand) for operand in operands]
     arguments += [Argument(value, key) for key, value in named.items()]
     return Call(Name(name), tuple(arguments))
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Yield the node and all below it, functions' names included, left to right."""
+    stack = [node]
+    while stack:
+        node = stack.pop()
+        yield node
+        if isinstance(node, Call):
+            stack += [*reversed(node.operands), node.function]
