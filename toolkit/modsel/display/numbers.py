@@ -4,6 +4,8 @@ import math
 import sys
 from collections.abc import Iterable
 
+from modsel.rlang.notation import literal, notation
+
 EPSILON = sys.float_info.epsilon
 LEGEND = "Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."), (1.0, " "))
@@ -47,7 +49,7 @@ def fmt(values: Numbers, digits: int = 7, *, nan: str = "NA") -> list[str]:
     if all(isinstance(value, int) for value in known):
         pattern, width = "d", 0
     else:
-        pattern, width = _notation(known, digits)
+        pattern, width = notation(known, digits)
     cells = [
         # Adding zero takes the sign from a negative zero.
         format(value + 0, pattern)
@@ -69,33 +71,7 @@ def number(value: float | None, digits: int = 7, *, nan: str = "NA") -> str:
 
 
 def _special(value: float | None, nan: str) -> str:
-    if value is None:
-        return "NA"
-    return nan if math.isnan(value) else "Inf" if value > 0 else "-Inf"
-
-
-def _notation(values: list[float], digits: int) -> tuple[str, int]:
-    """Choose the format pattern and the width that serve all of these finite values."""
-    whole, decimals, significant, widest_power, sign = 1, 0, 1, 0, 0
-    rounded = f".{digits - 1}e"
-    for value in set(values):
-        mantissa, _, exponent = format(abs(value), rounded).partition("e")
-        power, shown = int(exponent), len(mantissa.replace(".", "").rstrip("0")) or 1
-        places = max(power + 1, 1)
-        if shown == 1 and power > 0:
-            # 99999 is 1e+05 to three digits, yet needs only five places when written out.
-            places = len(f"{abs(value):.{max(digits - power, 0)}f}".partition(".")[0])
-        if value < 0:
-            places, sign = places + 1, 1
-        whole = max(whole, places)
-        decimals = max(decimals, shown - power - 1)
-        significant = max(significant, shown)
-        widest_power = max(widest_power, abs(power))
-    fixed = whole + decimals + (decimals > 0)
-    scientific = sign + significant + (significant > 1) + (5 if widest_power >= 100 else 4)
-    if fixed <= scientific:
-        return f".{decimals}f", fixed
-    return f".{significant - 1}e", scientific
+    return "NA" if value is None else nan if math.isnan(value) else literal(value)
 
 
 def r_round(value: float, decimals: int = 0) -> float:

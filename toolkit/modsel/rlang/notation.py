@@ -1,0 +1,40 @@
+"""R's choice between fixed and scientific notation, for deparsed code and printed tables alike."""
+
+import math
+from collections.abc import Iterable
+
+
+def notation(values: Iterable[float], digits: int) -> tuple[str, int]:
+    """Choose the format pattern and the width that serve all of these finite values."""
+    whole, decimals, significant, widest_power, sign = 1, 0, 1, 0, 0
+    rounded = f".{digits - 1}e"
+    for value in set(values):
+        mantissa, _, exponent = format(abs(value), rounded).partition("e")
+        power, shown = int(exponent), len(mantissa.replace(".", "").rstrip("0")) or 1
+        places = max(power + 1, 1)
+        if shown == 1 and power > 0:
+            # 99999 is 1e+05 to three digits, yet needs only five places when written out.
+            places = len(f"{abs(value):.{max(digits - power, 0)}f}".partition(".")[0])
+        if value < 0:
+            places, sign = places + 1, 1
+        whole = max(whole, places)
+        decimals = max(decimals, shown - power - 1)
+        significant = max(significant, shown)
+        widest_power = max(widest_power, abs(power))
+    fixed = whole + decimals + (decimals > 0)
+    scientific = sign + significant + (significant > 1) + (5 if widest_power >= 100 else 4)
+    if fixed <= scientific:
+        return f".{decimals}f", fixed
+    return f".{significant - 1}e", scientific
+
+
+def literal(value: float) -> str:
+    """Write a number as R writes it in code, to 15 significant digits.
+
+    >>> literal(0.5), literal(10000), literal(100000), literal(0.0001)
+    ('0.5', '10000', '1e+05', '1e-04')
+    """
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    # Adding zero takes the sign from a negative zero.
+    return format(value + 0.0, notation([value], 15)[0])
