@@ -1,0 +1,167 @@
+"""Finding Quarto, and running it on the interpreter that runs modsel."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from modsel import conda_forge
+from modsel.errors import ModselError, listing
+from modsel.publishing.failures import NAME_FAILED_EXPRESSIONS, explain
+
+PINNED = "1.9.38"
+OLDEST = (1, 6)
+SETTING = "MODSEL_QUARTO"
+
+# Quarto's name for the format that each file ending asks for, with what keeps it in one file.
+_SINGLE_FILE = {
+    ".html": ["html", "-M", "embed-resources:true", "-M", "html-math-method:mathml"],
+    ".pdf": ["typst"],
+    ".docx": ["docx"],
+}
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
+
+@dataclass(frozen=True, slots=True)
+class Quarto:
+    """A Quarto program, its version, and the process variables that it needs."""
+
+    program: str
+    version: str
+    variables: Mapping[str, str]
+
+    def render(
+        self,
+        copy: Path,
+        arguments: Sequence[str],
+        *,
+        original: Path,
+        watch: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        """Run ``quarto render`` in a copy of the sources.
+
+        Parameters
+        ----------
+        copy : Path
+            The copy: a document, or a project's folder.
+        arguments : sequence of str
+            The options of ``quarto render``.
+        original : Path
+            What was copied, so that a failure names the file to edit.
+        watch : callable
+            Receives each line of Quarto's log as it appears.
+        """
+        folder, inputs = (copy.parent, [copy.name]) if copy.is_file() else (copy, [])
+        log = []
+        with (
+            tempfile.TemporaryDirectory(prefix="modsel-kernel-") as kernels,
+            subprocess.Popen(
+                [self.program, "render", *inputs, *arguments, "--no-execute-daemon"],
+                cwd=folder,
+                env={**self.variables, **_own_kernel(Path(kernels))},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                encoding="utf-8",
+                errors="replace",
+            ) as process,
+        ):
+            for line in process.stdout or ():
+                log.append(_COLOURS.sub("", line))
+                watch(log[-1])
+        if process.returncode:
+            raise ModselError(explain("".join(log), copy, original))
+
+
+def find_quarto() -> Quarto:
+    """Return the Quarto that is named in the setting, or already installed, or else install one."""
+    if named := os.environ.get(SETTING):
+        if quarto := _usable(shutil.which(named), os.environ):
+            return quarto
+        raise ModselError(
+            f"{SETTING} is `{named}`, which is not a working Quarto {OLDEST[0]}.{OLDEST[1]} or "
+            "later. Give the path of the `quarto` program, or unset it."
+        )
+    # The `quarto-cli` package puts its program beside Python, which need not be on PATH.
+    for path in (None, sysconfig.get_path("scripts")):
+        if quarto := _usable(shutil.which("quarto", path=path), os.environ):
+            return quarto
+    remedy = f"Install Quarto yourself, and put it on PATH or name it in {SETTING}."
+    variables = conda_forge.environment("Quarto", [f"quarto=={PINNED}"], remedy=remedy)
+    # The package points this at the machine that built it, which costs Quarto its fast parser.
+    variables["QUARTO_DENO_DOM"] = variables.get("DENO_DOM_PLUGIN", "")
+    if quarto := _usable(shutil.which("quarto", path=variables["PATH"]), variables):
+        return quarto
+    raise ModselError(f"The Quarto in {variables['CONDA_PREFIX']} does not start. {remedy}")
+
+
+def render_document(source: Path, output: Path) -> None:
+    """Render one ``.qmd`` to one self-contained ``.html``, ``.pdf`` or ``.docx`` file.
+
+    Cells run in the folder of ``source``, where nothing is written. ``output`` is replaced whole,
+    and only after a successful render.
+
+    Raises
+    ------
+    ModselError
+        If a cell fails, naming the document and the line.
+    """
+    ending = output.suffix.lower()
+    if ending not in _SINGLE_FILE:
+        raise ModselError(
+            f"Cannot render `{output.name}`. End it in one of {listing(_SINGLE_FILE)}."
+        )
+    quarto = find_quarto()
+    with tempfile.TemporaryDirectory(prefix="modsel-render-") as folder:
+        # Under a plain name, since Quarto reads file names as options and as patterns.
+        copy = Path(shutil.copyfile(source, Path(folder, "document.qmd")))
+        workdir = str(source.resolve().parent)
+        arguments = ["--execute-dir", workdir, "--to", *_SINGLE_FILE[ending]]
+        quarto.render(copy, arguments, original=source)
+        replace_file(copy.with_suffix(ending), output)
+
+
+def replace_file(new: Path, target: Path) -> None:
+    """Put a copy of ``new`` at ``target``, which is never seen half-written."""
+    with tempfile.TemporaryDirectory(prefix=".modsel-", dir=target.parent) as beside:
+        Path(shutil.copyfile(new, Path(beside, "new"))).replace(target)
+
+
+def _usable(program: str | None, variables: Mapping[str, str]) -> Quarto | None:
+    if program is None:
+        return None
+    answer = subprocess.run([program, "--version"], env=variables, capture_output=True, text=True)
+    version = re.match(r"(\d+)\.(\d+)\S*", answer.stdout)
+    if version is None or (int(version[1]), int(version[2])) < OLDEST:
+        return None
+    return Quarto(str(Path(program).absolute()), version[0], dict(variables))
+
+
+def _own_kernel(folder: Path) -> dict[str, str]:
+    """Return variables under which ``python3`` is this interpreter, whatever else is registered."""
+    kernel = folder / "kernels" / "python3"
+    kernel.mkdir(parents=True)
+    command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    (kernel / "kernel.json").write_text(
+        json.dumps({"argv": command, "display_name": "Python 3", "language": "python"})
+    )
+    startup = folder / "ipython" / "profile_default" / "startup"
+    startup.mkdir(parents=True)
+    (startup / "modsel.py").write_text(NAME_FAILED_EXPRESSIONS)
+    variables = {
+        "QUARTO_PYTHON": sys.executable,
+        "JUPYTER_PATH": str(folder),
+        "IPYTHONDIR": str(folder / "ipython"),
+        "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+    }
+    # Cells run in another folder, where a relative path would mean something else.
+    if data := os.environ.get("MODSEL_DATA"):
+        variables["MODSEL_DATA"] = str(Path(data).expanduser().absolute())
+    return variables
