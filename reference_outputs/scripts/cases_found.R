@@ -1,0 +1,1 @@
+# The smallest case of each kind of disagreement that the live comparison has found.

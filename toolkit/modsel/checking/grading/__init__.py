@@ -1,0 +1,1 @@
+"""R's reference outputs, and the grading of an implementation against them."""
