@@ -69,17 +69,32 @@ class Note:
 
 @dataclass(frozen=True, slots=True)
 class Column:
-    """A column's printed cells and, if they are numbers, the unrounded values behind them."""
+    """A column's printed cells and, if they are numbers, the unrounded values behind them.
+
+    ``labels`` gives each cell a name of its own, as in the summary of a data frame.
+    """
 
     name: str
     cells: Sequence[str]
     values: Sequence[float | None] | None = None
     left: bool = False
+    labels: Sequence[str] | None = None
+
+    def texts(self) -> list[str]:
+        """Return the heading and the cells, each cell after its label."""
+        if self.labels is None:
+            return [self.name, *self.cells]
+        indent = max(0, (2 * widest(self.labels) - width(self.name)) // 2)
+        pairs = zip(pad(self.labels, left=True), self.cells, strict=True)
+        return [" " * indent + self.name, *(cell and f"{label}:{cell}  " for label, cell in pairs)]
 
     def figure(self, index: int, label: str) -> Iterator[Figure]:
         """Yield the figure in one cell, unless the cell is blank or text."""
         if self.values is not None and (text := self.cells[index].strip()):
             value = self.values[index]
+            if value is None and text != "NA":
+                return
+            label = label if self.labels is None else self.labels[index]
             yield Figure(label, float("nan") if value is None else value, text, self.name)
 
 
@@ -91,33 +106,32 @@ class Grid:
     columns: Sequence[Column]
     gap: int = 1
 
-    def _panels(self) -> Iterator[list[tuple[Column, int]]]:
+    def panels(self, page: int = WIDTH) -> Iterator[list[Column]]:
+        """Split the columns into runs that each fit on a page beside the row names."""
         margin = widest(self.rows)
-        panel: list[tuple[Column, int]] = []
+        panel: list[Column] = []
         used = margin
         for column in self.columns:
-            size = widest([column.name, *column.cells])
-            if panel and used + self.gap + size >= WIDTH:
+            size = widest(column.texts())
+            if panel and used + self.gap + size >= page:
                 yield panel
                 panel, used = [], margin
-            panel.append((column, size))
+            panel.append(column)
             used += self.gap + size
         yield panel
 
     def lines(self) -> list[str]:
         margin = pad(["", *self.rows], left=True)
         printed: list[str] = []
-        for panel in self._panels():
-            padded = [
-                pad([column.name, *column.cells], size, column.left) for column, size in panel
-            ]
+        for panel in self.panels():
+            padded = [pad(column.texts(), left=column.left) for column in panel]
             printed += map((" " * self.gap).join, zip(margin, *padded, strict=True))
         return printed
 
     def figures(self) -> Iterator[Figure]:
-        for panel in self._panels():
+        for panel in self.panels():
             for i, row in enumerate(self.rows):
-                for column, _ in panel:
+                for column in panel:
                     yield from column.figure(i, row)
 
 

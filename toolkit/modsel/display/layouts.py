@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
 from modsel.display.blocks import Block, Column, Grid, Line, Vector
@@ -20,21 +21,19 @@ def anova_grid(rows: Sequence[str], columns: Mapping[str, Numbers], digits: int 
     <none>     8.1235
     - x     1 10.5000
     """
-    statistic_digits = max(1, min(5, digits - 1))
-    laid_out: list[Column] = []
-    for name, column in columns.items():
-        values = as_list(column)
-        if len(laid_out) == len(columns) - 1 and name.startswith(("Pr(", "P(")):
-            cells = pval(values, statistic_digits)
-            return _starred(rows, [*laid_out, Column(name, _blanked(cells, values, 0), values)])
-        if name in ("F", "Cp", "Chisq") or name[1:7] in (" value", "test"):
-            cells = fmt(rounded(values, statistic_digits), digits)
+    table = {name: as_list(column) for name, column in columns.items()}
+    p_name = next((name for name in list(table)[-1:] if name.startswith(("Pr(", "P("))), None)
+    tests = [name for name in table if name in ("F", "Cp", "Chisq") or name[1:] == " value"]
+    shared = _jointly([table[name] for name in tests], _test_digits(digits), digits, "NA")
+    formatted = dict(zip(tests, shared, strict=True))
+    laid_out = []
+    for name, values in table.items():
+        if name == p_name:
+            cells = pval(values, _test_digits(digits))
         else:
-            cells = fmt(zap(values, digits), digits)
-        laid_out.append(
-            Column(name, _blanked(cells, values, len(cells[0]) if cells else 0), values)
-        )
-    return [Grid(rows, laid_out)]
+            cells = formatted.get(name) or fmt(zap(values, digits), digits)
+        laid_out.append(Column(name, _filled(cells, values, ""), values))
+    return _starred(rows, laid_out) if p_name else [Grid(rows, laid_out)]
 
 
 def coefficient_grid(
@@ -52,14 +51,13 @@ def coefficient_grid(
         [None if absent else value for absent, value in zip(aliased, column, strict=True)]
         for column in table
     )
-    together = [value for column in joint for value in column]
-    smallest = min((abs(value) for value in finite(together) if value), default=1.0)
-    decimals = max(1, digits - 1 - math.floor(math.log10(smallest)))
-    shared = fmt(rounded(together, decimals), digits, nan="NaN")
-    statistic_digits = max(1, min(5, digits - 1))
-    cells = [shared[i * len(rows) : (i + 1) * len(rows)] for i in range(len(joint))]
-    cells.append(fmt(rounded(statistic, statistic_digits), digits, nan="NaN"))
-    cells.append(pval(p_values, statistic_digits, nan="NaN"))
+    sizes = [abs(value) for column in joint for value in finite(column) if value]
+    decimals = max(1, digits - 1 - math.floor(math.log10(min(sizes, default=1.0))))
+    cells = [
+        *_jointly(joint, decimals, digits, "NaN"),
+        *_jointly([statistic], _test_digits(digits), digits, "NaN"),
+        pval(p_values, _test_digits(digits), nan="NaN"),
+    ]
     return _starred(rows, list(map(Column, names, cells, [*joint, statistic, p_values])))
 
 
@@ -118,17 +116,27 @@ def _column(
         return Column(name, [absent if v is None else str(v) for v in values], left=left)
     whole = all(isinstance(value, int | None) for value in values)
     cells = fmt(values if decimals is None or whole else rounded(values, decimals), digits)
-    if na != "NA":
-        cells = [na if _missing(v) else cell for cell, v in zip(cells, values, strict=True)]
-    return Column(name, cells, values)
+    return Column(name, cells if na == "NA" else _filled(cells, values, na), values)
+
+
+def _test_digits(digits: int) -> int:
+    return max(1, min(5, digits - 1))
+
+
+def _jointly(
+    columns: list[list[float | None]], decimals: int, digits: int, nan: str
+) -> list[list[str]]:
+    """Round several columns, and give them one format."""
+    cells = iter(fmt(rounded(chain.from_iterable(columns), decimals), digits, nan=nan))
+    return [list(islice(cells, len(column))) for column in columns]
 
 
 def _missing(value: float | None) -> bool:
     return value is None or math.isnan(value)
 
 
-def _blanked(cells: list[str], values: list[float | None], size: int) -> list[str]:
-    return [" " * size if _missing(v) else cell for cell, v in zip(cells, values, strict=True)]
+def _filled(cells: list[str], values: list[float | None], gap: str) -> list[str]:
+    return [gap if _missing(v) else cell for cell, v in zip(cells, values, strict=True)]
 
 
 def _starred(rows: Sequence[str], columns: list[Column]) -> list[Block]:

@@ -1,13 +1,26 @@
 """A printout as HTML, for notebooks and pages, and as Markdown, for Quarto's other formats."""
 
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from modsel.display.blocks import Block, Column, Grid, Line, Note, Vector, in_print_order, visible
+from modsel.display.blocks import (
+    WIDTH,
+    Block,
+    Column,
+    Grid,
+    Line,
+    Note,
+    Vector,
+    in_print_order,
+    visible,
+)
 
 # More values than this do not fit across a page, so a longer vector is turned into a column.
-_MOST_ACROSS = 6
+_MOST_ACROSS = 7
+# A web page scrolls, but paper holds about this many characters of table.
+_PAPER_WIDTH = 90
 
 # Beyond HTML's own specials: a backtick could close Quarto's fence, a brace could open its
 # shortcode, and dollars or backslashes would wake MathJax.
@@ -24,7 +37,7 @@ class _Paragraph:
     note: bool = False
 
 
-def _pieces(blocks: Iterable[Block]) -> Iterator[_Paragraph | Sequence[Column]]:
+def _pieces(blocks: Iterable[Block], page: int) -> Iterator[_Paragraph | Sequence[Column]]:
     """Yield paragraphs, and tables as their columns with any row names first."""
     pending: list[str] = []
     for block in [*in_print_order(blocks), Line()]:
@@ -42,11 +55,20 @@ def _pieces(blocks: Iterable[Block]) -> Iterator[_Paragraph | Sequence[Column]]:
             case Note():
                 yield _Paragraph([visible(line) for line in block.lines()], note=True)
             case Grid(rows, columns):
-                yield [Column("", rows, left=True), *columns] if any(rows) else columns
+                margin = [Column("", rows, left=True)] if any(rows) else []
+                labelled = any(column.labels is not None for column in columns)
+                for panel in block.panels(WIDTH if labelled else page):
+                    yield [*margin, *(part for column in panel for part in _unlabelled(column))]
             case Vector(names, column) if len(names) > _MOST_ACROSS:
                 yield [Column("", names, left=True), column]
             case Vector(names, column):
                 yield [Column(name, [cell]) for name, cell in zip(names, column.cells, strict=True)]
+
+
+def _unlabelled(column: Column) -> list[Column]:
+    if column.labels is None:
+        return [column]
+    return [Column(column.name, column.labels, left=True), Column("", column.cells)]
 
 
 def _html(text: str) -> str:
@@ -74,7 +96,7 @@ def _html_table(columns: Sequence[Column]) -> str:
 def as_html(blocks: Iterable[Block]) -> str:
     """Return the printout as paragraphs and tables. All text is escaped."""
     parts = []
-    for piece in _pieces(blocks):
+    for piece in _pieces(blocks, sys.maxsize):
         if not isinstance(piece, _Paragraph):
             parts.append(_html_table(piece))
             continue
@@ -106,7 +128,7 @@ def _markdown_table(columns: Sequence[Column]) -> str:
 def as_markdown(blocks: Iterable[Block]) -> str:
     """Return the printout as Pandoc's Markdown. All punctuation in the text is escaped."""
     parts = []
-    for piece in _pieces(blocks):
+    for piece in _pieces(blocks, _PAPER_WIDTH):
         if isinstance(piece, _Paragraph):
             text = "\\\n".join(map(_markdown, piece.lines))
             parts.append(f"*{text}*" if piece.note else text)

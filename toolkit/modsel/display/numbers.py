@@ -3,6 +3,8 @@
 import math
 import sys
 from collections.abc import Iterable
+from functools import cache
+from itertools import accumulate
 
 from modsel.rlang.notation import literal, notation
 
@@ -74,6 +76,14 @@ def _special(value: float | None, nan: str) -> str:
     return "NA" if value is None else nan if math.isnan(value) else literal(value)
 
 
+@cache
+def _power_of_ten(exponent: int) -> float:
+    """Multiply up by squaring. Beyond 1e22 that is inexact, and R's ties fall as these do."""
+    squares = accumulate(range(8), lambda square, _: square * square, initial=10.0)
+    power = math.prod(square for bit, square in enumerate(squares) if abs(exponent) >> bit & 1)
+    return power if exponent >= 0 else 1 / power
+
+
 def r_round(value: float, decimals: int = 0) -> float:
     """Round as R does, which differs from Python on a fifth of the decimal halves.
 
@@ -84,9 +94,9 @@ def r_round(value: float, decimals: int = 0) -> float:
     if size == 0 or not math.isfinite(size) or decimals > 308:
         return value
     # A double has about 15 digits, so beyond them there is nothing to round.
-    if decimals + (math.frexp(size)[1] - 0.5) * math.log10(2) > 15:
+    if decimals and decimals + (math.frexp(size)[1] - 0.5) * math.log10(2) > 15:
         return value
-    scale = 10.0**decimals
+    scale = _power_of_ten(decimals)
     below, above = math.floor(size * scale), math.ceil(size * scale)
     down, up = size - below / scale, above / scale - size
     nearest = below if down < up or (down == up and below % 2 == 0) else above
@@ -109,9 +119,10 @@ def signif(value: float, digits: int) -> float:
     shift = digits - 1 - math.floor(math.log10(abs(value)))
     if abs(shift) > 308:
         return float(f"{value:.{digits - 1}e}")
+    scale = _power_of_ten(abs(shift))
     if shift >= 0:
-        return round(value * 10.0**shift) / 10.0**shift
-    return round(value / 10.0**-shift) * 10.0**-shift
+        return round(value * scale) / scale
+    return round(value / scale) * scale
 
 
 def zap(values: Numbers, digits: int = 7) -> list[float | None]:

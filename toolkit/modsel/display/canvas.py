@@ -1,0 +1,125 @@
+"""What every plot shares: the figure, the palette, safe labels and point clouds of any size.
+
+This module and the ``*_plots`` modules load matplotlib: import them only when drawing.
+"""
+
+from collections.abc import Iterable, Sequence
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from modsel.display.blocks import visible
+
+Array = NDArray[np.float64]
+
+# From Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+BLUE, ORANGE, VERMILION, SKY = "#0072B2", "#E69F00", "#D55E00", "#56B4E9"
+GREY, PALE = "#555555", "#DDDDDD"
+
+MOST_POINTS = 5000
+_DENSITY = LinearSegmentedColormap.from_list("density", [SKY, BLUE, "#002238"])
+
+
+class Chart(Figure):
+    """A figure that pyplot does not hold: it shows once in a notebook and is freed when dropped."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        image = BytesIO()
+        self.savefig(image, format="png", dpi=192)
+        return image.getvalue(), {"width": round(96 * self.get_figwidth())}
+
+    def show(self, warn: bool = True) -> None:
+        """Open the figure in a window, through pyplot."""
+        from matplotlib import pyplot
+
+        host = pyplot.figure(figsize=(self.get_figwidth(), self.get_figheight()))
+        host.canvas.figure = self
+        self.set_canvas(host.canvas)
+        pyplot.show()
+
+
+def panels(
+    rows: int,
+    columns: int,
+    width: float,
+    height: float,
+    layout: str = "constrained",
+    **options: Any,
+) -> tuple[Figure, list[Axes]]:
+    """Return a figure, sized in inches, and its styled axes in reading order."""
+    figure = Chart(figsize=(width, height), layout=layout)
+    grid = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    for axes in grid:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[["left", "bottom"]].set_color(GREY)
+        axes.tick_params(color=GREY, labelsize=9)
+        axes.set_axisbelow(True)
+    return figure, grid
+
+
+def plain(text: str, most: int = 64) -> str:
+    r"""Prepare a user's text for drawing: shortened in the middle, and never read as mathematics.
+
+    >>> plain("cost in $ per $"), plain("abcdefghij", most=5)
+    ('cost in \\$ per \\$', 'ab…ij')
+    """
+    text = visible(text)
+    if len(text) > most:
+        text = f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+    return text.replace("$", r"\$")
+
+
+def thinned(names: Sequence[str], most: int, longest: int) -> tuple[range, list[str]]:
+    """Return positions and labels for evenly spaced ticks, at most ``most`` of them."""
+    ticks = range(0, len(names), -(-len(names) // most))
+    return ticks, [plain(names[i], longest) for i in ticks]
+
+
+def name_rows(axes: Axes, names: Iterable[str]) -> NDArray[np.intp]:
+    """Label one row for each name, from the top down, and return their positions."""
+    labels = [plain(name) for name in names]
+    # Long names widen the figure rather than squeeze the panel.
+    figure = axes.figure
+    assert isinstance(figure, Figure)
+    figure.set_figwidth(max(figure.get_figwidth(), 5 + 0.065 * max(map(len, labels), default=0)))
+    positions = np.arange(len(labels))
+    axes.set_yticks(positions, labels)
+    axes.set_ylim(max(len(labels), 1) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0, pad=7)
+    axes.grid(axis="x", color=PALE, linewidth=0.6)
+    return positions
+
+
+def cloud(axes: Axes, x: Array, y: Array, scale: float = 1.0) -> None:
+    """Draw points. Too many to tell apart become one point per small cell, darker where full."""
+    known = np.isfinite(x) & np.isfinite(y)
+    if not known.all():
+        x, y = x[known], y[known]
+    if len(x) <= MOST_POINTS:
+        size, alpha = (22, 0.8) if len(x) <= 200 else (8, 0.45)
+        axes.scatter(x, y, s=max(size * scale, 3), color=BLUE, alpha=alpha, linewidths=0)
+        return
+    side = 200
+    across, up = (((v - v.min()) * ((side - 1) / (np.ptp(v) or 1))).astype(np.intp) for v in (x, y))
+    cell = across * side + up
+    counts = np.bincount(cell)
+    member = np.empty(len(counts), dtype=np.intp)
+    member[cell] = np.arange(len(cell))
+    filled = np.flatnonzero(counts)
+    filled = filled[np.argsort(counts[filled], kind="stable")]
+    shown = member[filled]
+    axes.scatter(
+        x[shown],
+        y[shown],
+        c=counts[filled],
+        s=5,
+        cmap=_DENSITY,
+        norm=LogNorm(1, max(counts.max(), 10)),
+        linewidths=0,
+        rasterized=True,
+    )

@@ -1,0 +1,162 @@
+"""R's four diagnostic panels, drawn from arrays."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from modsel.display.canvas import GREY, MOST_POINTS, VERMILION, Array, cloud, panels, plain, thinned
+from modsel.numerics.lowess import lowess
+
+_LABELLED = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Diagnostics:
+    """What the panels show, with one entry per row. NaN marks a row with leverage 1.
+
+    Attributes
+    ----------
+    fitted, residuals : array
+        For a generalised model, the linear predictor and Pearson residuals.
+    standardised : array
+        Those residuals, scaled to unit variance.
+    quantile_residuals : array
+        For the Q-Q panel: the same, or for a generalised model standardised deviance residuals.
+    name_of : callable
+        Gives the label of the row at a position.
+    groups : pair or None
+        Each row's combination of factor levels, as a code, and the name of each code. They
+        replace leverage in the last panel, for a balanced design where it is constant.
+    """
+
+    fitted: Array
+    residuals: Array
+    standardised: Array
+    quantile_residuals: Array
+    leverage: Array
+    cooks_distance: Array
+    rank: int
+    generalised: bool
+    name_of: Callable[[int], str]
+    groups: tuple[NDArray[np.intp], Sequence[str]] | None = None
+
+
+def diagnostic_plot(values: Diagnostics, caption: str) -> Figure:
+    """Draw residuals against fitted values, Q-Q, scale-location, and residuals against leverage."""
+    figure, (first, second, third, fourth) = panels(2, 2, 7.5, 6.4)
+    fitted = "Predicted values" if values.generalised else "Fitted values"
+    residuals = "Pearson residuals" if values.generalised else "Residuals"
+    standardised = "Std. Pearson resid." if values.generalised else "Standardised residuals"
+
+    _scatter(first, values, values.fitted, values.residuals, np.abs(values.residuals))
+    first.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
+    _name(first, "Residuals vs Fitted", fitted, residuals)
+
+    _quantile_panel(second, values)
+
+    size = np.sqrt(np.abs(values.standardised))
+    _scatter(third, values, values.fitted, size, size)
+    third.set_ylim(bottom=0)
+    _name(third, "Scale-Location", fitted, f"√|{standardised}|")
+
+    _leverage_panel(fourth, values, standardised)
+    figure.supxlabel(plain(caption, 90), fontsize=9, color=GREY)
+    return figure
+
+
+def normal_scores(n: int, half: bool = False) -> Array:
+    """Return where n sorted normal values are expected, or n sorted absolute ones.
+
+    >>> normal_scores(3).round(4).tolist()
+    [-0.8694, 0.0, 0.8694]
+    """
+    ranks = np.arange(1, n + 1)
+    if half:
+        return ndtri((n + ranks) / (2 * n + 1))
+    shift = 3 / 8 if n <= 10 else 1 / 2
+    return ndtri((ranks - shift) / (n + 1 - 2 * shift))
+
+
+def _quantile_panel(axes: Axes, values: Diagnostics) -> None:
+    half = values.generalised
+    sample = np.abs(values.quantile_residuals) if half else values.quantile_residuals
+    ordered = np.sort(sample[np.isfinite(sample)])
+    scores = normal_scores(len(ordered), half)
+    cloud(axes, scores, ordered)
+    for row in _largest(np.abs(sample)):
+        score = scores[np.searchsorted(ordered, sample[row])]
+        _tag(axes, values.name_of(row), score, sample[row])
+    if len(ordered):
+        quartiles = np.array([0.25, 0.75])
+        x, y = ndtri((1 + quartiles) / 2 if half else quartiles), np.quantile(ordered, quartiles)
+        axes.axline((x[0], y[0]), (x[1], y[1]), color=GREY, linewidth=0.8, linestyle=":")
+    label = "|Std. deviance resid.|" if half else "Standardised residuals"
+    _name(axes, "Q-Q Residuals", "Theoretical quantiles", label)
+
+
+def _leverage_panel(axes: Axes, values: Diagnostics, label: str) -> None:
+    axes.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
+    if values.groups is not None:
+        codes, names = values.groups
+        _scatter(axes, values, codes.astype(float), values.standardised, values.cooks_distance)
+        axes.set_xticks(*thinned(names, 12, 14))
+        axes.tick_params(axis="x", labelrotation=0 if len(names) <= 3 else 90)
+        axes.set_xlim(-0.5, len(names) - 0.5)
+        _name(axes, "Residuals vs Factor Levels", "Levels (leverage is constant)", label)
+        return
+    _scatter(axes, values, values.leverage, values.standardised, values.cooks_distance)
+    axes.set_xlim(0, 1.08 * (np.max(values.leverage, initial=0, where=values.leverage < 1) or 1))
+    low, high = axes.set_ylim(axes.get_ylim())
+    h = np.linspace(0, min(axes.get_xlim()[1], 1), 200)[1:]
+    for distance in (0.5, 1.0):
+        contour = np.sqrt(distance * values.rank * (1 - h) / h)
+        for y in (contour, -contour):
+            axes.plot(h, y, color=GREY, linewidth=0.7, linestyle="--")
+            if low < y[-1] < high:
+                axes.text(h[-1], y[-1], f" {distance:g}", size=7, color=GREY, va="center")
+    _name(axes, "Residuals vs Leverage", "Leverage (dashed: Cook's distance)", label)
+
+
+def _scatter(axes: Axes, values: Diagnostics, x: Array, y: Array, extremity: Array) -> None:
+    """Draw the points and their smoother, and name the most extreme."""
+    cloud(axes, x, y)
+    known = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    if len(known) > MOST_POINTS:
+        # Each local line still rests on thousands of rows, so the curve looks the same.
+        known = np.random.default_rng(0).choice(known, MOST_POINTS, replace=False)
+    smooth = lowess(x[known], y[known], iterations=0 if values.generalised else 3)
+    axes.plot(*smooth, color=VERMILION, linewidth=1.4)
+    for row in _largest(extremity):
+        _tag(axes, values.name_of(row), x[row], y[row])
+
+
+def _largest(sizes: Array) -> list[int]:
+    rows = np.flatnonzero(np.isfinite(sizes))
+    if len(rows) > _LABELLED:
+        rows = rows[sizes[rows] >= np.partition(sizes[rows], -_LABELLED)[-_LABELLED]]
+    return rows[np.argsort(-sizes[rows], kind="stable")][:_LABELLED].tolist()
+
+
+def _tag(axes: Axes, name: str, x: float, y: float) -> None:
+    """Write a row's name on the side of its point that faces the middle of the panel."""
+    offset, side = (-5, "right") if x > np.mean(axes.dataLim.intervalx) else (5, "left")
+    axes.annotate(
+        plain(name, 24),
+        (x, y),
+        (offset, 0),
+        textcoords="offset points",
+        ha=side,
+        va="center",
+        size=8,
+    )
+
+
+def _name(axes: Axes, title: str, x: str, y: str) -> None:
+    axes.set_title(title, fontsize=11)
+    axes.set_xlabel(x, fontsize=9)
+    axes.set_ylabel(y, fontsize=9)
