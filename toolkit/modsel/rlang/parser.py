@@ -269,3 +269,13 @@ def parse_script(text: str) -> list[Statement]:
         line, counted = first + text.count("\n", token.start, parser.offset), parser.offset
         statements.append(Statement(node, first, line, token.start, parser.offset))
     return statements
+
+
+def parse_prefix(text: str) -> tuple[Node, int]:
+    """Parse the statement that the text begins with, and return it with the offset of its end.
+
+    >>> parse_prefix("f(x)and so on")[1]
+    4
+    """
+    parser = _Parser(text, newlines_end=True)
+    return parser.expression(), parser.offset
