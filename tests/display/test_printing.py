@@ -9,8 +9,7 @@ from modsel.display.numbers import fmt, pval, rounded, signif, zap
 
 
 def lines(blocks):
-    # The reference session prints straight quotes in the legend.
-    return as_text(blocks).replace("‘", "'").replace("’", "'").split("\n")
+    return as_text(blocks).split("\n")
 
 
 def as_matrix(case):

@@ -48,11 +48,11 @@ def panels(
     columns: int,
     width: float,
     height: float,
-    layout: str = "constrained",
+    fitted: bool = True,
     **options: Any,
 ) -> tuple[Figure, list[Axes]]:
     """Return a figure, sized in inches, and its styled axes in reading order."""
-    figure = Chart(figsize=(width, height), layout=layout)
+    figure = Chart(figsize=(width, height), layout="constrained" if fitted else None)
     grid = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
     for axes in grid:
         axes.spines[["top", "right"]].set_visible(False)

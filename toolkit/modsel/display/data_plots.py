@@ -20,7 +20,7 @@ def pairs_plot(columns: Mapping[str, Array], levels: Mapping[str, Sequence[str]]
     p = len(columns)
     side = min(max(1.5 * p, 5.0), 7.5 if p <= 8 else 11.0)
     # Fixed margins: working out a layout for a hundred panels takes seconds.
-    figure, grid = panels(p, p, side, side, layout="none")
+    figure, grid = panels(p, p, side, side, fitted=False)
     figure.subplots_adjust(0.8 / side, 0.7 / side, 0.985, 0.985, 0.07, 0.07)
     limits = {name: _limits(values, name in levels) for name, values in columns.items()}
     names = list(columns)

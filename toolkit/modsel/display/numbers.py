@@ -9,7 +9,7 @@ from itertools import accumulate
 from modsel.rlang.notation import literal, notation
 
 EPSILON = sys.float_info.epsilon
-LEGEND = "Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
+LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."), (1.0, " "))
 
 Numbers = Iterable[float | None]
@@ -48,10 +48,8 @@ def fmt(values: Numbers, digits: int = 7, *, nan: str = "NA") -> list[str]:
     """
     numbers = as_list(values)
     known = finite(numbers)
-    if all(isinstance(value, int) for value in known):
-        pattern, width = "d", 0
-    else:
-        pattern, width = notation(known, digits)
+    whole = all(isinstance(value, int) for value in known)
+    pattern, width = ("d", 0) if whole else notation(known, digits)
     cells = [
         # Adding zero takes the sign from a negative zero.
         format(value + 0, pattern)
