@@ -105,6 +105,7 @@ class Grid:
     rows: Sequence[str]
     columns: Sequence[Column]
     gap: int = 1
+    wrap: bool = True
 
     def panels(self, page: int = WIDTH) -> Iterator[list[Column]]:
         """Split the columns into runs that each fit on a page beside the row names."""
@@ -113,7 +114,7 @@ class Grid:
         used = margin
         for column in self.columns:
             size = widest(column.texts())
-            if panel and used + self.gap + size >= page:
+            if self.wrap and panel and used + self.gap + size >= page:
                 yield panel
                 panel, used = [], margin
             panel.append(column)

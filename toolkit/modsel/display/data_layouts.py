@@ -11,6 +11,7 @@ from modsel.display.numbers import finite, fmt, signif, zap
 
 MISSING = "NA's"
 _LONGEST_STRING = 128
+_Parts = list[str | Figure]
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,19 +88,31 @@ def structure_lines(glimpses: Mapping[str, Glimpse], rows: int) -> list[Block]:
             " obs. of  ",
             Figure("variables", count, str(count)),
             " variable:" if count == 1 else " variables:" if count else " variables",
-            code=True,
         )
     ]
     padded = pad(list(glimpses), left=True)
     for (name, glimpse), label in zip(glimpses.items(), padded, strict=True):
-        parts = _glimpse_parts(name, glimpse, rows)
-        blocks.append(Line(f" $ {label}: ", *parts, code=True))
+        kind, values = _glimpse_parts(name, glimpse, rows)
+        blocks.append(Line(f" $ {label}: ", *kind, *values))
     return blocks
 
 
-def _glimpse_parts(name: str, glimpse: Glimpse, rows: int) -> list[str | Figure]:
+def structure_table(glimpses: Mapping[str, Glimpse], rows: int) -> list[Block]:
+    """Lay out the same facts as ``structure_lines``, in a table."""
+    parts = [_glimpse_parts(name, glimpse, rows) for name, glimpse in glimpses.items()]
+    kinds = [Line(*kind).text.removesuffix(", format: ").rstrip(": ") for kind, _ in parts]
+    heads = [Line(*values).text for _, values in parts]
+    columns = [Column("Type", kinds, left=True), Column("First values", heads, left=True)]
+    return [
+        Line(f"{rows:,} rows, {len(glimpses):,} columns"),
+        Grid(list(glimpses), columns, wrap=False),
+    ]
+
+
+def _glimpse_parts(name: str, glimpse: Glimpse, rows: int) -> tuple[_Parts, _Parts]:
+    """Return the words for a column's type, and its first values."""
     head = glimpse.head
-    opening: list[str | Figure] = [glimpse.kind + ("  " if rows > 1 else " ")]
+    opening: _Parts = [glimpse.kind + ("  " if rows > 1 else " ")]
     shown: Sequence[str | Figure]
     match glimpse.kind:
         case "num":
@@ -117,7 +130,7 @@ def _glimpse_parts(name: str, glimpse: Glimpse, rows: int) -> list[str | Figure]
         case _:
             shown = [_quoted(value) for value in head[:4]]
     spaced = [part for item in shown for part in (" ", item)][1:]
-    return [*opening, *spaced, " ..." if rows > len(shown) else ""]
+    return opening, [*spaced, " ..." if rows > len(shown) else ""]
 
 
 def _figures(name: str, values: Sequence[float | None], cells: list[str]) -> list[Figure]:
@@ -142,7 +155,7 @@ def _trimmed(cell: str) -> str:
     return cell.removesuffix("e+00") if "e" in cell else cell.rstrip("0").removesuffix(".")
 
 
-def _factor_opening(name: str, levels: Sequence[str]) -> list[str | Figure]:
+def _factor_opening(name: str, levels: Sequence[str]) -> _Parts:
     totals = accumulate(3 + width(level) for level in levels)
     shown = next((i + 1 for i, total in enumerate(totals) if total > 13), len(levels))
     names = [_quoted(level) for level in levels[:shown]] + [".."] * (shown < len(levels))

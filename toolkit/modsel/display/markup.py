@@ -102,11 +102,13 @@ def as_html(blocks: Iterable[Block]) -> str:
             continue
         text = "<br>".join(map(_html, piece.lines))
         if piece.code:
-            text = f'<code style="white-space:pre-wrap">{text}</code>'
+            text = f'<code style="white-space:pre-wrap;color:inherit;background:none;padding:0">{text}</code>'
         elif piece.note:
             text = f"<em>{text}</em>"
         parts.append(f'<p style="margin:.3em 0">{text}</p>')
-    return "\n".join(['<div class="modsel-result">', *parts, "</div>"])
+    return "\n".join(
+        ['<div class="modsel-result" style="font-size:.9em;margin-bottom:1em">', *parts, "</div>"]
+    )
 
 
 def _markdown(text: str) -> str:

@@ -34,6 +34,10 @@ class Result(ABC):
     def blocks(self) -> Sequence[Block]:
         """Describe the printout."""
 
+    def page_blocks(self) -> Sequence[Block]:
+        """Describe what a notebook or a document shows: by default, the printout."""
+        return self.blocks()
+
     def __str__(self) -> str:
         return as_text(self.blocks())
 
@@ -41,7 +45,7 @@ class Result(ABC):
         return str(self)
 
     def _repr_html_(self) -> str:
-        return as_html(self.blocks())
+        return as_html(self.page_blocks())
 
     def _repr_markdown_(self) -> str:
-        return as_markdown(self.blocks())
+        return as_markdown(self.page_blocks())

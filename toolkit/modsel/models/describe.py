@@ -17,6 +17,7 @@ from modsel.display.data_layouts import (
     Digest,
     Glimpse,
     structure_lines,
+    structure_table,
     summary_grid,
     summary_vector,
 )
@@ -82,6 +83,9 @@ class Structure(Result):
 
     def blocks(self) -> list[Block]:
         return structure_lines(self.glimpses, self.rows)
+
+    def page_blocks(self) -> list[Block]:
+        return structure_table(self.glimpses, self.rows)
 
 
 def summary(data: Data | Values) -> DataSummary:
