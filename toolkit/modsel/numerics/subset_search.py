@@ -1,0 +1,226 @@
+"""The exact best subsets of a linear model's terms, from the triangular factor of ``[X y]``.
+
+The fast search (`branch_bound`) needs an inverse, which aliased or nearly aliased columns would
+spoil. The terms behind such columns are therefore decided first, here, by orthogonal
+transformations alone, until what is left is well conditioned or small enough to list.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from math import comb
+from time import monotonic
+from typing import NamedTuple
+
+import numpy as np
+
+from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.branch_bound import BranchAndBound
+from modsel.numerics.leaderboard import Leaderboard, Objective
+
+FEW_SUBSETS = 512  # so few are quicker to measure one by one
+_LARGEST_INFLATION = 1e6  # variance inflation up to which the inverse keeps about ten digits
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SubsetProblem:
+    """A linear model whose terms may be kept or dropped.
+
+    Parameters
+    ----------
+    factor
+        Any matrix with the cross-products of ``[X y]``.
+    owner
+        The term of each column of X; -1 for a column that every subset has.
+    needs
+        ``needs[i, j]`` says that term i may be kept only with term j.
+    forced
+        The terms that every subset holds.
+    tol
+        A column is aliased if less than this share of its length is left by the others.
+    measure
+        Gives the residual sum of squares and the rank for each row of a mask over the terms.
+    """
+
+    factor: Floats
+    owner: Ints
+    needs: Bools
+    forced: Bools
+    tol: float
+    measure: Callable[[Bools], tuple[Floats, Ints]]
+
+
+class Found(NamedTuple):
+    masks: Bools  # one row for each subset, best first (within each size, if by size)
+    proved: bool  # false if the time ran out
+
+
+def search_subsets(
+    problem: SubsetProblem,
+    objective: Objective,
+    *,
+    top: int = 1,
+    by_size: bool = False,
+    max_terms: int | None = None,
+    time_limit: float = np.inf,
+    report: Callable[[float], None] | None = None,
+) -> Found:
+    """Find the ``top`` subsets of least score, in all or of each size.
+
+    Sizes count terms, the forced ones too. ``report`` hears a guess at the share that is done.
+    """
+    deadline = monotonic() + time_limit
+    terms = len(problem.forced)
+    board = Leaderboard(
+        objective,
+        terms=terms,
+        top=top,
+        by_size=by_size,
+        max_terms=terms if max_terms is None else min(max_terms, terms),
+        largest_rss=float(problem.factor[:, -1] @ problem.factor[:, -1]),
+    )
+    for done in _Search(problem, board).run():
+        if done < 1 and monotonic() > deadline:
+            return Found(board.masks(), proved=False)
+        if report:
+            report(done)
+    return Found(board.masks(), proved=True)
+
+
+class _Reduced(NamedTuple):
+    """The free terms, as unit columns from which the held terms are projected out."""
+
+    rank: int  # of the held terms
+    widths: Ints
+    triangle: Floats  # the factor of those columns and the response
+    floors: Floats  # what must be left of each column for it to count as well conditioned
+
+
+class _Search:
+    def __init__(self, problem: SubsetProblem, board: Leaderboard) -> None:
+        self._problem, self._board = problem, board
+        self._floors = problem.tol * np.linalg.norm(problem.factor[:, :-1], axis=0)
+        self._needs = problem.needs
+        while self._needs.any() and (self._needs @ self._needs & ~self._needs).any():
+            self._needs = self._needs | self._needs @ self._needs
+
+    def run(self) -> Iterator[float]:
+        """Search, yielding now and then a guess at the share done: below 1 until the end."""
+        held = self._with_needs(self._problem.forced)
+        stack, done = [(held, ~held, 1.0)], 0.0
+        while stack:
+            held, free, share = stack.pop()
+            outcome = self._examine(held, free)
+            if isinstance(outcome, int):
+                if share == 1:
+                    self._climb(held)
+                term = np.arange(len(held)) == outcome
+                keeping = held | self._with_needs(term)
+                stack.append((keeping, free & ~keeping, share / 2))
+                stack.append((held, free & ~term & ~self._needs[:, outcome], share / 2))
+            else:
+                if outcome is not None:
+                    for part in outcome.run(self._board):
+                        yield min(done + share * part, 0.999)
+                done += share
+            yield min(done, 0.999) if stack else 1.0
+
+    def _examine(self, held: Bools, free: Bools) -> BranchAndBound | int | None:
+        """Return the fast search of these subsets, or a term to decide first, or None if done."""
+        terms, size = np.flatnonzero(free), int(held.sum())
+        counts = range(min(len(terms), self._board.max_terms - size) + 1)
+        if sum(comb(len(terms), count) for count in counts[:11]) <= FEW_SUBSETS:
+            additions = [list(added) for count in counts for added in combinations(terms, count)]
+            masks = np.tile(held, (len(additions), 1))
+            for mask, added in zip(masks, additions, strict=True):
+                mask[added] = True
+            self._measure(masks)
+            return None
+
+        rank, widths, triangle, floors = self._reduce(held, terms)
+        width = len(floors)
+        rss = float(triangle[width:, width] @ triangle[width:, width])
+        if rss >= self._board.limits()[size:, rank:].max():
+            return None
+        left = np.zeros(width)
+        left[: len(triangle)] = np.abs(triangle.diagonal()[:width])
+        owner = np.repeat(terms, widths)
+        if (left <= floors).any():
+            return int(owner[(left <= floors).argmax()])
+        inverse = np.linalg.inv(triangle[:width, :width])
+        system = np.empty((width + 1, width + 1))
+        system[:-1, :-1] = inverse @ inverse.T
+        system[-1, :-1] = system[:-1, -1] = inverse @ triangle[:width, width]
+        system[-1, -1] = -rss
+        strain = system.diagonal()[:-1] * floors**2
+        if (strain >= 1).any():
+            return int(owner[strain.argmax()])
+        return BranchAndBound(system, terms, widths, self._needs, held, rank)
+
+    def _reduce(self, held: Bools, terms: Ints) -> _Reduced:
+        """Project out the held terms, and from each free term the terms that it needs.
+
+        No subset has a term without its needs, so this changes no fit. It sheds the columns of
+        an interaction's empty cells, and most of its correlation with its main effects.
+        """
+        factor, owner = self._problem.factor, self._problem.owner
+        always = np.append(held, True)[owner]
+        basis = _orthonormal(factor[:, :-1][:, always], self._floors[always])[0]
+        rest = factor - basis @ (basis.T @ factor)
+        lengths = np.linalg.norm(rest[:, :-1], axis=0)
+        usable = np.isin(owner, terms) & (lengths > self._floors)
+        unit = rest[:, :-1] / np.where(usable, lengths, 1.0)
+        candidates = usable.copy()
+        several = np.bincount(owner[usable], minlength=len(held)) > 1
+        for term in np.flatnonzero(several | (self._needs & ~held).any(axis=1)):
+            own = np.flatnonzero(candidates & (owner == term))
+            needed = np.flatnonzero(candidates & self._needs[term][owner])
+            columns = np.concatenate([needed, own])
+            spanning, kept, left = _orthonormal(rest[:, columns], self._floors[columns])
+            mine = kept >= len(needed)
+            usable[own] = False
+            own = columns[kept[mine]]
+            usable[own], unit[:, own], lengths[own] = True, spanning[:, mine], left[mine]
+        columns = np.flatnonzero(usable)
+        columns = columns[np.argsort(owner[columns], kind="stable")]
+        return _Reduced(
+            basis.shape[1],
+            np.bincount(owner[columns], minlength=len(held))[terms],
+            np.asarray(np.linalg.qr(np.column_stack([unit[:, columns], rest[:, -1]]), mode="r")),
+            np.maximum(_LARGEST_INFLATION**-0.5, 10 * self._floors[columns] / lengths[columns]),
+        )
+
+    def _climb(self, held: Bools) -> None:
+        """Offer the subsets of forward selection, which unlike elimination needs no inverse."""
+        masks = held[None]
+        while len(masks) and masks[0].sum() <= self._board.max_terms:
+            scores = self._measure(masks)
+            if not np.isfinite(scores).any():
+                return
+            held = masks[scores.argmin()]
+            addable = ~held & ~(self._needs @ ~held)
+            masks = held | np.eye(len(held), dtype=bool)[addable]
+
+    def _measure(self, masks: Bools) -> Floats:
+        """Offer those subsets that have what they need, and return their scores."""
+        masks = masks[~(masks @ self._needs & ~masks).any(axis=1)]
+        if not len(masks):
+            return np.empty(0)
+        rss, rank = self._problem.measure(masks)
+        self._board.offer(masks, rss, rank)
+        return self._board.objective.score(rss, rank)
+
+    def _with_needs(self, mask: Bools) -> Bools:
+        return mask | mask @ self._needs
+
+
+def _orthonormal(columns: Floats, floors: Floats) -> tuple[Floats, Ints, Floats]:
+    """Return a basis, the columns that add to the earlier ones, and the length that each adds."""
+    kept = np.arange(columns.shape[1])
+    while True:
+        basis, triangle = np.linalg.qr(columns[:, kept])
+        left = np.abs(triangle.diagonal())
+        aliased = np.flatnonzero(left <= floors[kept[: len(left)]])
+        if not len(aliased):
+            return basis, kept[: len(left)], left
+        kept = np.delete(kept, aliased[0])

@@ -1,0 +1,213 @@
+"""The tree of subsets of well-conditioned terms: how its nodes split, and how they are bounded.
+
+The terms are decided in one fixed order, so all the nodes of a level have the same shape and
+one NumPy call serves a whole batch. A node holds the inverse ``H`` of the cross-products and
+the coefficients ``b`` of its undecided columns, in the model that keeps them all. Keeping a term
+only deletes its rows from these; dropping it takes a Schur complement.
+
+Notes
+-----
+Dropping a set S of columns raises the residual sum by the maximum of ``2 v'b - v'Hv`` over
+vectors ``v`` that vanish outside S. Take a diagonal ``D`` such that ``P = D - H`` is positive
+semi-definite. As ``v'Pv >= 2 v'Pu - u'Pu`` for every vector ``u``, the rise is at least::
+
+    sum over j in S of (b + Pu)[j]**2 / D[j]  -  u'Pu
+
+Each column thus has a price of its own, and sorting the prices bounds every size at once. Any
+``u`` gives a valid bound. The best one solves the dual of the perspective relaxation; a node
+inherits its parent's and improves it by a few steps. A Schur complement is no larger than the
+block that it replaces, so one ``D`` serves a whole level and all the levels below.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from modsel.numerics.arrays import Bools, Floats, Ints
+
+_ROUNDS = 3
+_STEP = 0.5  # how far a term's share in the relaxed solution moves in one round
+_FITTING_ROUNDS = 20
+_FITTING_RANK = 6
+_WORTH_FITTING = 50_000  # values in a batch
+_STALE = 0.6  # an envelope is renewed once only this share of its columns is left
+
+
+class Nodes(NamedTuple):
+    """A batch of nodes of one level. Every array has the node as its first axis."""
+
+    system: Floats  # [[H, b], [b', -rss]]
+    guess: Floats  # by undecided column: u, and the share of the column that the relaxation drops
+    kept: Bools  # by term; true while undecided
+    cell: Ints  # where the terms and columns dropped so far lead in the flattened limits
+    threshold: Floats  # the price above which the relaxation keeps a term
+
+    @property
+    def number(self) -> int:
+        return len(self.cell)
+
+    @property
+    def rss(self) -> Floats:
+        return -self.system[:, -1, -1]
+
+    def take(self, rows: Ints) -> "Nodes":
+        return Nodes(*[array.take(rows, axis=0) for array in self])
+
+    def join(self, other: "Nodes") -> "Nodes":
+        return Nodes(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+class Tree:
+    """All subsets of some terms, in which each term follows the terms that it needs.
+
+    Parameters
+    ----------
+    system
+        ``[[H, b], [b', -rss]]`` of the model with every term.
+    widths
+        The number of columns of each term.
+    needs
+        ``needs[i, j]`` says that term i may be kept only with term j.
+    """
+
+    def __init__(self, system: Floats, widths: Sequence[int], needs: Bools) -> None:
+        self.depth = len(widths)
+        self._system = system
+        self._widths = list(widths)
+        self._needs = needs if needs.any() else None
+        self._starts = np.concatenate([[0], np.cumsum(widths, dtype=int)]).tolist()
+        self._owner = np.repeat(np.arange(self.depth), widths)
+        self._plain = all(width == 1 for width in widths)
+        self._membership = (self._owner[:, None] == np.arange(self.depth)).astype(float)
+        # A subset's rank follows from its number of terms and their columns beyond the narrowest.
+        self._narrowest = min(widths, default=0)
+        self._excess = np.array(widths, dtype=int) - self._narrowest
+        terms, excess = np.ogrid[: self.depth + 1, : self._excess.sum() + 1]
+        self._cells = terms * excess.size + excess
+        self._columns_dropped = np.minimum(terms * self._narrowest + excess, self._starts[-1])
+        self._envelopes: dict[int, Floats] = {}
+        self._fitted: set[int] = set()
+
+    def aim(self, limits: Floats, column_price: float, size: int, rank: int) -> None:
+        """Set the limits, by size and rank, given the size and rank of the model with all terms."""
+        sizes = size - np.arange(self.depth + 1)[:, None]
+        self._limits = limits[sizes, rank - self._columns_dropped].ravel()
+        self._loosest = float(self._limits.max())
+        self._column_price = column_price
+
+    def root(self) -> Nodes:
+        guess = np.zeros((1, 2, self._starts[-1]))
+        guess[:, 1] = 0.5
+        threshold = np.array([self._column_price * self._narrowest])
+        kept = np.ones((1, self.depth), dtype=bool)
+        return Nodes(self._system[None], guess, kept, np.zeros(1, dtype=np.intp), threshold)
+
+    def columns(self, level: int) -> int:
+        """Count the columns still undecided at a level."""
+        return self._starts[-1] - self._starts[level]
+
+    def split(self, nodes: Nodes, level: int) -> Nodes:
+        """Decide one term both ways, leaving out the children that are plainly hopeless."""
+        width = self._widths[level]
+        system = nodes.system
+        keeping = Nodes(system[:, width:, width:], nodes.guess[:, :, width:], *nodes[2:])
+        for _ in range(width):
+            row = system[:, 0, 1:]
+            update = np.einsum("ni,nj->nij", row / system[:, 0, :1], row)
+            system = np.subtract(system[:, 1:, 1:], update, out=update)
+        hopeful = (system[:, -1, -1] > -self._loosest).nonzero()[0]
+        dropping = None
+        if len(hopeful):
+            kept = nodes.kept.copy()
+            kept[:, level] = False
+            cell = nodes.cell + self._cells[1, self._excess[level]]
+            dropping = Nodes(system, keeping.guess, kept, cell, nodes.threshold)
+            if len(hopeful) < nodes.number:
+                dropping = dropping.take(hopeful)
+        if self._needs is not None:
+            keeping = keeping.take(nodes.kept[:, self._needs[level]].all(axis=1).nonzero()[0])
+        return keeping if dropping is None else keeping.join(dropping)
+
+    def bound(self, nodes: Nodes, level: int) -> tuple[Nodes, Floats]:
+        """Return the nodes with better guesses, and by how much each might yet beat the limits."""
+        inverse, coefficients = nodes.system[:, :-1, :-1], nodes.system[:, -1, :-1]
+        envelope = self._envelope(nodes, level)
+        membership = self._membership[self._starts[level] :, level:]
+        surcharge = self._column_price * self._excess[level:]
+        threshold = nodes.threshold[:, None] + surcharge
+        pull = _STEP / np.sqrt(np.maximum(threshold, self._column_price / 1000))
+        doomed = None if self._needs is None else ~nodes.kept @ self._needs[level:].T
+        if doomed is not None:
+            pull[doomed] = 0.0
+        dual, share = nodes.guess[:, 0], nodes.guess[:, 1]
+        for _ in range(_ROUNDS):
+            slack = envelope * dual - np.matvec(inverse, dual)
+            shifted = coefficients + slack
+            target = shifted / envelope
+            prices = shifted * target
+            if not self._plain:
+                prices = prices @ membership
+            move = np.sqrt(prices) * pull
+            share = share + (_STEP - (move if self._plain else move @ membership.T))
+            share = np.minimum(np.maximum(share, 0.0, out=share), 1.0, out=share)
+            used, dual = dual, share * target
+
+        least = nodes.rss - np.vecdot(used, slack)
+        if doomed is not None:
+            least += np.vecdot(prices, doomed)
+            prices[doomed] = 0.0
+        cells = self._cells[: self.depth - level + 1, : self._excess[level:].sum() + 1]
+        limits = self._limits[nodes.cell[:, None, None] + cells]
+        if cells.shape[1] > 1:
+            prices -= surcharge
+            gaps = (limits - self._column_price * np.arange(cells.shape[1])).max(axis=2)
+        else:
+            gaps = limits[:, :, 0]
+        prices.sort(axis=1)
+        gaps[:, 1:] -= prices.cumsum(axis=1)
+        rows, widest = np.arange(nodes.number), gaps.argmax(axis=1)
+        # The next threshold leans towards one that would drop as many terms as the likeliest size.
+        dearest_dropped = prices[rows, np.maximum(widest - 1, 0)]
+        cheapest_kept = prices[rows, np.minimum(widest, prices.shape[1] - 1)]
+        threshold = nodes.threshold / 2 + (dearest_dropped + cheapest_kept) / 4
+        guess = np.concatenate([dual[:, None], share[:, None]], axis=1)
+        improved = Nodes(nodes.system, guess, nodes.kept, nodes.cell, threshold)
+        return improved, gaps[rows, widest] - least
+
+    def _envelope(self, nodes: Nodes, level: int) -> Floats:
+        """Return a diagonal that is at least as large as every ``H`` of a level.
+
+        A wide batch repays the fitting of a diagonal that is small where these nodes need it.
+        """
+        start = self._starts[level]
+        inverse = self._system[start:-1, start:-1]
+        if nodes.system.size > _WORTH_FITTING and level not in self._fitted:
+            self._fitted.add(level)
+            variances = np.einsum("nii->ni", nodes.system)[:, :-1]
+            costs = (nodes.system[:, -1, :-1] ** 2 / variances).mean(axis=0)
+            weights = np.minimum(costs / self._column_price, 1.0) + 0.05
+            shape = _least_diagonal(inverse, weights / inverse.diagonal())
+        else:
+            above = max((known for known in self._envelopes if known <= level), default=None)
+            if above is not None and self.columns(level) > _STALE * self.columns(above):
+                return self._envelopes[above][start - self._starts[above] :]
+            shape = inverse.diagonal()
+        largest = np.linalg.eigvalsh(inverse / np.sqrt(np.outer(shape, shape)))[-1]
+        self._envelopes[level] = largest * shape
+        return self._envelopes[level]
+
+
+def _least_diagonal(matrix: Floats, weights: Floats) -> Floats:
+    """Approach the diagonal of least weighted sum that dominates a matrix, up to a factor.
+
+    The dual of that problem is the semi-definite relaxation of maximum cut, solved here by power
+    steps on a thin factor whose rows have unit length.
+    """
+    scaled = matrix * np.sqrt(np.outer(weights, weights))
+    factor = np.cos(np.outer(np.arange(1, len(matrix) + 1) ** 2, np.arange(_FITTING_RANK)))
+    for _ in range(_FITTING_ROUNDS):
+        factor = scaled @ factor
+        lengths = np.sqrt(np.vecdot(factor, factor))
+        factor /= lengths[:, None]
+    return lengths / weights
