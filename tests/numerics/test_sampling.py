@@ -30,6 +30,13 @@ def test_draws_and_the_state_after_them_are_rs(seed, n, size, replace, checksum,
     assert stream.sample(1000, 1)[0] + 1 == following
 
 
+def test_uniform_draws_share_the_stream():
+    stream = RandomStream(1)
+    stream.sample(10)
+    assert stream.uniform(2).tolist() == [0.20597457489930093, 0.17655675252899528]
+    assert stream.sample(1000, 1)[0] + 1 == 993
+
+
 def test_one_long_draw_equals_many_short_ones():
     stream = RandomStream(8)
     pieces = [stream.sample(35, replace=True) for _ in range(50)]

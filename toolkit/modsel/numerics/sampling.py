@@ -1,11 +1,9 @@
 """R's ``set.seed`` and ``sample``, draw for draw (Mersenne Twister, "Rejection" sampling)."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from modsel.errors import ModselError
-
-Indices = NDArray[np.int64]
+from modsel.numerics.arrays import Floats, Ints
 
 _LARGEST_SEED = 2**31 - 1
 _HASHED_ABOVE = 10**7  # beyond this R redraws duplicates, and keeps no pool
@@ -39,7 +37,7 @@ class RandomStream:
         }
         self._unused = np.empty(0, dtype=np.int64)
 
-    def sample(self, n: int, size: int | None = None, *, replace: bool = False) -> Indices:
+    def sample(self, n: int, size: int | None = None, *, replace: bool = False) -> Ints:
         """Return ``sample(n, size, replace) - 1``."""
         size = n if size is None else size
         if size < 0 or (size > n and (n < 1 or not replace)):
@@ -58,7 +56,13 @@ class RandomStream:
             pool[place], pool[last] = pool[last], pool[place]
         return drawn[last:][::-1].copy()
 
-    def _below(self, limit: int, size: int) -> Indices:
+    def uniform(self, size: int) -> Floats:
+        """Return ``runif(size)``, which is never 0 or 1."""
+        outputs = self._ahead(size)
+        self._use(size)
+        return np.maximum(outputs * 2.0**-32, 0.5 / (2**32 - 1))
+
+    def _below(self, limit: int, size: int) -> Ints:
         """Draw ``size`` values below ``limit``."""
         drawn, have = np.empty(size, dtype=np.int64), 0
         while have < size:
@@ -69,7 +73,7 @@ class RandomStream:
             self._use(width * (accepted[-1] + 1 if have == size else len(values)))
         return drawn
 
-    def _below_shrinking(self, limit: int, size: int) -> Indices:
+    def _below_shrinking(self, limit: int, size: int) -> Ints:
         """Draw one value below ``limit``, one below ``limit - 1``, and so on."""
         drawn, have = np.empty(size, dtype=np.int64), 0
         while have < size:
@@ -87,18 +91,22 @@ class RandomStream:
             self._use(width * (accepted[-1] + 1 if len(accepted) == wanted else len(values)))
         return drawn
 
-    def _candidates(self, limit: int, wanted: int) -> tuple[Indices, int]:
+    def _candidates(self, limit: int, wanted: int) -> tuple[Ints, int]:
         """Look ahead at values with the bits that ``limit`` needs; each takes ``width`` outputs."""
         bits = (int(limit) - 1).bit_length()
         width = bits // 16 + 1
         needed = min(2 * wanted + 8, _MOST_AT_ONCE) * width
-        if (short := needed - len(self._unused)) > 0:
-            fresh = np.asarray(self._twister.random_raw(short)).view(np.int64) >> 16
-            self._unused = np.concatenate([self._unused, fresh])
-        values = self._unused[:needed:width]
+        tops = self._ahead(needed) >> 16
+        values = tops[::width]
         for part in range(1, width):
-            values = values << 16 | self._unused[part:needed:width]
+            values = values << 16 | tops[part::width]
         return values & ((1 << bits) - 1), width
+
+    def _ahead(self, outputs: int) -> Ints:
+        if (short := outputs - len(self._unused)) > 0:
+            fresh = np.asarray(self._twister.random_raw(short)).view(np.int64)
+            self._unused = np.concatenate([self._unused, fresh])
+        return self._unused[:outputs]
 
     def _use(self, outputs: int) -> None:
         self._unused = self._unused[outputs:]
