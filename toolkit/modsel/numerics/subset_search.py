@@ -17,6 +17,8 @@ import numpy as np
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.branch_bound import BranchAndBound
 from modsel.numerics.leaderboard import Leaderboard, Objective
+from modsel.numerics.least_squares import solve
+from modsel.numerics.triangle import invert, triangle_of
 
 FEW_SUBSETS = 512  # so few are quicker to measure one by one
 _LARGEST_INFLATION = 1e6  # variance inflation up to which the inverse keeps about ten digits
@@ -139,18 +141,17 @@ class _Search:
 
         rank, widths, triangle, floors = self._reduce(held, terms)
         width = len(floors)
-        rss = float(triangle[width:, width] @ triangle[width:, width])
+        rss = float(triangle[-1, -1] ** 2)
         if rss >= self._board.limits()[size:, rank:].max():
             return None
-        left = np.zeros(width)
-        left[: len(triangle)] = np.abs(triangle.diagonal()[:width])
+        left = np.abs(triangle.diagonal()[:-1])
         owner = np.repeat(terms, widths)
         if (left <= floors).any():
             return int(owner[(left <= floors).argmax()])
-        inverse = np.linalg.inv(triangle[:width, :width])
+        inverse = invert(triangle[:-1, :-1])
         system = np.empty((width + 1, width + 1))
         system[:-1, :-1] = inverse @ inverse.T
-        system[-1, :-1] = system[:-1, -1] = inverse @ triangle[:width, width]
+        system[-1, :-1] = system[:-1, -1] = inverse @ triangle[:-1, -1]
         system[-1, -1] = -rss
         strain = system.diagonal()[:-1] * floors**2
         if (strain >= 1).any():
@@ -186,7 +187,7 @@ class _Search:
         return _Reduced(
             basis.shape[1],
             np.bincount(owner[columns], minlength=len(held))[terms],
-            np.asarray(np.linalg.qr(np.column_stack([unit[:, columns], rest[:, -1]]), mode="r")),
+            triangle_of(np.column_stack([unit[:, columns], rest[:, -1]])),
             np.maximum(_LARGEST_INFLATION**-0.5, 10 * self._floors[columns] / lengths[columns]),
         )
 
@@ -216,11 +217,6 @@ class _Search:
 
 def _orthonormal(columns: Floats, floors: Floats) -> tuple[Floats, Ints, Floats]:
     """Return a basis, the columns that add to the earlier ones, and the length that each adds."""
-    kept = np.arange(columns.shape[1])
-    while True:
-        basis, triangle = np.linalg.qr(columns[:, kept])
-        left = np.abs(triangle.diagonal())
-        aliased = np.flatnonzero(left <= floors[kept[: len(left)]])
-        if not len(aliased):
-            return basis, kept[: len(left)], left
-        kept = np.delete(kept, aliased[0])
+    kept = solve(triangle_of(np.column_stack([columns, np.zeros(len(columns))])), floors).kept
+    basis, triangle = np.linalg.qr(columns[:, kept])
+    return basis, kept, np.abs(triangle.diagonal())
