@@ -5,7 +5,8 @@ import pytest
 from display.golden_printing import cases, columns, doubles
 from modsel.display.blocks import as_text
 from modsel.display.layouts import anova_grid, coefficient_grid, matrix_grid, vector_grid
-from modsel.display.numbers import fmt, pval, rounded, signif, zap
+from modsel.display.numbers import fmt, pval, rounded, zap
+from modsel.rlang.rounding import signif
 
 
 def lines(blocks):

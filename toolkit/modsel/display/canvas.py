@@ -11,11 +11,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from modsel.display.blocks import visible
-
-Array = NDArray[np.float64]
+from modsel.numerics.arrays import Floats, Ints
 
 # From Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, VERMILION, SKY = "#0072B2", "#E69F00", "#D55E00", "#56B4E9"
@@ -80,7 +78,7 @@ def thinned(names: Sequence[str], most: int, longest: int) -> tuple[range, list[
     return ticks, [plain(names[i], longest) for i in ticks]
 
 
-def name_rows(axes: Axes, names: Iterable[str]) -> NDArray[np.intp]:
+def name_rows(axes: Axes, names: Iterable[str]) -> Ints:
     """Label one row for each name, from the top down, and return their positions."""
     labels = [plain(name) for name in names]
     # Long names widen the figure rather than squeeze the panel.
@@ -95,7 +93,7 @@ def name_rows(axes: Axes, names: Iterable[str]) -> NDArray[np.intp]:
     return positions
 
 
-def cloud(axes: Axes, x: Array, y: Array, scale: float = 1.0) -> None:
+def cloud(axes: Axes, x: Floats, y: Floats, scale: float = 1.0) -> None:
     """Draw points. Too many to tell apart become one point per small cell, darker where full."""
     known = np.isfinite(x) & np.isfinite(y)
     if not known.all():

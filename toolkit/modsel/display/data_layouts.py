@@ -7,7 +7,8 @@ from itertools import accumulate
 from typing import Any
 
 from modsel.display.blocks import Block, Column, Figure, Grid, Line, Vector, pad, visible, width
-from modsel.display.numbers import finite, fmt, signif, zap
+from modsel.display.numbers import finite, fmt, zap
+from modsel.rlang.rounding import signif
 
 MISSING = "NA's"
 _LONGEST_STRING = 128

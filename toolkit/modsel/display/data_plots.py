@@ -7,12 +7,13 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from modsel.display.canvas import BLUE, GREY, PALE, VERMILION, Array, cloud, panels, plain, thinned
+from modsel.display.canvas import BLUE, GREY, PALE, VERMILION, cloud, panels, plain, thinned
+from modsel.numerics.arrays import Floats
 
 _SIGNED = LinearSegmentedColormap.from_list("signed", [VERMILION, "white", BLUE])
 
 
-def pairs_plot(columns: Mapping[str, Array], levels: Mapping[str, Sequence[str]]) -> Figure:
+def pairs_plot(columns: Mapping[str, Floats], levels: Mapping[str, Sequence[str]]) -> Figure:
     """Draw each column against each other, with its name and histogram on the diagonal.
 
     A column named in ``levels`` holds the codes 0, 1, ... of those levels.
@@ -52,7 +53,7 @@ def pairs_plot(columns: Mapping[str, Array], levels: Mapping[str, Sequence[str]]
     return figure
 
 
-def correlation_plot(rows: Sequence[str], columns: Sequence[str], matrix: Array) -> Figure:
+def correlation_plot(rows: Sequence[str], columns: Sequence[str], matrix: Floats) -> Figure:
     """Draw a correlation matrix as coloured cells, with the values where they fit."""
     height, width = (min(2.8 + 0.45 * len(names), 10) for names in (rows, columns))
     figure, (axes,) = panels(1, 1, width + 0.8, height)
@@ -71,7 +72,7 @@ def correlation_plot(rows: Sequence[str], columns: Sequence[str], matrix: Array)
     return figure
 
 
-def _limits(values: Array, coded: bool) -> tuple[float, float]:
+def _limits(values: Floats, coded: bool) -> tuple[float, float]:
     known = values[np.isfinite(values)]
     low, high = (known.min(), known.max()) if len(known) else (0.0, 1.0)
     margin = 0.5 if coded else 0.07 * ((high - low) or abs(low) or 1)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from modsel.display.canvas import GREY, MOST_POINTS, VERMILION, Array, cloud, panels, plain, thinned
+from modsel.display.canvas import GREY, MOST_POINTS, VERMILION, cloud, panels, plain, thinned
+from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.lowess import lowess
 
 _LABELLED = 3
@@ -34,16 +34,16 @@ class Diagnostics:
         replace leverage in the last panel, for a balanced design where it is constant.
     """
 
-    fitted: Array
-    residuals: Array
-    standardised: Array
-    quantile_residuals: Array
-    leverage: Array
-    cooks_distance: Array
+    fitted: Floats
+    residuals: Floats
+    standardised: Floats
+    quantile_residuals: Floats
+    leverage: Floats
+    cooks_distance: Floats
     rank: int
     generalised: bool
     name_of: Callable[[int], str]
-    groups: tuple[NDArray[np.intp], Sequence[str]] | None = None
+    groups: tuple[Ints, Sequence[str]] | None = None
 
 
 def diagnostic_plot(values: Diagnostics, caption: str) -> Figure:
@@ -69,7 +69,7 @@ def diagnostic_plot(values: Diagnostics, caption: str) -> Figure:
     return figure
 
 
-def normal_scores(n: int, half: bool = False) -> Array:
+def normal_scores(n: int, half: bool = False) -> Floats:
     """Return where n sorted normal values are expected, or n sorted absolute ones.
 
     >>> normal_scores(3).round(4).tolist()
@@ -122,7 +122,7 @@ def _leverage_panel(axes: Axes, values: Diagnostics, label: str) -> None:
     _name(axes, "Residuals vs Leverage", "Leverage (dashed: Cook's distance)", label)
 
 
-def _scatter(axes: Axes, values: Diagnostics, x: Array, y: Array, extremity: Array) -> None:
+def _scatter(axes: Axes, values: Diagnostics, x: Floats, y: Floats, extremity: Floats) -> None:
     """Draw the points and their smoother, and name the most extreme."""
     cloud(axes, x, y)
     known = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
@@ -135,7 +135,7 @@ def _scatter(axes: Axes, values: Diagnostics, x: Array, y: Array, extremity: Arr
         _tag(axes, values.name_of(row), x[row], y[row])
 
 
-def _largest(sizes: Array) -> list[int]:
+def _largest(sizes: Floats) -> list[int]:
     rows = np.flatnonzero(np.isfinite(sizes))
     if len(rows) > _LABELLED:
         rows = rows[sizes[rows] >= np.partition(sizes[rows], -_LABELLED)[-_LABELLED]]

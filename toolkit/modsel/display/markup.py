@@ -21,6 +21,7 @@ from modsel.display.blocks import (
 _MOST_ACROSS = 7
 # A web page scrolls, but paper holds about this many characters of table.
 _PAPER_WIDTH = 90
+_CODE_STYLE = "white-space:pre-wrap;color:inherit;background:none;padding:0"
 
 # Beyond HTML's own specials: a backtick could close Quarto's fence, a brace could open its
 # shortcode, and dollars or backslashes would wake MathJax.
@@ -102,7 +103,7 @@ def as_html(blocks: Iterable[Block]) -> str:
             continue
         text = "<br>".join(map(_html, piece.lines))
         if piece.code:
-            text = f'<code style="white-space:pre-wrap;color:inherit;background:none;padding:0">{text}</code>'
+            text = f'<code style="{_CODE_STYLE}">{text}</code>'
         elif piece.note:
             text = f"<em>{text}</em>"
         parts.append(f'<p style="margin:.3em 0">{text}</p>')

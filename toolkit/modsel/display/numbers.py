@@ -3,10 +3,9 @@
 import math
 import sys
 from collections.abc import Iterable
-from functools import cache
-from itertools import accumulate
 
 from modsel.rlang.notation import literal, notation
+from modsel.rlang.rounding import r_round
 
 EPSILON = sys.float_info.epsilon
 LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
@@ -74,53 +73,9 @@ def _special(value: float | None, nan: str) -> str:
     return "NA" if value is None else nan if math.isnan(value) else literal(value)
 
 
-@cache
-def _power_of_ten(exponent: int) -> float:
-    """Multiply up by squaring. Beyond 1e22 that is inexact, and R's ties fall as these do."""
-    squares = accumulate(range(8), lambda square, _: square * square, initial=10.0)
-    power = math.prod(square for bit, square in enumerate(squares) if abs(exponent) >> bit & 1)
-    return power if exponent >= 0 else 1 / power
-
-
-def r_round(value: float, decimals: int = 0) -> float:
-    """Round as R does, which differs from Python on a fifth of the decimal halves.
-
-    >>> r_round(0.15, 1), r_round(0.45, 1), r_round(2.5), r_round(1250.0, -2)
-    (0.1, 0.4, 2.0, 1200.0)
-    """
-    size = abs(value)
-    if size == 0 or not math.isfinite(size) or decimals > 308:
-        return value
-    # A double has about 15 digits, so beyond them there is nothing to round.
-    if decimals and decimals + (math.frexp(size)[1] - 0.5) * math.log10(2) > 15:
-        return value
-    scale = _power_of_ten(decimals)
-    below, above = math.floor(size * scale), math.ceil(size * scale)
-    down, up = size - below / scale, above / scale - size
-    nearest = below if down < up or (down == up and below % 2 == 0) else above
-    return math.copysign(nearest / scale, value)
-
-
 def rounded(values: Numbers, decimals: int) -> list[float | None]:
     """Round each value as R does. Integers become doubles."""
     return [None if value is None else r_round(float(value), decimals) for value in as_list(values)]
-
-
-def signif(value: float, digits: int) -> float:
-    """Round to significant digits.
-
-    >>> signif(123456.7, 4)
-    123500.0
-    """
-    if value == 0 or not math.isfinite(value):
-        return value
-    shift = digits - 1 - math.floor(math.log10(abs(value)))
-    if abs(shift) > 308:
-        return float(f"{value:.{digits - 1}e}")
-    scale = _power_of_ten(abs(shift))
-    if shift >= 0:
-        return round(value * scale) / scale
-    return round(value / scale) * scale
 
 
 def zap(values: Numbers, digits: int = 7) -> list[float | None]:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from modsel.display.canvas import (
     BLUE,
@@ -14,11 +14,11 @@ from modsel.display.canvas import (
     ORANGE,
     PALE,
     VERMILION,
-    Array,
     name_rows,
     panels,
     plain,
 )
+from modsel.numerics.arrays import Floats, Ints
 
 MOST_MODELS = 20
 MOST_TERMS = 60
@@ -207,7 +207,7 @@ def stability_plot(models: Shares, terms: Shares, weights: str = "Akaike weight"
     return figure
 
 
-def _floats(values: ArrayLike) -> Array:
+def _floats(values: ArrayLike) -> Floats:
     return np.asarray(values, dtype=np.float64)
 
 
@@ -221,7 +221,7 @@ def _label(axes: Axes, text: str, x: float, row: float, offset: float) -> None:
     )
 
 
-def _shares(axes: Axes, rows: NDArray[np.intp], shares: Array, label: str) -> None:
+def _shares(axes: Axes, rows: Ints, shares: Floats, label: str) -> None:
     axes.tick_params(axis="y", length=0)
     axes.barh(rows, np.nan_to_num(shares), 0.65, color=BLUE)
     for row, share in zip(rows, shares, strict=True):
@@ -230,7 +230,7 @@ def _shares(axes: Axes, rows: NDArray[np.intp], shares: Array, label: str) -> No
     axes.set_xlabel(label)
 
 
-def _mark_gaps(axes: Axes, values: Array, text: str) -> None:
+def _mark_gaps(axes: Axes, values: Floats, text: str) -> None:
     for row in np.flatnonzero(~np.isfinite(values)).tolist():
         place = axes.get_yaxis_transform()
         axes.text(0.02, row, text, transform=place, va="center", size=8, style="italic", color=GREY)

@@ -2,21 +2,19 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from modsel.display.blocks import Block, Note
 from modsel.display.layouts import matrix_grid
 from modsel.display.result import Result
 from modsel.errors import ModselError, suggestion
+from modsel.numerics.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,7 +23,7 @@ class Correlations(Result):
 
     rows: tuple[str, ...]
     columns: tuple[str, ...]
-    matrix: Array
+    matrix: Floats
     notes: tuple[str, ...] = ()
 
     @property
@@ -56,7 +54,7 @@ class Correlations(Result):
         return correlation_plot(self.rows, self.columns, self.matrix)
 
 
-def correlate(x: Array, y: Array, method: str) -> Array:
+def correlate(x: Floats, y: Floats, method: str) -> Floats:
     """Correlate each row of ``x`` with each row of ``y``. A gap or a constant gives NaN."""
     if x.shape[1] < 2:
         return np.full((len(x), len(y)), np.nan)
@@ -67,7 +65,7 @@ def correlate(x: Array, y: Array, method: str) -> Array:
         return np.clip(left @ (left if y is x else _unit(y, method)).T, -1, 1)
 
 
-def correlate_pairwise(x: Array, y: Array, method: str) -> Array:
+def correlate_pairwise(x: Floats, y: Floats, method: str) -> Floats:
     """Correlate each pair of variables over the observations that both of them have."""
     matrix = correlate(x, y, method)
     x_known, y_known = ~np.isnan(x), ~np.isnan(y)
@@ -80,7 +78,7 @@ def correlate_pairwise(x: Array, y: Array, method: str) -> Array:
     return matrix
 
 
-def _unit(variables: Array, method: str) -> Array:
+def _unit(variables: Floats, method: str) -> Floats:
     """Centre each variable, or its ranks, and scale it to length 1."""
     if method == "spearman":
         variables = np.array([_ranks(values, "average") for values in variables])
@@ -92,11 +90,11 @@ def _unit(variables: Array, method: str) -> Array:
     return centred
 
 
-def _ranks(values: Array, ties: Literal["average", "dense"]) -> NDArray[Any]:
+def _ranks(values: Floats, ties: Literal["average", "dense"]) -> Floats:
     return pl.Series(values, nan_to_null=True).rank(ties).to_numpy()
 
 
-def _kendall(x: Array, y: Array) -> float:
+def _kendall(x: Floats, y: Floats) -> float:
     """Kendall's tau-b, from the pairs that sorting by ``x`` leaves out of order in ``y``."""
     if np.isnan(x).any() or np.isnan(y).any():
         return np.nan
@@ -111,12 +109,12 @@ def _kendall(x: Array, y: Array) -> float:
     return score / math.sqrt((pairs - tied_x) * (pairs - tied_y))
 
 
-def _tied_pairs(codes: NDArray[np.int64]) -> int:
+def _tied_pairs(codes: Ints) -> int:
     counts = np.unique(codes, return_counts=True)[1]
     return int(counts @ (counts - 1)) // 2
 
 
-def _inversions(codes: NDArray[np.int64]) -> int:
+def _inversions(codes: Ints) -> int:
     """Count pairs out of order, by the highest bit in which the two differ."""
     total = 0
     for shift in reversed(range(int(codes.max()).bit_length())):

@@ -23,7 +23,8 @@ from modsel.display.data_layouts import (
 )
 from modsel.display.result import Result
 from modsel.errors import ModselError, ModselWarning, listing, suggestion
-from modsel.models.correlation import Array, Correlations, correlate, correlate_pairwise
+from modsel.models.correlation import Correlations, correlate, correlate_pairwise
+from modsel.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -241,7 +242,7 @@ def _kind(column: pl.Series) -> str:
     return kinds.get(dtype.base_type(), dtype.base_type().__name__)
 
 
-def _floats(column: pl.Series) -> Array:
+def _floats(column: pl.Series) -> Floats:
     return column.cast(pl.Float64).to_numpy()
 
 
@@ -284,7 +285,7 @@ def _digest(column: pl.Series, most_rows: int) -> Digest:
     return Digest(["Length", "Class", "Mode"], [len(column), None, None], texts)
 
 
-def _statistics(values: Array) -> list[float | None]:
+def _statistics(values: Floats) -> list[float | None]:
     """Return R's six statistics. NumPy's quantiles would turn an infinite value into NaN."""
     if not len(values):
         return [None, None, None, math.nan, None, None]
@@ -326,7 +327,7 @@ def _glimpse(column: pl.Series) -> Glimpse:
     return Glimpse(kind, [None if value is None else str(value) for value in head.to_list()])
 
 
-def _variables(frame: pl.DataFrame) -> Array:
+def _variables(frame: pl.DataFrame) -> Floats:
     """Return one row of floats for each column."""
     others = [column.name for column in frame if _kind(column) not in ("int", "num", "logi")]
     if others:
@@ -337,7 +338,7 @@ def _variables(frame: pl.DataFrame) -> Array:
     return np.array([_floats(column) for column in frame])
 
 
-def _apply_use(arrays: list[Array], names: list[str], use: str) -> tuple[list[Array], list[str]]:
+def _apply_use(arrays: list[Floats], names: list[str], use: str) -> tuple[list[Floats], list[str]]:
     """Drop the observations that ``use`` drops, and say what will be missing and why."""
     gaps = np.vstack([np.isnan(array) for array in arrays])
     gappy = [name for name, row in zip(names, gaps, strict=True) if row.any()]

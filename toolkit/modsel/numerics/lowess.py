@@ -1,12 +1,11 @@
 """Cleveland's robust locally weighted regression (JASA 74, 1979), the smoother in R's plots."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from modsel.numerics.arrays import Floats
 
 
-def lowess(x: Array, y: Array, span: float = 2 / 3, iterations: int = 3) -> tuple[Array, Array]:
+def lowess(x: Floats, y: Floats, span: float = 2 / 3, iterations: int = 3) -> tuple[Floats, Floats]:
     """Return the sorted ``x`` and the smoothed ``y`` at each, as R's ``lowess`` does.
 
     Parameters
@@ -34,7 +33,7 @@ def lowess(x: Array, y: Array, span: float = 2 / 3, iterations: int = 3) -> tupl
     return x, smooth
 
 
-def _anchors(x: Array) -> list[int]:
+def _anchors(x: Floats) -> list[int]:
     """Choose where to fit: about every hundredth of the range. The rest is interpolated."""
     stride = 0.01 * (x[-1] - x[0])
     anchors = [0]
@@ -45,13 +44,13 @@ def _anchors(x: Array) -> list[int]:
     return anchors
 
 
-def _taper(distance: Array, power: int) -> Array:
+def _taper(distance: Floats, power: int) -> Floats:
     """Bisquare (power 2) or tricube (power 3) weights, exactly 1 and 0 near the two ends."""
     inner = np.where(distance <= 0.001, 1.0, (1 - distance**power) ** power)
     return np.where(distance <= 0.999, inner, 0.0)
 
 
-def _local_fit(x: Array, y: Array, robustness: Array, at: int, neighbours: int) -> float:
+def _local_fit(x: Floats, y: Floats, robustness: Floats, at: int, neighbours: int) -> float:
     offset = x - x[at]
     distance = np.abs(offset)
     radius = np.partition(distance, neighbours - 1)[neighbours - 1]
