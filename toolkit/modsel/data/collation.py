@@ -12,14 +12,13 @@ from functools import cache
 Key = tuple[tuple[float, ...], tuple[int, ...], tuple[int, ...], str]
 
 _SIGNS = (
-    "\t\n\v\f\r _-‐‒–—―,;:!¡?¿.·'‘’‚‹›\"“”„«»()[]{}§¶@*/\\&#%‰†‡•′"
-    "`´˜^¯¨¸°©®←→↑↓+±÷×<=>¬|¦~−⁄√∞≈≤≥¤¢$£¥€"
+    "\t\n\v\f\r _-‐‒–—―,;:!¡?¿.·'‹›\"«»()[]{}§¶@*/\\&#%‰†‡•′`´˜^¯¨¸°©®←→↑↓+±÷×<=>¬|¦~−⁄√∞≈≤≥¤¢$£¥€"
 )
 _ACCENTS = (
     "\u0313\u0314\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328"
     "\u0304\u0335"
 )
-# Letters that sort as others with a mark, though Unicode gives them no decomposition.
+# Characters that sort as others with a mark, though Unicode gives them no decomposition.
 _SPELLINGS = {
     "ß": "s\u036fs",
     "æ": "a\u036fe",
@@ -30,6 +29,8 @@ _SPELLINGS = {
     "ħ": "h\u0335",
     "ł": "l\u0335",
     "ς": "σ",
+    **dict.fromkeys("‘’‚", "'\u036f"),
+    **dict.fromkeys("“”„", '"\u036f'),
 }
 # Letters in their own right, each sorting just after the one given.
 _FOLLOWS = {"ı": "i", "ĸ": "q", "ŋ": "n", "ŧ": "t", "ə": "e", "þ": "z", "і": "и", "є": "е"}
@@ -61,7 +62,7 @@ def _weights(character: str) -> tuple[tuple[float, int, int], ...]:
     parts = unicodedata.normalize("NFKD", character)
     variant = parts != unicodedata.normalize("NFD", character)
     return tuple(
-        (*_base_and_accent(piece), 2 * part.isupper() + variant)
+        (*_base_and_accent(piece), part.isupper() + 2 * variant)
         for part in parts
         for piece in _SPELLINGS.get(part.lower(), part.lower())
     )

@@ -41,7 +41,7 @@ DOWNLOADS = {
 }
 
 
-def dataset(name: str, *, labels: bool = False) -> pl.DataFrame:
+def dataset(name: str, *, labels: bool = False, download: bool = True) -> pl.DataFrame:
     """Return an example data set, with the columns that it has in R.
 
     ``hills`` (Atkinson 1986, from MASS) and ``msleep`` (Savage and West 2007, from ggplot2) are
@@ -56,6 +56,8 @@ def dataset(name: str, *, labels: bool = False) -> pl.DataFrame:
     labels : bool
         Also return what R keeps as row names: a first column ``race`` for hills. The other
         sets hold their labels in ordinary columns.
+    download : bool
+        False forbids the download, as ``MODSEL_OFFLINE`` does.
 
     Examples
     --------
@@ -73,10 +75,10 @@ def dataset(name: str, *, labels: bool = False) -> pl.DataFrame:
             + suggestion(str(name), [*EMBEDDED, *DOWNLOADS])
         )
     source = DOWNLOADS[name]
-    return pl.read_csv(_locate(name, source).read_bytes(), separator=source.separator)
+    return pl.read_csv(_locate(name, source, download).read_bytes(), separator=source.separator)
 
 
-def _locate(name: str, source: Download) -> Path:
+def _locate(name: str, source: Download, download: bool) -> Path:
     from platformdirs import user_cache_path
 
     folder = os.environ.get("MODSEL_DATA")
@@ -91,11 +93,10 @@ def _locate(name: str, source: Download) -> Path:
     if cached.is_file() and _is_intact(cached, source):
         return cached
     remedy = f"Save {source.url} in a folder and set MODSEL_DATA to that folder."
-    if os.environ.get("MODSEL_OFFLINE", "").lower() not in ("", "0", "false", "no"):
-        raise ModselError(
-            f"The {name} data are not on this machine and MODSEL_OFFLINE forbids the download. "
-            + remedy
-        )
+    offline = os.environ.get("MODSEL_OFFLINE", "").lower() not in ("", "0", "false", "no")
+    if offline or not download:
+        why = " and MODSEL_OFFLINE forbids the download" * offline
+        raise ModselError(f"The {name} data are not on this machine{why}. {remedy}")
     import pooch
 
     try:

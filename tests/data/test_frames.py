@@ -1,0 +1,68 @@
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+
+import modsel as ms
+from modsel.data.frames import as_frame
+
+
+def test_polars_frames_pass_through():
+    frame = pl.DataFrame({"x": [1]})
+    lazy = frame.lazy()
+    assert as_frame(frame) is frame
+    assert as_frame(lazy) is lazy
+
+
+@pytest.mark.parametrize(
+    ("given", "values"),
+    [
+        ([1, 2.5, None], [1.0, 2.5, None]),
+        ((np.int32(1), np.float32(0.5)), [1.0, 0.5]),
+        (range(2), [0, 1]),
+        (["a", float("nan")], ["a", None]),
+        (np.array([1.0, np.nan]), [1.0, None]),
+        (np.array([1, 2], dtype=">i4"), [1, 2]),
+        (np.array(["a", None]), ["a", None]),
+        (np.ma.array([1, 2], mask=[False, True]), [1, None]),
+        (np.array(["2024-01-02"], dtype="datetime64[D]"), [date(2024, 1, 2)]),
+    ],
+)
+def test_dict_columns(given, values):
+    assert as_frame({"x": given})["x"].to_list() == values
+
+
+def test_pandas_keeps_level_order_and_missing_values():
+    pd = pytest.importorskip("pandas")
+    given = {
+        "f": pd.Categorical(["z", None, "a"], ["z", "a"]),
+        "n": pd.array([1, None, 2]),
+        "s": ["a", None, "b"],
+        0: [0.5, np.nan, 1.5],
+    }
+    frame = as_frame(pd.DataFrame(given, index=[7, 3, 5]))
+    assert frame.schema == {
+        "f": pl.Enum(["z", "a"]),
+        "n": pl.Int64,
+        "s": pl.String,
+        "0": pl.Float64,
+    }
+    assert frame.rows() == [("z", 1, "a", 0.5), (None,) * 4, ("a", 2, "b", 1.5)]
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ("plots.csv", "ms.read"),
+        (np.ones((2, 2)), "not `ndarray`"),
+        ({"x": [1, 2], "y": [1]}, "`y` has 1 values"),
+        ({"x": [1, "a"]}, "`int` and `str`"),
+        ({"x": 1}, "Give a list"),
+        ({"x": np.ones((2, 2))}, "shape"),
+        ({1: [1], "1": [2]}, "named `1`"),
+    ],
+)
+def test_refusals(given, cause):
+    with pytest.raises(ms.ModselError, match=cause):
+        as_frame(given)

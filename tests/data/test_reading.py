@@ -1,0 +1,292 @@
+"""A file as people save it gives the clean file's frame, or a message that names the cause."""
+
+import csv
+import gzip
+import io
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import modsel as ms
+
+CLEAN = pl.DataFrame(
+    {
+        "masse": [1.5, 22.25, None, 0.125, -3.75, 1234.5],
+        "n": [3, 14, 15, None, 9, 26],
+        "température °C": [0.5, 1.0, 2.5, 7.25, 1e-12, 3.0],
+        "class": ["forêt", "None", "étang, sud", "forêt", None, "None"],
+    }
+)
+ROWS = [CLEAN.columns, *([("" if v is None else str(v)) for v in row] for row in CLEAN.rows())]
+
+
+def written(rows=ROWS, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return text.getvalue()
+
+
+def with_commas(rows=ROWS):
+    return [[cell.replace(".", ",") for cell in row] for row in rows]
+
+
+def with_na(rows=ROWS):
+    return [[cell or "NA" for cell in row] for row in rows]
+
+
+def aligned():
+    rows = [[f'"{cell}"' if " " in cell else cell for cell in row] for row in with_na()]
+    return "".join("".join(f"{cell:>18}" for cell in row) + " \n" for row in rows)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_content(content, **options):
+        path = tmp_path / "plots [1].csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return ms.read(path, **options)
+
+    return read_content
+
+
+NAMED = [[str(i) if i else "", *row] for i, row in enumerate(with_na())]
+SAVED = {
+    "clean": written(),
+    "semicolons": written(delimiter=";"),
+    "tabs": written(delimiter="\t"),
+    "bars": written(delimiter="|"),
+    "spaces": written(with_na(), delimiter=" "),
+    "aligned": aligned(),
+    "decimal commas": written(with_commas(), delimiter=";"),
+    "decimal commas, tabs": written(with_commas(), delimiter="\t"),
+    "decimal commas, quoted": written(with_commas()),
+    "thousands": written().replace("1234.5", '"1,234.5"'),
+    "thousands, points": written(with_commas(), delimiter=";").replace("1234,5", "1.234,5"),
+    "thousands, spaces": written(with_commas(), delimiter=";").replace("1234,5", "1\xa0234,5"),
+    "minus sign": written().replace("-3", "−3"),
+    "all quoted": written(quoting=csv.QUOTE_ALL),
+    **{name: written().encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    "split accents": written().replace("ê", "e\u0302", 1).replace("é", "e\u0301"),
+    "crlf": written(lineterminator="\r\n"),
+    "cr": written(lineterminator="\r"),
+    "mixed line ends": written().replace("\n", "\r\n", 3),
+    "no last line end": written().rstrip(),
+    "title": "Plots of the 2020 survey\n" + written(),
+    "title and gap": "Plots,,,\n,,,\n" + written(),
+    "title, spaces": "The plots of the survey of 2020\n" + written(with_na(), delimiter=" "),
+    "export details": "Exported,2024-01-05\nRows,6\nBy,me,you\n\n" + written(),
+    "group headings": "Size,,Site,\n" + written(),
+    "repeated group headings": "Size,Size,Site,Site\n" + written(),
+    "sep line": "sep=;\n" + written(delimiter=";"),
+    "empty rows": written([[], ROWS[0], [], *ROWS[1:3], [""] * 4, ["  "], *ROWS[3:], [""] * 4, []]),
+    "empty columns": written([["", *row[:2], "", *row[2:], "", ""] for row in ROWS]),
+    "trailing separators": written([ROWS[0], *([*row, ""] for row in ROWS[1:])]),
+    "padded": written([[f" {cell}\xa0 " for cell in row] for row in ROWS]),
+    "space after separator": written(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "NA": written(with_na()),
+    "NaN": written().replace("\n,15", "\nNaN,15"),
+    "write.csv": written(NAMED),
+    "write.table": written([NAMED[0][1:], *NAMED[1:]], delimiter=" "),
+    "gzip": gzip.compress(written().encode()),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_saved_file_equals_the_clean_one(read, way):
+    assert_frame_equal(read(SAVED[way]), CLEAN, check_exact=True)
+
+
+def workbook(sheets):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"default_date_format": "dd/mm/yyyy"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for i, row in enumerate(rows):
+                sheet.write_row(i, 1, row)
+    return content.getvalue()
+
+
+def test_workbook_with_a_title_and_a_margin(read):
+    rows = [["Plots"], [], CLEAN.columns, *CLEAN.rows()]
+    assert_frame_equal(read(workbook({"a": rows})), CLEAN, check_exact=True)
+
+
+def test_workbook_keeps_every_digit_beside_na(read):
+    rows = [["x", "day", "ok"], [0.1234567890123456, date(2024, 1, 2), True], ["NA", None, False]]
+    assert read(workbook({"a": rows})).rows() == [
+        (0.1234567890123456, date(2024, 1, 2), True),
+        (None, None, False),
+    ]
+
+
+def test_sheets(read):
+    content = workbook({"blank": [], "one": [["x"], [1]], "two": [["z"], [2]]})
+    with pytest.warns(ms.ModselWarning, match="Sheet `one` was read"):
+        assert read(content).columns == ["x"]
+    assert read(content, sheet="two").columns == read(content, sheet=3).columns == ["z"]
+    with pytest.raises(ms.ModselError, match="Did you mean `two`"):
+        read(content, sheet="twoo")
+
+
+def test_parquet(read):
+    content = io.BytesIO()
+    padded = CLEAN.with_columns(pl.col("class") + " ", __index_level_0__=pl.int_range(6))
+    padded.write_parquet(content)
+    assert_frame_equal(read(content.getvalue()), CLEAN)
+    assert read(content.getvalue(), columns="n", missing=14)["n"].null_count() == 2
+
+
+LONG = "y,x\n" + "".join(f"{i}.5,{i * 7 % 1000}\n" for i in range(2000))
+REFUSED = {
+    "stray word": (LONG.replace("\n1700.5,900", "\n1700.5,lost"), r"`x`.*row 1702 .*`lost`"),
+    "stray below a title": ("T\n\ny,x\n1,2\n\n3,n/a\n4,5\n", r"row 6 \(observation 2\)"),
+    "stray in the first row": ("y,f\n?,a\n1,b\n2,a\n3,b\n", r"row 2 .*`\?`"),
+    "stray beside row names": (",y\na,lost\nb,1\nc,2\nd,3\n", r"row 2 .*`lost`"),
+    "mostly words": ("y,x\n1,-\n2,-\n3,-\n4,1.5\n5,2.5\n", "2 more cells"),
+    "mixed decimal marks": ("y;x\n1,5;1\n2,5;2\n3.5;4\n", "row 4 .*`3.5`"),
+    "units row": ("y,x\ncm,kg\n1,2\n3,4\n5,6\n", "row 2 .*`cm`"),
+    "percentages": ("y,x\n" + "".join(f"{i},{i}%\n" for i in range(20)), "without the %"),
+    "thousands or decimals": ("y\tx\n1,234\t1\n567\t2\n", "`1,234` may have three decimals"),
+    "points among commas": ("y;x\n1.234;1,5\n567;2,5\n", "`1.234` may have three decimals"),
+    "day or month": ("y,d\n1,01/02/2024\n2,03/04/2024\n", "`01/02/2024`.*dmy"),
+    "impossible date": ("y,d\n1,2024-01-31\n2,2024-02-31\n3,2024-03-31\n", "dates.*row 3"),
+    "no header": ("1,2\n3,4\n5,6\n", "Row 1 holds numbers.*header=False"),
+    "repeated name": ("y,x,x\n1,2,3\n", "named `x`"),
+    "long row": (LONG + "1,5,3\n", "Row 2002 has 3 cells"),
+    "short row": ("y x z\n1 2 3\n4   6\n7 8 9\n", "Row 3 has 2 cells"),
+    "open quote": ('y,f\n1,a\n2,"b\n3,c\n4,d\n', "Line 3 opens a quote"),
+    "total": ("f,y\na,1\nb,2\nc,4\nTotal,7\n", "row, 5, is labelled `Total`"),
+    "sums": ("y,x\n1,2\n2,3\n4,1\n3,3\n10,9\n", "sums of the rows above"),
+    "empty": ("", "is empty"),
+    "only separators": (",,\n,,\n", "is empty"),
+    "binary": (bytes(range(256)) * 4, "not text"),
+    "broken workbook": (b"PK\x03\x04 and no more", "not a workbook"),
+    "broken parquet": (b"PAR1 and no more", "not a whole Parquet"),
+    "broken gzip": (gzip.compress(LONG.encode())[:99], "whole and readable"),
+}
+
+
+@pytest.mark.parametrize("fault", REFUSED)
+def test_refusal_names_the_cause_in_one_line(read, fault):
+    content, cause = REFUSED[fault]
+    with pytest.raises(ms.ModselError, match=cause) as refusal:
+        read(content)
+    assert "plots [1].csv" in str(refusal.value)
+    assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("fault", "options", "column", "last"),
+    [
+        ("stray in the first row", {"missing": "?"}, "y", [None, 1, 2, 3]),
+        ("stray in the first row", {"text": "y"}, "y", ["?", "1", "2", "3"]),
+        ("stray in the first row", {"columns": "f"}, "f", ["a", "b"]),
+        ("thousands or decimals", {"decimal": "."}, "y", [1234, 567]),
+        ("thousands or decimals", {"decimal": ","}, "y", [1.234, 567]),
+        ("day or month", {"dates": "dmy"}, "d", [date(2024, 4, 3)]),
+        ("day or month", {"dates": "mdy"}, "d", [date(2024, 3, 4)]),
+        ("no header", {"header": False}, "V2", [2, 4, 6]),
+        ("no header", {"skip": 0}, "2", [4, 6]),
+        ("repeated name", {"columns": ["y"]}, "y", [1]),
+        ("total", {"footer": 1}, "y", [1, 2, 4]),
+        ("sums", {"footer": 0}, "y", [3, 10]),
+    ],
+)
+def test_the_option_in_a_refusal_settles_it(read, fault, options, column, last):
+    assert read(REFUSED[fault][0], **options)[column].to_list()[-len(last) :] == last
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ("TRUE FALSE NA", [True, False, None]),
+        ("F F F", ["F", "F", "F"]),
+        ("0 1 2+", ["0", "1", "2+"]),
+        ("a1 b2 3", ["a1", "b2", "3"]),
+        ("low average high", ["low", "average", "high"]),
+        ("average low average", ["average", "low", "average"]),
+        ("1.234 5.678 12", [1.234, 5.678, 12]),
+        ("1 Inf -Inf", [1, float("inf"), float("-inf")]),
+        ("9007199254740993 1", [9007199254740993, 1]),
+        ("2024-01-02 2024-11-30", [date(2024, 1, 2), date(2024, 11, 30)]),
+        ("01/02/2024 30/11/2024", [date(2024, 2, 1), date(2024, 11, 30)]),
+        ("1/2/24 11/30/24", [date(2024, 1, 2), date(2024, 11, 30)]),
+        ("01.02.2024 3.4.2024", [date(2024, 2, 1), date(2024, 4, 3)]),
+        ("01-Feb-2024", [date(2024, 2, 1)]),
+        (
+            "2024-01-02T03:04:05.5 2024-01-03",
+            [datetime(2024, 1, 2, 3, 4, 5, 500000), datetime(2024, 1, 3)],
+        ),
+        ('5"pipe 6"pipe', ['5"pipe', '6"pipe']),
+        ('"two\nlines" one', ["two\nlines", "one"]),
+    ],
+)
+def test_types(read, cells, values):
+    content = "y,x\n" + "".join(f"{i},{cell}\n" for i, cell in enumerate(cells.split(" ")))
+    assert read(content)["x"].to_list() == values
+
+
+def test_what_first_appears_far_down_is_still_read(read):
+    frame = read((LONG + "1,0.25\n").replace("y,x", "y,é").encode("cp1252"))
+    assert frame["é"][-2:].to_list() == [993, 0.25]
+
+
+def test_row_names_can_be_kept(read):
+    assert read(",y\nMazda,1\nFiat,2\n", labels=True).rows() == [("Mazda", 1), ("Fiat", 2)]
+
+
+def test_an_unnamed_column_with_repeats_is_data(read):
+    assert read(",y,x\na,1,2\na,2,3\n").columns == ["V1", "y", "x"]
+
+
+def test_a_header_alone_gives_no_rows(read):
+    assert read("y,x\n").shape == (0, 2)
+
+
+def test_levels_that_differ_in_case_are_pointed_out(read):
+    with pytest.warns(ms.ModselWarning, match="`clay` and `Clay`"):
+        read("y,soil\n1,clay\n2,Clay\n3,sand\n")
+
+
+def test_a_named_empty_column_is_left_out_aloud(read):
+    with pytest.warns(ms.ModselWarning, match="no values: `notes`"):
+        assert read("y,notes,x\n1,,2\n3,,4\n").columns == ["y", "x"]
+
+
+def test_misspelt_names_get_the_nearest(read, tmp_path):
+    with pytest.raises(ms.ModselError, match="Did you mean `masse`"):
+        read(written(), columns="mass")
+    with pytest.raises(ms.ModselError, match=r"Did you mean `.*plots \[1\].csv`"):
+        ms.read(tmp_path / "plot [1].csv")
+
+
+def test_the_european_field_file(shared):
+    frame = ms.read(shared / "field" / "cases" / "csv_european.csv")
+    assert frame.schema == {"masse": pl.Float64, "température": pl.Float64, "milieu": pl.String}
+    assert set(frame["milieu"]) == {"étang", "forêt", "prairie"}
+
+
+@pytest.mark.filterwarnings("ignore::modsel.ModselWarning")
+@given(st.text('ab1.,;" \t\n\r-*^$é', max_size=60).map(str.encode) | st.binary(max_size=60))
+def test_any_file_gives_a_frame_or_a_refusal(tmp_path_factory, content):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_bytes(content)
+    try:
+        assert isinstance(ms.read(path), pl.DataFrame)
+    except ms.ModselError as error:
+        assert "\n" not in str(error)
+
+
+def test_a_cell_merged_down_a_column_fills_its_rows(read):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["y", 1, 2, 4])
+        sheet.write_column("B1", ["site", "north"])
+        sheet.merge_range("B3:B4", "south")
+    assert read(content.getvalue())["site"].to_list() == ["north", "south", "south"]

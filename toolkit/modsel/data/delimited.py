@@ -1,0 +1,145 @@
+"""Delimited text. polars parses a file whose lines are all regular, and ``csv`` any other."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+import polars as pl
+from clevercsv import Detector
+
+from modsel.data.cells import TAIL_ROWS, Cells, gather, is_filled, peek
+from modsel.data.decoding import decode, find_encoding
+from modsel.data.layout import Layout, Row
+from modsel.data.numbers import Notation, plain_type
+from modsel.data.options import Options, option
+from modsel.errors import ModselError
+
+_SNIFFED_LINES = 100
+_SNIFFED_CHARACTERS = 50_000
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
+
+
+def delimited_cells(raw: bytes, options: Options) -> Cells:
+    """Split a text file into cells."""
+    encoding = options.encoding or find_encoding(raw)
+    if encoding not in ("ascii", "utf-8", "UTF-8-SIG") or options.encoding or _has_lone_return(raw):
+        raw = decode(raw, encoding).encode()
+    separator = options.separator or _sniff(raw, options.skip or 0)
+    layout, head, body = peek(_rows(raw, separator), options)
+    with suppress(pl.exceptions.PolarsError):
+        if regular := _regular_cells(raw, separator, layout, head, options):
+            return regular
+    return gather(body, layout, head, options, separator)
+
+
+def _has_lone_return(raw: bytes) -> bool:
+    return b"\r" in raw and _LONE_RETURN.search(raw) is not None
+
+
+def _lines(raw: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(raw), "utf-8-sig")
+
+
+def _sniff(raw: bytes, skip: int) -> str:
+    sample = "".join(islice(_lines(raw), skip, skip + _SNIFFED_LINES))[:_SNIFFED_CHARACTERS]
+    # A run of spaces that aligns columns is one separator.
+    sample = re.sub(r"(?m)^ +| +$| +(?= )", "", sample)
+    if not sample.strip():
+        return ","
+    dialect = Detector().detect(sample, delimiters=",;\t| ")
+    if dialect is None:
+        raise ModselError(f"Its separator is unclear. Name it with {option('separator')}.")
+    return dialect.delimiter or ","
+
+
+def _rows(raw: bytes, separator: str) -> Iterator[Row]:
+    lines = _lines(raw)
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 0
+    with suppress(csv.Error):
+        for row in reader:
+            if reader.line_num > line + 1 and _swallows_a_row(row, separator):
+                break
+            line = reader.line_num
+            yield row
+        else:
+            return
+    raise ModselError(
+        f"Line {line + 1} opens a quote that runs on over the rows below, or has an overlong "
+        "cell. Close or remove the quote."
+    )
+
+
+def _swallows_a_row(row: Row, separator: str) -> bool:
+    """Tell a quote left open from a cell that holds a line break."""
+    return any(
+        line.count(separator) >= max(len(row) - 1, 1) and line.rpartition(separator)[0][-1:] != " "
+        for cell in row
+        for line in cell.split("\n")[1:]
+    )
+
+
+def _regular_cells(
+    raw: bytes, separator: str, layout: Layout, head: Sequence[Row], options: Options
+) -> Cells | None:
+    """Parse in parallel, if every line is one row with the right number of cells."""
+    above = b"".join(islice(io.BytesIO(raw), layout.start))
+    if not head or not layout.start or not _is_one_row_a_line(above, separator, layout.start):
+        return None
+    mark = f"\\x{ord(separator):02x}"
+    bare = '[^" \t]+' if separator == " " else f'[^"{mark}]*'
+    cell = f'(?:"(?:[^"]|"")*"|{bare})'
+    line = pl.col("line")
+    blank = line.str.contains(f'^[{mark}\\s"]*$')
+    regular = line.str.contains(f"^{cell}(?:{mark}{cell}){{{len(layout.names) - 1}}}\r?$")
+    lines = pl.scan_lines(raw).slice(layout.start).select(filled=~blank, fits=blank | regular)
+    filled, fits = lines.collect(engine="streaming")
+    if not fits.all():
+        return None
+
+    positions = layout.positions(options)
+    notation = Notation.of(head, separator, options.decimal)
+    text = dict.fromkeys(layout.names, pl.String)
+    plain = {
+        name: plain_type([row[j] for row in head if row[j] not in options.missing], notation)
+        for name, j in positions.items()
+        if name not in options.text
+    }
+
+    def parse(types: dict[str, type[pl.DataType]]) -> pl.DataFrame:
+        schema = {str(j): types[name] for j, name in enumerate(layout.names)}
+        rows = pl.scan_csv(
+            raw,
+            has_header=False,
+            separator=separator,
+            skip_lines=layout.start,
+            schema=schema,
+            null_values=list(options.missing),
+        )
+        wanted = [pl.col(str(j)).alias(name) for name, j in positions.items()]
+        return rows.select(wanted).collect(engine="streaming")
+
+    try:
+        frame = parse({**text, **plain})
+    except pl.exceptions.ComputeError:
+        frame = parse({**text})
+    if frame.height != len(filled):
+        return None
+    last = raw[-_SNIFFED_CHARACTERS:].splitlines(keepends=True)[1:][-min(TAIL_ROWS, len(filled)) :]
+    return Cells(
+        frame=frame if filled.all() else frame.filter(filled),
+        rows=filled.arg_true() + (layout.start + 1),
+        layout=layout,
+        head=head,
+        tail=list(filter(is_filled, _rows(b"".join(last), separator))),
+        separator=separator,
+    )
+
+
+def _is_one_row_a_line(raw: bytes, separator: str, lines: int) -> bool:
+    return raw.count(b'"') % 2 == 0 and sum(1 for _ in _rows(raw, separator)) == lines

@@ -1,0 +1,150 @@
+"""Where the table lies in a sheet of cells: its header, its columns and its row names."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from modsel.data.options import Options, excerpt, option
+from modsel.errors import ModselError, suggestion
+
+Row = Sequence[str]
+
+SAMPLE_ROWS = 500
+PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
+LABELS = "row"
+
+# What R, pandas and readr call the row names once a file has been read and saved again.
+_ROW_NAME_HEADERS = ("", "rownames", "row.names", "Unnamed: 0", "...1")
+_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?|-?Inf|NaN")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Layout:
+    """The table's place and its columns, one name for each cell of a row."""
+
+    start: int
+    """Rows above the first row of data."""
+    names: tuple[str, ...]
+    unnamed: frozenset[str]
+    """Columns that have no header, under the names given to them here."""
+    row_names: str | None
+    least: int
+    """Cells that a row needs in order to reach the last named column."""
+
+    def positions(self, options: Options) -> dict[str, int]:
+        """Find each column that is to be read."""
+        known = [name for name in self.names if options.labels or name != self.row_names]
+        require_columns([*(options.columns or ()), *options.text], known)
+        wanted = known if options.columns is None else set(options.columns)
+        counts = Counter(known)
+        if repeated := [name for name in wanted if counts[name] > 1]:
+            raise ModselError(
+                f"More than one column is named `{excerpt(min(repeated))}` in row {self.start}. "
+                f"Rename them, or, if the names are in a later row, give {option('skip')}."
+            )
+        return {name: place for place, name in enumerate(self.names) if name in wanted}
+
+
+def require_columns(wanted: Sequence[str], known: Sequence[str]) -> None:
+    """Refuse a name that is not a column, and offer the nearest."""
+    for name in wanted:
+        if name not in known:
+            raise ModselError(f"There is no column `{name}`. {suggestion(name, known)}")
+
+
+def find_layout(sample: Sequence[Row], options: Options) -> Layout:
+    """Work out the layout from the first rows of a sheet."""
+    rows = [[cell.strip(PADDING) for cell in row] for row in sample]
+    filled = [i for i in range(options.skip or 0, len(rows)) if any(rows[i])]
+    if not filled:
+        below = f" below row {options.skip}" if options.skip else ""
+        raise ModselError(f"It is empty{below}. Save the table again, with its column names.")
+    if not options.header:
+        return _name_columns([""] * len(rows[filled[0]]), [], filled[0])
+    top = filled[0] if options.skip is not None else _find_header(rows, filled, options.missing)
+    return _name_columns(rows[top], [rows[i] for i in filled if i > top], top + 1)
+
+
+def _find_header(rows: Sequence[Row], filled: Sequence[int], missing: Sequence[str]) -> int:
+    """Pass over titles, export details and group headings, to the row of column names."""
+    body = [rows[i] for i in filled[len(filled) // 2 :]]
+    columns = [[c for c in cells if c not in missing] for cells in zip_longest(*body, fillvalue="")]
+    width = sum(map(bool, columns))
+    numeric = [j for j, cells in enumerate(columns) if 2 * sum(map(_is_number, cells)) > len(cells)]
+
+    top = filled[0]
+    for i in filled:
+        entries = [rows[i][j] for j in numeric if j < len(rows[i]) and rows[i][j] not in missing]
+        numbers = sum(map(_is_number, entries))
+        count, named = sum(map(bool, rows[i])), len(set(rows[top]) - {""})
+        # One name over two columns is a title, unless the other column holds row names.
+        is_sparse = 2 * named <= width and not (width == 2 and columns[0] and not rows[top][0])
+        is_title = is_sparse and count > sum(map(bool, rows[top]))
+        if entries and numbers == len(entries) and 2 * count > width:
+            if i == top or is_title:
+                raise ModselError(
+                    f"Row {i + 1} holds numbers where the column names should be. Add a row of "
+                    "names, or give `--no-header` (`header=False`) to call them V1, V2 and so "
+                    f"on; if those are the names, give {option('skip', i)}."
+                )
+            break
+        # One word in a lone numeric column may be a slip in the data, not a second header.
+        is_fuller = len(set(rows[i]) - {""}) > named + (len(numeric) == 1)
+        is_set_apart = not any(rows[i - 1]) or any(rows[top][len(columns) :])
+        is_wordy = bool(entries) and not numbers and len(entries) >= len(numeric) - 1
+        if is_title or (is_wordy and (is_fuller or (is_set_apart and count >= width - 1))):
+            top = i
+    return top
+
+
+def _is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def _name_columns(header: Row, body: Sequence[Row], start: int) -> Layout:
+    names = [unicodedata.normalize("NFC", re.sub(r"\s*[\r\n]\s*", " ", name)) for name in header]
+    # R's write.table leaves out the header's first cell when it writes row names.
+    is_short = bool(body) and all(len(row) == len(names) + 1 and row[-1] for row in body)
+    if is_short and _are_labels([row[0] for row in body]):
+        names.insert(0, "")
+    first = next((j for j, name in enumerate(names) if name or _any_filled(body, j)), 0)
+    row_names = None
+    if names[first] in _ROW_NAME_HEADERS and _are_labels(
+        ["".join(r[first : first + 1]) for r in body]
+    ):
+        row_names = names[first] = _unused(LABELS, names)
+    least = max((j + 1 for j, name in enumerate(names) if name), default=len(names))
+    unnamed = {j: _unused(f"V{j + 1}", names) for j, name in enumerate(names) if not name}
+    return Layout(
+        start=start,
+        names=tuple(unnamed.get(j, name) for j, name in enumerate(names)),
+        unnamed=frozenset(unnamed.values()),
+        row_names=row_names,
+        least=least,
+    )
+
+
+def _any_filled(rows: Sequence[Row], place: int) -> bool:
+    return any(any(row[place : place + 1]) for row in rows)
+
+
+def _are_labels(cells: Sequence[str]) -> bool:
+    return bool(cells) and len(set(cells)) == len(cells)
+
+
+def _unused(name: str, names: Sequence[str]) -> str:
+    return _unused(name + "_", names) if name in names else name
+
+
+def summary_label(last: Row, others: Sequence[Row]) -> str | None:
+    """Return the word that marks the last row as a total or an average, if one does."""
+    for place, cell in enumerate(last):
+        if _SUMMARY.fullmatch(cell.strip(PADDING)) and all(
+            cell not in row[place : place + 1] for row in others
+        ):
+            return cell.strip(PADDING)
+    return None

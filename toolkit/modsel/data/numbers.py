@@ -1,0 +1,104 @@
+"""Numbers as people write them: with a decimal point or comma, and perhaps grouped in thousands."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from modsel.data.layout import Row
+from modsel.data.options import excerpt, option
+from modsel.errors import ModselError
+
+_SPACERS = " \u00a0\u202f'’"
+_OTHER = {".": ",", ",": "."}
+# A fraction that cannot be a group of thousands.
+_FRACTION = re.compile(r"\s*-?(?:\d*([.,])(?:\d\d?|\d{4,})|(?:0|\d{4,})([.,])\d+)\s*")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Notation:
+    """What the rest of a file says about a value such as ``1.234`` or ``1,234``."""
+
+    given: str | None
+    seen: frozenset[str]
+    """The decimal marks that the first rows use beyond doubt."""
+    semicolons: bool
+
+    @classmethod
+    def of(cls, head: Sequence[Row], separator: str | None, given: str | None) -> Self:
+        matches = (_FRACTION.fullmatch(cell) for row in head for cell in row)
+        seen = frozenset(match[1] or match[2] for match in matches if match)
+        return cls(given=given, seen=seen, semicolons=separator == ";")
+
+    @property
+    def has_points(self) -> bool:
+        """Whether a point can only be a decimal point."""
+        if self.given:
+            return self.given == "."
+        return "." in self.seen or not (self.seen or self.semicolons)
+
+
+def plain_type(sample: Sequence[str], notation: Notation) -> type[pl.DataType]:
+    """Return the type that polars can parse these cells as, with nothing left to decide."""
+    cells = pl.Series(sample, dtype=pl.String)
+    for kind in (pl.Int64, pl.Float64)[: 1 + notation.has_points]:
+        if sample and not cells.cast(kind, strict=False).has_nulls():
+            return kind
+    return pl.String
+
+
+def as_numbers(cells: pl.Series, notation: Notation) -> pl.Series:
+    """Return the cells as numbers, with null for each that is not one."""
+    for sample in (cells.head(1000), cells):
+        if mark := notation.given or _evident_mark(sample):
+            return _parse(cells, mark)
+    return _parse(cells, _likely_mark(cells, notation))
+
+
+def _evident_mark(cells: pl.Series) -> str | None:
+    """Return the decimal mark under which more of the cells are numbers."""
+    marked = cells.filter(cells.str.contains(r"\d[.,]|[.,]\d"))
+    points, commas = (_parse(marked, mark).count() for mark in ".,")
+    return None if points == commas else "." if points > commas else ","
+
+
+def _likely_mark(cells: pl.Series, notation: Notation) -> str:
+    """Settle, or refuse, a column that reads equally well with either decimal mark."""
+    doubtful = cells.filter(cells.str.contains(r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"))
+    if doubtful.is_empty() or 2 * _parse(cells, ".").count() < cells.count():
+        return "."
+    points, commas = (doubtful.str.contains(mark, literal=True).any() for mark in ".,")
+    # With three decimals throughout, and no bare 567 beside 1.234, nothing suggests thousands.
+    is_even = len(doubtful) == cells.count() and not notation.seen
+    if not commas and (notation.has_points or is_even):
+        return "."
+    if not points and len(notation.seen) == 1:
+        return next(iter(notation.seen))
+    if not points and notation.semicolons and is_even:
+        return ","
+    raise ModselError(
+        f"In column `{excerpt(cells.name)}`, `{doubtful[0]}` may have three decimals or a "
+        f"thousands separator. Name the decimal mark: {option('decimal', '.')} or "
+        f"{option('decimal', ',')}."
+    )
+
+
+def _parse(cells: pl.Series, mark: str) -> pl.Series:
+    spacers = _SPACERS + _OTHER[mark]
+    if cells.str.contains(f"[−{spacers}]").any():
+        cell = pl.first().str.replace("−", "-", literal=True)
+        grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{spacers}]\d{{3}})+([{mark}]\d*)?$")
+        ungrouped = (
+            pl.when(grouped)
+            .then(cell.str.replace_all(f"[{spacers}]", ""))
+            .when(~cell.str.contains(_OTHER[mark], literal=True))
+            .then(cell)
+        )
+        cells = cells.to_frame().select(ungrouped).to_series()
+    if mark == ",":
+        cells = cells.str.replace(",", ".", literal=True)
+    numbers = cells.cast(pl.Float64, strict=False)
+    whole = cells.cast(pl.Int64, strict=False)
+    return whole if whole.count() == numbers.count() else numbers

@@ -1,0 +1,56 @@
+"""What a user may say about a file, when the file alone is ambiguous."""
+
+from dataclasses import dataclass
+
+from modsel.errors import ModselError, listing
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    """The options of :func:`modsel.read`, checked."""
+
+    columns: tuple[str, ...] | None
+    text: tuple[str, ...]
+    missing: tuple[str, ...]
+    separator: str | None
+    decimal: str | None
+    dates: str | None
+    encoding: str | None
+    sheet: str | int | None
+    skip: int | None
+    header: bool
+    footer: int | None
+    labels: bool
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("decimal", (".", ",")), ("dates", ("dmy", "mdy"))):
+            if (value := getattr(self, name)) not in (None, *allowed):
+                raise ModselError(f"`{name}` cannot be `{value}`. Give one of {listing(allowed)}.")
+        for name in ("skip", "footer"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int) and value >= 0):
+                raise ModselError(f"`{name}` cannot be `{value}`. Give a number of rows, from 0.")
+        mark = self.separator
+        if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
+            raise ModselError(
+                f"The separator cannot be {mark!r}. Give one character, such as `,` or `;`."
+            )
+
+
+def option(name: str, value: str | int | None = None) -> str:
+    """Spell an option for a message, both for the command and for Python.
+
+    >>> option("skip", 2)
+    '`--skip 2` (`skip=2`)'
+    """
+    if value is None:
+        return f"`--{name}` (`{name}=`)"
+    if isinstance(value, int):
+        return f"`--{name} {value}` (`{name}={value}`)"
+    return f'`--{name} "{value}"` (`{name}="{value}"`)'
+
+
+def excerpt(text: str) -> str:
+    """Shorten a cell to something that fits in a one-line message."""
+    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:40])
+    return shown + "…" * (len(text) > 40)
