@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from modsel.rlang.lexer import CONSTANTS, ESCAPES, KEYWORDS, NAME
 from modsel.rlang.nodes import Argument, Call, Constant, Name, Node
-from modsel.rlang.numbers import number_text
+from modsel.rlang.notation import literal
 from modsel.rlang.operators import COMPARISON, POSTFIX, PREFIX, RIGHT_TO_LEFT, infix_level
 
 _SYNTACTIC = re.compile(NAME)
@@ -59,7 +59,7 @@ def _constant(value: float | bool | str | None, integer_mark: str) -> str:
         return str(value).upper()
     if isinstance(value, str):
         return _quoted(value, '"')
-    return f"{value}{integer_mark}" if isinstance(value, int) else number_text(value)
+    return f"{value}{integer_mark}" if isinstance(value, int) else literal(value)
 
 
 def _is_plain(node: Call) -> bool:
