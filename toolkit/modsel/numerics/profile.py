@@ -1,0 +1,103 @@
+"""Profile likelihood limits for a GLM's coefficients, on R's grid and with its interpolation.
+
+Each coefficient is held at a run of values on either side of its estimate while the others are
+refitted. One such run is a walk, and a batch of walks takes its steps together.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+
+import numpy as np
+
+from modsel.jobs import run_jobs
+from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.families import Family, Response
+from modsel.numerics.interpolation import spline
+from modsel.numerics.irls import irls
+from modsel.numerics.weighted import WeightedDesign
+
+_STEPS_TO_REACH = 5
+_MOST_STEPS = 9
+_BATCH_CELLS = 65_536
+
+#: The column that each walk holds, its starting value, and its stride.
+_Walks = tuple[Ints, Floats, Floats]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profiler:
+    """A finished fit: its uncentred columns and those of them that it kept, and where it ended."""
+
+    columns: Floats
+    intercept: bool
+    kept: Bools
+    family: Family
+    y: Floats
+    weights: Floats
+    offset: Floats | float
+    eta: Floats
+    deviance: float
+    dispersion: float
+
+    def limits(self, estimates: Floats, errors: Floats, reach: float, quantiles: Floats) -> Floats:
+        """Return a row of limits for each quantile; NaN where a walk stopped short of it.
+
+        Walks stop once the signed root of the deviance's rise has passed ``reach``.
+        """
+        held = np.repeat(np.flatnonzero(np.isfinite(estimates)), 2)
+        strides = np.resize([-1, 1], len(held)) * errors[held] * (reach / _STEPS_TO_REACH)
+        # The intercept's two walks need a design of their own, so they form a batch by themselves.
+        first = 2 if self.intercept and 0 in held else 0
+        size = max(1, _BATCH_CELLS // max(1, len(self.y)))
+        cuts = sorted({0, *range(first, len(held), size), len(held)})
+        batches = [(held[a:b], estimates[held[a:b]], strides[a:b]) for a, b in pairwise(cuts)]
+        found = run_jobs(partial(self._walk, reach), batches, label="Profiling")
+        rises = np.vstack([np.empty((0, _MOST_STEPS)), *found])
+        steps = np.arange(-_MOST_STEPS, _MOST_STEPS + 1.0)
+        limits = np.full((len(quantiles), len(estimates)), np.nan)
+        for column, stride, down, up in zip(
+            held[::2], strides[1::2], rises[::2], rises[1::2], strict=True
+        ):
+            roots = np.concatenate([-down[::-1], [0.0], up])
+            limits[:, column] = estimates[column] + stride * _invert(steps, roots, quantiles)
+        return limits
+
+    @cached_property
+    def _centred(self) -> WeightedDesign:
+        return WeightedDesign(self.columns.copy(), self.intercept)
+
+    def _walk(self, reach: float, walks: _Walks) -> Floats:
+        """Return the root of the scaled rise in deviance at each step; NaN after a walk ends."""
+        held, start, stride = walks
+        masks = self.kept & (np.arange(len(self.kept)) != held[:, None])
+        if self.intercept and held[0] == 0:
+            design, masks = WeightedDesign(self.columns[1:], False), masks[:, 1:]
+            fixed = self.columns[held]
+        else:
+            design, fixed = self._centred, self._centred.columns[held]
+        roots = np.full((len(held), _MOST_STEPS), np.nan)
+        live, eta = np.arange(len(held)), np.tile(self.eta, (len(held), 1))
+        for step in range(_MOST_STEPS):
+            values = start[live] + (step + 1) * stride[live]
+            response = Response(self.y, self.weights, self.offset + values[:, None] * fixed[live])
+            fit = irls(design, masks[live], self.family, response, eta)
+            rise = np.where(fit.converged, fit.deviance - self.deviance, np.nan) / self.dispersion
+            roots[live, step] = np.sqrt(np.maximum(rise, 0.0))
+            going = roots[live, step] < reach
+            if not going.any():
+                break
+            live, eta = live[going], fit.eta[going]
+        return roots
+
+
+def _invert(steps: Floats, roots: Floats, quantiles: Floats) -> Floats:
+    """Smooth the profile onto a grid three times as fine, and read it backward."""
+    known = np.isfinite(roots)
+    if known.sum() < 2:
+        return np.full(len(quantiles), np.nan)
+    steps, roots = steps[known], roots[known]
+    grid = np.linspace(steps[0], steps[-1], 3 * len(steps))
+    smooth = spline(steps, roots, grid)
+    order = np.argsort(smooth, kind="stable")
+    return np.interp(quantiles, smooth[order], grid[order], left=np.nan, right=np.nan)
