@@ -1,6 +1,6 @@
 """The one exception and the one warning that modsel raises."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -37,3 +37,16 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean `{folded[nearest[0]]}`?"
     return f"Choose from {listing(folded.values(), most=12)}." if folded else "There are none."
+
+
+def check_choice(option: str, value: object, choices: Collection[object]) -> None:
+    """Refuse an option's value unless it is one of the choices."""
+    if not any(value == choice for choice in choices):
+        known = map(str, choices)
+        raise ModselError(f"`{option}` cannot be `{value}`. {suggestion(str(value), known)}")
+
+
+def check_level(level: float) -> None:
+    """Refuse a confidence level that is not a proportion."""
+    if not 0 < level < 1:
+        raise ModselError(f"`level` must lie between 0 and 1, such as 0.95, not {level}.")

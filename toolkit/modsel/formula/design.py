@@ -1,0 +1,182 @@
+"""The frozen design: which columns a model has, their names, and how to fill them in."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property, partial
+from itertools import accumulate, product
+from math import prod
+
+import numpy as np
+
+from modsel.data.frames import Data
+from modsel.errors import ModselError
+from modsel.formula.bases import OrthogonalPolynomial
+from modsel.formula.coding import Coding, code
+from modsel.formula.frame import WEIGHTS, ModelFrame
+from modsel.formula.terms import Formula, Term
+from modsel.formula.values import Factor, Matrix
+from modsel.formula.variables import Values, missing
+from modsel.numerics.arrays import Floats, Ints
+from modsel.numerics.triangle import Rows
+
+INTERCEPT = "(Intercept)"
+MAX_COLUMNS = 5_000
+MAX_CELLS = 1_000_000_000
+MAX_ORDERED_LEVELS = 30
+
+
+class Design:
+    """The columns of a formula's terms, or of any other ``codings``, over a model frame.
+
+    Matrices are stored with one row for each column, so that a column is contiguous.
+
+    Attributes
+    ----------
+    spans : list of range
+        The columns of each term.
+    """
+
+    def __init__(
+        self, frame: ModelFrame, formula: Formula, codings: Sequence[Coding] | None = None
+    ) -> None:
+        self.frame, self.formula, self.intercept = frame, formula, formula.intercept
+        self.codings = self.code(formula.terms) if codings is None else codings
+        self._pieces = [[self._piece_names(*part) for part in coding] for coding in self.codings]
+        sizes = [prod(map(len, pieces)) for pieces in self._pieces]
+        starts = list(accumulate(sizes, initial=int(self.intercept)))
+        self.spans = list(map(range, starts, starts[1:]))
+        self.width = starts[-1]
+        if self.width > MAX_COLUMNS:
+            widest = self.codings[sizes.index(max(sizes))]
+            raise ModselError(
+                f"The model needs {self.width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+                f"`{':'.join(label for label, _ in widest)}` alone takes {max(sizes):,}: "
+                "leave it out, or group its levels."
+            )
+
+    @cached_property
+    def factors(self) -> frozenset[str]:
+        return frozenset(label for label, v in self.frame.variables.items() if v.levels)
+
+    def code(self, terms: Sequence[Term]) -> list[Coding]:
+        """Code another model's terms over the same frame."""
+        return code(terms, self.factors, self.intercept)
+
+    @cached_property
+    def parts(self) -> list[tuple[str, ...]]:
+        """For each column, the name of what each of its variables contributes."""
+        columns = [p[::-1] for pieces in self._pieces for p in product(*reversed(pieces))]
+        return [(INTERCEPT,), *columns] if self.intercept else columns
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(":".join, self.parts))
+
+    @cached_property
+    def assign(self) -> Ints:
+        """The term of each column; -1 for the intercept."""
+        sizes = [int(self.intercept), *map(len, self.spans)]
+        return np.repeat(np.arange(-1, len(self.spans)), sizes)
+
+    @cached_property
+    def keys(self) -> list[frozenset[tuple[str, str]]]:
+        """What identifies each column across designs, whatever the order of its variables."""
+        labels = [[label for label, _ in coding] for coding in self.codings] + [[INTERCEPT]]
+        columns = zip(self.assign.tolist(), self.parts, strict=True)
+        return [frozenset(zip(labels[term], parts, strict=True)) for term, parts in columns]
+
+    def columns(self, values: Values | None = None, count: int | None = None) -> Floats:
+        """Build the whole matrix, by default of the fitted rows."""
+        count = self.frame.count if count is None else count
+        if count * self.width > MAX_CELLS:
+            raise ModselError(
+                f"The design of {count:,} rows by {self.width:,} columns would have to be held in "
+                f"memory, and the limit is {MAX_CELLS:,} cells. Use fewer rows or terms."
+            )
+        out = np.empty((self.width, count))
+        self._fill(self.frame.values if values is None else values, slice(None), out)
+        return out
+
+    def times(self, coef: Floats) -> Floats:
+        """Multiply the fitted rows by coefficients, without holding the whole matrix."""
+        rows = Rows(self.frame.count, self.width, partial(self._fill, self.frame.values))
+        return np.concatenate([coef @ block for block in rows.blocks(None, range(rows.count))])
+
+    def offset(self, values: Values) -> Floats | None:
+        """Add up the offsets, if there are any."""
+        offsets = [values[label] for label in self.formula.offsets]
+        return np.sum(offsets, axis=0) if offsets else None
+
+    def stretches(self) -> Iterator[Rows]:
+        """Pass over the columns and, as the last of them, the response less its offset."""
+        for values in self.frame.batches():
+            response, offset = values[self.formula.response], self.offset(values)
+            target = response if offset is None else response - offset
+            fill = partial(self._fill_with_target, values, target)
+            yield Rows(len(target), self.width + 1, fill, values.get(WEIGHTS))
+
+    def evaluate(self, newdata: Data | None) -> tuple[Floats, Floats]:
+        """Return the columns and the offset of new rows, or else the fitted ones.
+
+        A row with anything missing is NaN throughout.
+        """
+        if newdata is None:
+            values, count = self.frame.values, self.frame.count
+        else:
+            labels = [label for coding in self.codings for label, _ in coding]
+            needed = list(dict.fromkeys([*labels, *self.formula.offsets]))
+            values, count = self.frame.evaluate(needed, newdata)
+        columns, offset = self.columns(values, count), self.offset(values)
+        if newdata is not None and values:
+            columns[:, np.logical_or.reduce([missing(array) for array in values.values()])] = np.nan
+        return columns, np.zeros(count) if offset is None else offset
+
+    def _piece_names(self, label: str, full: bool) -> Sequence[str]:
+        value = self.frame.variables[label].value
+        if isinstance(value, Matrix):
+            return [label + s for s in value.suffixes] if len(value.suffixes) > 1 else (label,)
+        if not isinstance(value, Factor):
+            return (label,)
+        count = len(value.levels)
+        if count < 2:
+            raise ModselError(
+                f"`{label}` has only the level `{value.levels[0]}` in the rows used, so it has no "
+                "effect to estimate. Leave it out."
+            )
+        if full or not value.ordered:
+            return [label + level for level in value.levels[0 if full else 1 :]]
+        if count > MAX_ORDERED_LEVELS:
+            raise ModselError(
+                f"`{label}` is ordered and has {count} levels, but polynomial contrasts are "
+                f"accurate only up to {MAX_ORDERED_LEVELS}. Use `factor` or a spline."
+            )
+        return [label + (f"^{d}" if d > 3 else "." + "LQC"[d - 1]) for d in range(1, count)]
+
+    def _fill_with_target(self, values: Values, target: Floats, rows: slice, out: Floats) -> None:
+        self._fill(values, rows, out)
+        out[-1] = target[rows]
+
+    def _fill(self, values: Values, rows: slice, out: Floats) -> None:
+        if self.intercept:
+            out[0] = 1.0
+        for coding, span in zip(self.codings, self.spans, strict=True):
+            block = self._piece(values, rows, *coding[0])
+            for label, full in coding[1:]:
+                piece = np.atleast_2d(self._piece(values, rows, label, full))
+                block = np.concatenate(piece[:, None] * np.atleast_2d(block))
+            out[span.start : span.stop] = block
+
+    def _piece(self, values: Values, rows: slice, label: str, full: bool) -> Floats:
+        array = values[label][..., rows]
+        if label not in self.factors:
+            return array
+        factor = self.frame.variables[label].value
+        assert isinstance(factor, Factor)
+        if factor.ordered and not full:
+            return _polynomial_contrasts(len(factor.levels))[:, array]
+        return array == np.arange(0 if full else 1, len(factor.levels), dtype=np.int32)[:, None]
+
+
+@cache
+def _polynomial_contrasts(count: int) -> Floats:
+    scores = np.arange(count) - (count - 1) / 2
+    return OrthogonalPolynomial.learn(lambda: [scores], 0.0, count - 1)(scores)

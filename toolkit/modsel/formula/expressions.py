@@ -1,0 +1,226 @@
+"""Compiles R expressions to polars expressions, from a closed list of functions.
+
+Whatever a function learns from the data, such as a mean, levels or knots, is worked out here,
+once, and enters the expression as a constant. The result therefore gives the same columns on new
+data.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from math import pi
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from modsel.data.collation import sort_levels
+from modsel.errors import ModselError, listing, suggestion
+from modsel.formula.values import (
+    MAX_LEVELS,
+    Factor,
+    Logical,
+    Matrix,
+    Numeric,
+    Text,
+    Value,
+    collect,
+    column_named,
+    column_value,
+)
+from modsel.numerics.arrays import Floats
+from modsel.rlang.deparser import deparse
+from modsel.rlang.nodes import Call, Constant, Name, Node
+
+MAX_DEPTH = 100
+STREAM_ROWS = 1 << 17
+
+_NAMED_CONSTANTS = {"pi": pi, "T": True, "F": False}
+
+
+class Compiler:
+    """Compiles expressions over the columns of one frame."""
+
+    def __init__(self, data: pl.DataFrame | pl.LazyFrame) -> None:
+        self.data = data
+        self._depth = 0
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        return self.data.collect_schema()
+
+    def value(self, node: Node) -> Value:
+        """Compile an expression."""
+        if isinstance(node, Constant):
+            return _literal(node.value)
+        if isinstance(node, Call):
+            return self._call(node)
+        if node.text in self.schema:
+            return column_value(node.text, self.schema[node.text])
+        if node.text in _NAMED_CONSTANTS:
+            return _literal(_NAMED_CONSTANTS[node.text])
+        spaced = [name for name in self.schema if node.text in name.split()[:1] != [name]]
+        remedy = f"Write `{spaced[0]}` in backticks." if spaced else ""
+        raise ModselError(
+            f"The data have no column `{node.text}`. {remedy or suggestion(node.text, self.schema)}"
+        )
+
+    def _call(self, node: Call) -> Value:
+        from modsel.formula.functions import FUNCTIONS
+
+        if node.name in ("$", "[", "[["):
+            raise ModselError(
+                f"`{deparse(node)}` indexes something, but a formula sees only the data's "
+                "columns. Name the column by itself."
+            )
+        if node.name not in FUNCTIONS:
+            words = [name for name in FUNCTIONS if name[0].isalpha()]
+            raise ModselError(
+                f"A formula cannot call `{deparse(node.function)}`. {suggestion(node.name, words)} "
+                "Anything else can be computed as a column first."
+            )
+        if self._depth >= MAX_DEPTH:
+            raise ModselError(
+                f"A variable nests more than {MAX_DEPTH} operations, which is the limit. "
+                "Compute it as a column first."
+            )
+        function = FUNCTIONS[node.name]
+        self._depth += 1
+        try:
+            positional, named = _match(function, node)
+            return function(self, *positional, **named)
+        finally:
+            self._depth -= 1
+
+    def number(self, node: Node) -> pl.Expr:
+        """Compile an expression that must give numbers."""
+        value = self.value(node)
+        if isinstance(value, Numeric):
+            return value.expr
+        if isinstance(value, Logical):
+            return value.expr.cast(pl.Float64)
+        if isinstance(value, Matrix):
+            raise ModselError(f"`{deparse(node)}` has several columns, where one is needed.")
+        examples = self.learn(value.expr.drop_nulls().head(1000).unique(maintain_order=True))
+        raise ModselError(
+            f"`{deparse(node)}` holds text, such as {listing(examples[:3])}, where numbers are "
+            "needed. Correct the column, or use it by itself as a factor."
+        )
+
+    def truth(self, node: Node) -> pl.Expr:
+        """Compile a condition."""
+        value = self.value(node)
+        return value.expr if isinstance(value, Logical) else self.number(node).fill_nan(None) != 0
+
+    def factor(self, node: Node, value: Value | None = None) -> Factor:
+        """Compile an expression as a factor, learning its levels."""
+        value = value or self.value(node)
+        if isinstance(value, Factor):
+            return value
+        if isinstance(value, Logical):
+            text = value.expr.cast(pl.String).str.to_uppercase()
+            return Factor(text, value.expr.cast(pl.UInt8), ("FALSE", "TRUE"))
+        source = value.expr if isinstance(value, Text) else self.number(node).fill_nan(None)
+        distinct = self.learn(source.unique().drop_nulls().head(MAX_LEVELS + 1))
+        if len(distinct) > MAX_LEVELS:
+            raise ModselError(
+                f"`{deparse(node)}` has more than {MAX_LEVELS:,} levels, which is the limit. "
+                "Leave it out if it is an identifier, or group its values."
+            )
+        if isinstance(value, Text):
+            return Factor.of(source, tuple(sort_levels(distinct)))
+        return self._numeric_factor(node, source, sorted(distinct))
+
+    def _numeric_factor(self, node: Node, source: pl.Expr, numbers: list[float]) -> Factor:
+        dtype = self.schema.get(node.text) if isinstance(node, Name) else None
+        if dtype is not None and dtype.is_temporal():
+            assert isinstance(node, Name)
+            column = column_named(node.text)
+            levels = self.learn(column.unique().drop_nulls().sort().cast(pl.String))
+            return Factor.of(column.cast(pl.String), tuple(levels))
+        whole = dtype is not None and dtype.is_integer()
+        labels = [str(int(x)) if whole else level_text(x) for x in numbers]
+        # Numbers that differ beyond their 15th digit share a level.
+        levels = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+        known = pl.Series(numbers, dtype=pl.Float64)
+        unseen = source.cast(pl.String).str.strip_suffix(".0")
+        return Factor(
+            source.replace_strict(known, labels, default=unseen, return_dtype=pl.String),
+            source.replace_strict(
+                known, [levels[label] for label in labels], default=None, return_dtype=pl.UInt32
+            ),
+            tuple(levels),
+        )
+
+    def learn(self, expr: pl.Expr) -> list[Any]:
+        """Evaluate an expression now."""
+        return collect(self.data, expr).to_series().to_list()
+
+    def chunks(self, expr: pl.Expr) -> Callable[[], Iterator[Floats]]:
+        """Return a way to pass, again and again, over an expression's values that are present."""
+        present = expr.drop_nulls().drop_nans()
+        data = self.data
+        if isinstance(data, pl.LazyFrame):
+            return lambda: (part.to_series().to_numpy() for part in stream(data.select(present)))
+        values = collect(data, present).to_series().to_numpy()
+        return lambda: iter(np.array_split(values, 1 + len(values) // STREAM_ROWS))
+
+    def constants(self, node: Node) -> list[Any]:
+        """Evaluate an argument such as ``3``, ``c("a", "b")`` or ``quantile(x, 1:3/4)``."""
+        from modsel.formula.constants import evaluate
+
+        return evaluate(self, node)
+
+    def constant(self, node: Node | None, default: Any, kind: type = float) -> Any:
+        """Evaluate an optional argument that must be one number, or one truth value."""
+        if node is None:
+            return default
+        values = self.constants(node)
+        if len(values) != 1 or not isinstance(values[0], int | float) or not np.isfinite(values[0]):
+            raise ModselError(f"`{deparse(node)}` must be a single finite number, TRUE or FALSE.")
+        return kind(values[0])
+
+
+def stream(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """Run a query in batches of rows."""
+    return iter(query.collect_batches(chunk_size=STREAM_ROWS))
+
+
+def level_text(value: object) -> str:
+    """Write a value as R writes the level that stands for it."""
+    if isinstance(value, str):
+        return value
+    assert isinstance(value, float | int)
+    return deparse(Constant(value))
+
+
+def _literal(value: float | str | None) -> Value:
+    if isinstance(value, str):
+        return Text(pl.lit(value))
+    if isinstance(value, bool) or value is None:
+        return Logical(pl.lit(value, dtype=pl.Boolean))
+    return Numeric(pl.lit(float(value), dtype=pl.Float64))
+
+
+def _match(function: Callable[..., Value], node: Call) -> tuple[list[Node | None], dict[str, Node]]:
+    """Match a call's arguments as R does: by name or its start, and the rest by position."""
+    code = function.__code__
+    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
+    open_ended = bool(code.co_flags & 0x04)
+    named: dict[str, Node] = {}
+    positional: list[Node | None] = []
+    for argument in node.arguments:
+        if argument.name is None or (open_ended and not names):
+            positional.append(argument.value)
+            continue
+        given = argument.name.replace(".", "_").lower()
+        matches = [given] if given in names else [name for name in names if name.startswith(given)]
+        if len(matches) != 1 or matches[0] in named or argument.value is None:
+            raise ModselError(f"In `{deparse(node)}`, `{node.name}` cannot take `{argument.name}`.")
+        named[matches[0]] = argument.value
+    free = [name for name in names[: code.co_argcount - 1] if name not in named]
+    named |= {name: v for name, v in zip(free, positional, strict=False) if v is not None}
+    rest = positional[len(free) :]
+    required = names[: code.co_argcount - 1 - len(function.__defaults__ or ())]
+    if not named.keys() >= set(required) or None in rest or bool(rest) != open_ended:
+        raise ModselError(f"In `{deparse(node)}`, `{node.name}` has too many or too few arguments.")
+    return rest, named

@@ -1,0 +1,296 @@
+"""The model frame: variables evaluated once, on the rows that are complete for all of them."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from math import isfinite
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from modsel.data.frames import Data, as_frame
+from modsel.errors import ModselError, ModselWarning, listing
+from modsel.formula.expressions import Compiler, stream
+from modsel.formula.terms import Formula, names_in, parse_formula
+from modsel.formula.values import Numeric, collect, column_named
+from modsel.formula.variables import (
+    Values,
+    Variable,
+    evaluate,
+    evaluate_anew,
+    missing,
+    selection,
+    unpack,
+)
+from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.rlang.nodes import Call, Name, Node
+from modsel.rlang.parser import parse
+
+#: A column's name, an R expression of columns, or one number for each row.
+Weights: TypeAlias = str | ArrayLike | pl.Series | None
+
+WEIGHTS = "(weights)"
+LARGEST = 1e140  # beyond this, sums of squares overflow
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """The rows that missing values removed: their positions, and the count for each variable."""
+
+    rows: Ints
+    by_variable: Mapping[str, int]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __str__(self) -> str:
+        causes = ", ".join(f"`{label}` in {count:,}" for label, count in self.by_variable.items())
+        rows = "1 row was" if len(self) == 1 else f"{len(self):,} rows were"
+        return f"{rows} left out for missing values ({causes})." if causes else "No row is missing."
+
+
+class ModelFrame:
+    """The variables of one or more formulas, on the rows that are complete for all of them.
+
+    As in R, functions see every row and unused levels go afterwards. A lazy frame is read in
+    batches and is not kept, unless ``values`` is asked for.
+
+    Attributes
+    ----------
+    height, count, nobs : int
+        The rows of the data, those that are complete, and those of them with a positive weight.
+    log_weights : float
+        The sum of the logarithms of the positive weights.
+    """
+
+    def __init__(self, formulas: Sequence[Formula], data: Data, weights: Weights) -> None:
+        data = as_frame(data)
+        self.formulas, self.data, self.given_weights = tuple(formulas), data, weights
+        compiler = Compiler(data)
+        self.schema = compiler.schema
+        self._compiled = _compile(compiler, self.formulas, weights)
+        self._weight_array = _weight_array(weights, data)
+        self.variables = {variable.label: variable for variable in self._compiled}
+        self._recoding: dict[str, Ints] = {}
+        self._survey()
+
+    @cached_property
+    def values(self) -> Values:
+        """Every variable's array."""
+        batches = list(self.batches())
+        return {k: np.concatenate([batch[k] for batch in batches], axis=-1) for k in batches[0]}
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.values.get(WEIGHTS) if self.given_weights is not None else None
+
+    @property
+    def weights_node(self) -> Node | None:
+        """The weights as an R call would name them."""
+        if WEIGHTS in self.variables:
+            return self.variables[WEIGHTS].node
+        return None if self.given_weights is None else Name("weights")
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The positions in the data of the complete rows."""
+        return np.delete(np.arange(self.height), self.left_out.rows)
+
+    def batches(self) -> Iterator[Values]:
+        """Pass over the complete rows, a part at a time."""
+        if "values" in vars(self):
+            yield self.values
+            return
+        start, dropped = 0, self.left_out.rows
+        for values, size in self._read():
+            first, last = np.searchsorted(dropped, [start, start + size])
+            if last > first:
+                _keep(values, np.delete(np.arange(size), dropped[first:last] - start))
+            start += size
+            if last - first < size:
+                yield self._recoded(values)
+
+    def including(self, formula: Formula) -> "ModelFrame":
+        """Return a frame that serves another formula too, on the rows complete for both."""
+        used = {label for known in self.formulas for label in _used(known)}
+        if used >= set(_used(formula)) and self.variables.keys() >= formula.variables.keys():
+            return self
+        return ModelFrame([*self.formulas, formula], self.data, self.given_weights)
+
+    def take(self, rows: Ints | Bools) -> "ModelFrame":
+        """Return some of the complete rows, with repeats if asked. Levels and constants stay."""
+        taken = copy(self)
+        taken.values = {label: array[..., rows] for label, array in self.values.items()}
+        taken.rows = self.rows[rows]
+        taken.count = taken.nobs = len(taken.rows)
+        if taken.weights is not None:
+            taken.log_weights = 0.0
+            taken.nobs = taken._weigh(taken.weights)
+        return taken
+
+    def evaluate(self, labels: Sequence[str], newdata: Data) -> tuple[Values, int]:
+        """Evaluate some variables on new data, and count its rows."""
+        data = as_frame(newdata)
+        data = data.collect() if isinstance(data, pl.LazyFrame) else data
+        variables = [self.variables[label] for label in labels]
+        return evaluate_anew(variables, data, self.schema), data.height
+
+    def _read(self) -> Iterator[tuple[Values, int]]:
+        """Pass over all rows, complete or not."""
+        if isinstance(self.data, pl.DataFrame):
+            parts: Any = [(evaluate(self._compiled, self.data), self.data.height)]
+        else:
+            query = self.data.select(selection(self._compiled))
+            parts = ((unpack(self._compiled, part), part.height) for part in stream(query))
+        start = 0
+        for values, size in parts:
+            if self._weight_array is not None:
+                values[WEIGHTS] = self._weight_array[start : start + size]
+            start += size
+            yield values, size
+
+    def _survey(self) -> None:
+        """Find the incomplete rows and the unused levels, and refuse what cannot be fitted."""
+        self.height = self.count = self.nobs = 0
+        self.log_weights = 0.0
+        dropped: list[Ints] = [np.empty(0, int)]
+        causes: Counter[str] = Counter()
+        tallies = {v.label: np.zeros(len(v.levels), int) for v in self._compiled if v.levels}
+        values: Values = {}
+        for values, size in self._read():
+            incomplete = self._screen(values, causes)
+            kept = size
+            if incomplete is not None:
+                dropped.append(self.height + np.flatnonzero(incomplete))
+                kept -= len(dropped[-1])
+                _keep(values, ~incomplete)
+            for label, tally in tallies.items():
+                tally += np.bincount(values[label], minlength=len(tally))
+            self.height += size
+            self.count += kept
+            self.nobs += kept if WEIGHTS not in values else self._weigh(values[WEIGHTS])
+        self.left_out = LeftOut(np.concatenate(dropped), dict(causes))
+        if not self.nobs:
+            reason = "Every weight is zero." if self.count else str(self.left_out)
+            raise ModselError(
+                f"There is no row to fit. {reason if self.height else 'The data are empty.'}"
+            )
+        for label, tally in tallies.items():
+            if not tally.all() and not self.variables[label].logical:
+                self.variables[label] = self.variables[label].keeping(tally > 0)
+                self._recoding[label] = np.cumsum(tally > 0, dtype=np.int32) - 1
+        if isinstance(self.data, pl.DataFrame):
+            self.values = self._recoded(values)
+        self._report_undefined()
+
+    def _screen(self, values: Values, causes: Counter[str]) -> Bools | None:
+        """Mark the incomplete rows, if there are any, and refuse an infinite value in the rest."""
+        suspects = {label: array for label, array in values.items() if not _is_sound(array)}
+        if not suspects:
+            return None
+        gaps = {label: missing(array) for label, array in suspects.items()}
+        causes.update({label: int(gap.sum()) for label, gap in gaps.items() if gap.any()})
+        incomplete = np.logical_or.reduce(list(gaps.values()))
+        for label, array in suspects.items():
+            huge = (np.abs(np.atleast_2d(array)) > np.float64(LARGEST)).any(axis=0) & ~incomplete
+            if huge.any():
+                remedy = " The logarithm of 0 is -Inf." if "log" in label else ""
+                raise ModselError(
+                    f"`{label}` is infinite or beyond {LARGEST:g} in row "
+                    f"{self.height + huge.argmax() + 1}.{remedy} Correct the value, change the "
+                    "transformation, or leave the row out."
+                )
+        return incomplete
+
+    def _weigh(self, weights: Floats) -> int:
+        if (weights < 0).any():
+            raise ModselError(f"A weight is negative ({weights.min():g}). Weights start at 0.")
+        positive = weights[weights > 0]
+        self.log_weights += float(np.log(positive).sum())
+        return len(positive)
+
+    def _recoded(self, values: Values) -> Values:
+        return values | {label: codes[values[label]] for label, codes in self._recoding.items()}
+
+    def _report_undefined(self) -> None:
+        """Warn, as R does, where a function such as ``log`` made a value missing."""
+        for label, count in self.left_out.by_variable.items():
+            node = getattr(self.variables.get(label), "node", None)
+            if not isinstance(node, Call):
+                continue
+            names = [name for name in names_in(node) if name in self.schema]
+            columns = [
+                column_named(name).fill_nan(None) if self.schema[name].is_float() else pl.col(name)
+                for name in names
+            ]
+            absent = collect(self.data, pl.any_horizontal(c.is_null() for c in columns).sum())
+            if count > absent.item():
+                warnings.warn(
+                    f"`{label}` is undefined for {count - absent.item():,} of the values of "
+                    f"{listing(dict.fromkeys(names))}, so those rows are left out.",
+                    ModselWarning,
+                    stacklevel=5,
+                )
+
+
+def model_frame(formula: str | Node, data: Data, weights: Weights) -> tuple[ModelFrame, Formula]:
+    """Expand one formula and evaluate it."""
+    data = as_frame(data)
+    expanded = parse_formula(formula, column_names(data))
+    return ModelFrame([expanded], data, weights), expanded
+
+
+def column_names(data: pl.DataFrame | pl.LazyFrame) -> list[str]:
+    return data.columns if isinstance(data, pl.DataFrame) else data.collect_schema().names()
+
+
+def _used(formula: Formula) -> list[str]:
+    return [formula.response, *formula.offsets, *(v for term in formula.terms for v in term)]
+
+
+def _compile(compiler: Compiler, formulas: Sequence[Formula], weights: Weights) -> list[Variable]:
+    nodes = {label: node for formula in formulas for label, node in formula.variables.items()}
+    used = {label for formula in formulas for label in _used(formula)}
+    variables = [
+        (Variable.compile if label in used else Variable.presence)(compiler, label, node)
+        for label, node in nodes.items()
+    ]
+    if isinstance(weights, str):
+        named = weights in compiler.schema or weights.replace(" ", "").isalnum()
+        node = Name(weights) if named else parse(weights)
+        variables.append(Variable(WEIGHTS, node, Numeric(compiler.number(node))))
+    return variables
+
+
+def _weight_array(weights: Weights, data: pl.DataFrame | pl.LazyFrame) -> Floats | None:
+    if weights is None or isinstance(weights, str):
+        return None
+    height = collect(data, pl.len()).item()
+    try:
+        array = np.array(weights, dtype=np.float64)
+    except (TypeError, ValueError):
+        array = np.empty(())
+    if array.shape != (height,):
+        raise ModselError(
+            f"`weights` must be a column's name, or one number for each of the {height:,} rows."
+        )
+    return array
+
+
+def _is_sound(array: NDArray[Any]) -> bool:
+    """Tell, in one quick pass, that nothing is missing or huge."""
+    if array.dtype.kind != "f":
+        return bool(array.min(initial=0) >= 0)
+    size = np.vdot(array, array)
+    return isfinite(size) and size < LARGEST**2
+
+
+def _keep(values: Values, rows: Bools | Ints) -> None:
+    """Filter one array at a time, so that only one is ever held twice."""
+    for label, array in values.items():
+        values[label] = array[..., rows]

@@ -1,0 +1,98 @@
+"""What an R expression compiles to: polars expressions, and the kind of value that they give."""
+
+import re
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import polars as pl
+
+from modsel.errors import ModselError
+from modsel.formula.bases import Basis
+
+MAX_LEVELS = 5_000
+
+
+@dataclass(frozen=True, slots=True)
+class Numeric:
+    """Doubles, whatever the column's own type, so that nothing overflows."""
+
+    expr: pl.Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Logical:
+    expr: pl.Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    expr: pl.Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Factor:
+    """``expr`` gives each row's level as text, even an unseen one; ``codes`` its position."""
+
+    expr: pl.Expr
+    codes: pl.Expr
+    levels: tuple[str, ...]
+    ordered: bool = False
+
+    @classmethod
+    def of(cls, text: pl.Expr, levels: tuple[str, ...], ordered: bool = False) -> "Factor":
+        return cls(text, text.cast(pl.Enum(levels), strict=False).to_physical(), levels, ordered)
+
+
+@dataclass(frozen=True, slots=True)
+class Matrix:
+    """Several numeric columns: either one for each expression, or a basis of the only one."""
+
+    exprs: tuple[pl.Expr, ...]
+    suffixes: tuple[str, ...]
+    basis: Basis | None = None
+
+
+Value: TypeAlias = Numeric | Logical | Text | Factor | Matrix
+
+
+def column_named(name: str) -> pl.Expr:
+    """Select one column, even one whose name polars would take for a pattern."""
+    return pl.col(f"^{re.escape(name)}$" if name[:1] in "^*" else name)
+
+
+def column_value(name: str, dtype: pl.DataType) -> Value:
+    """Read a column as R would: a date counts days and a time counts seconds."""
+    column = column_named(name)
+    if dtype == pl.Float64:
+        return Numeric(column)
+    if dtype.is_numeric() or dtype in (pl.Date, pl.Null):
+        return Numeric(column.cast(pl.Float64))
+    if dtype == pl.Boolean:
+        return Logical(column)
+    if isinstance(dtype, pl.Enum):
+        return Factor(column.cast(pl.String), column.to_physical(), tuple(dtype.categories))
+    if dtype in (pl.String, pl.Categorical):
+        return Text(column.cast(pl.String))
+    if dtype == pl.Datetime:
+        return Numeric(divide(column.dt.epoch("us").cast(pl.Float64), pl.lit(1e6)))
+    if dtype.is_temporal():
+        microseconds = column.cast(pl.Duration("us")).cast(pl.Float64)
+        return Numeric(divide(microseconds, pl.lit(1e6)))
+    raise ModselError(
+        f"Column `{name}` has type {dtype}, which a model cannot use. "
+        "Convert it to numbers or text, or leave it out."
+    )
+
+
+def divide(top: pl.Expr, bottom: pl.Expr) -> pl.Expr:
+    """Divide exactly. Given a constant, polars multiplies by its reciprocal, and 49/49 < 1."""
+    return top / (top.is_null() * 0.0 + bottom)
+
+
+def collect(data: pl.DataFrame | pl.LazyFrame, *exprs: pl.Expr) -> pl.DataFrame:
+    """Evaluate expressions on a frame of either kind."""
+    try:
+        selected = data.select(exprs)
+        return selected.collect() if isinstance(selected, pl.LazyFrame) else selected
+    except pl.exceptions.PolarsError as error:
+        raise ModselError(f"The data cannot be evaluated: {str(error).splitlines()[0]}") from error
