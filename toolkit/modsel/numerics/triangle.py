@@ -1,0 +1,144 @@
+"""Reduces any number of rows to one small triangular factor.
+
+For a weighted matrix M = [X y], the factor is the upper triangle R with R'R = M'M. Every least
+squares problem on a subset of the columns can be solved from R alone.
+
+Notes
+-----
+When the first column is the intercept, the others are shifted to near their means first. The shift
+changes only the first row of R, so it is undone exactly, and a large offset costs no accuracy.
+
+Cross-products are several times faster than Householder QR, but square the condition number. They
+are used for large inputs only, and only when their own factor shows that little was lost.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.linalg import lapack
+
+from modsel.jobs import run_jobs
+from modsel.numerics.arrays import Floats
+
+_BLOCK_CELLS = 90_000  # fits a core's own cache
+_SMALL_WORK = 200_000
+_THREADED_CELLS = 2_000_000
+_TASK_WORK = 4_000_000_000
+#: The largest variance inflation, the response's included, that cross-products may meet.
+_MAX_INFLATION = 1e4
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """A stretch of rows, which ``fill(rows, out)`` writes with one column in each row of ``out``."""
+
+    count: int
+    width: int
+    fill: Callable[[slice, Floats], None]
+    weights: Floats | None = None
+
+    @classmethod
+    def of(cls, columns: Floats, weights: Floats | None = None) -> "Rows":
+        return cls(
+            columns.shape[1], len(columns), lambda i, out: np.copyto(out, columns[:, i]), weights
+        )
+
+    def blocks(self, shift: Floats | None, span: range, size: int = 0) -> Iterator[Floats]:
+        """Yield shifted and weighted blocks, each valid until the next."""
+        size = size or max(_BLOCK_CELLS // max(self.width, 1), 4 * self.width, 512)
+        buffer = np.empty(self.width * min(size, len(span)))
+        for start in span[::size]:
+            rows = slice(start, min(start + size, span.stop))
+            block = buffer[: self.width * (rows.stop - start)].reshape(
+                self.width, rows.stop - start
+            )
+            self.fill(rows, block)
+            if shift is not None:
+                block -= shift[:, None]
+            if self.weights is not None:
+                block *= np.sqrt(self.weights[rows])
+            yield block
+
+    def centre(self) -> Floats:
+        """Estimate each column's weighted mean from a sample of rows; 0 for the intercept."""
+        sample = slice(0, self.count, max(1, self.count // 256) | 1)
+        block = np.empty((self.width, len(range(self.count)[sample])))
+        self.fill(sample, block)
+        weights = np.ones(block.shape[1]) if self.weights is None else self.weights[sample]
+        means = block @ weights / (weights.sum() or 1.0)
+        means[0] = 0.0
+        return means
+
+
+def triangulate(stretches: Iterable[Rows], intercept: bool) -> Floats:
+    """Return the triangular factor of all the rows."""
+    factor, shift = None, None
+    for rows in stretches:
+        if intercept and shift is None:
+            shift = rows.centre()
+        part = _by_cross_products(rows, shift) if rows.count * rows.width**2 > _SMALL_WORK else None
+        if part is None:
+            part = _merged(_in_parallel(rows, lambda s, r=rows, c=shift: _by_reflections(r, c, s)))  # type: ignore[misc]
+        factor = part if factor is None else _merged([factor, part])
+    assert factor is not None
+    if shift is not None:
+        factor[0] += factor[0, 0] * shift
+    return factor
+
+
+def triangle_of(matrix: Floats) -> Floats:
+    """Return the square R of a matrix's QR decomposition, keeping the columns in order."""
+    height, width = matrix.shape
+    packed = lapack.dgeqrf(matrix, lwork=32 * width + 1)[0]
+    if height < width:
+        packed = np.vstack([packed, np.zeros((width - height, width))])
+    return packed[:width] * _upper(width)
+
+
+def invert(triangle: Floats) -> Floats:
+    """Invert an upper triangle."""
+    return lapack.dtrtri(triangle)[0] if len(triangle) else triangle
+
+
+@lru_cache(maxsize=128)
+def _upper(width: int) -> Floats:
+    return np.tri(width, dtype=bool).T
+
+
+def _merged(factors: list[Floats]) -> Floats:
+    return factors[0] if len(factors) == 1 else triangle_of(np.vstack(factors))
+
+
+def _in_parallel(rows: Rows, work: Callable[[range], Floats]) -> list[Floats]:
+    if rows.count * rows.width < _THREADED_CELLS:
+        return [work(range(rows.count))]
+    # The parts do not depend on the number of cores, so neither does the last digit.
+    size = -(-rows.count // max(4, rows.count * rows.width**2 // _TASK_WORK))
+    spans = [range(rows.count)[start : start + size] for start in range(0, rows.count, size)]
+    return run_jobs(work, spans, label="Fitting")
+
+
+def _by_reflections(rows: Rows, shift: Floats | None, span: range) -> Floats:
+    factors: list[Floats] = []
+    for block in rows.blocks(shift, span):
+        factors.append(triangle_of(block.T))
+        if len(factors) * rows.width > block.shape[1]:
+            factors = [_merged(factors)]
+    return _merged(factors)
+
+
+def _by_cross_products(rows: Rows, shift: Floats | None) -> Floats | None:
+    def cross(span: range) -> Floats:
+        total = np.zeros((rows.width, rows.width))
+        for block in rows.blocks(shift, span):
+            total += block @ block.T
+        return total
+
+    products = np.sum(_in_parallel(rows, cross), axis=0)
+    factor, failed = lapack.dpotrf(products)
+    if failed:
+        return None
+    inflation = np.square(invert(factor)).sum(axis=1) * products.diagonal()
+    return factor if inflation.max() < _MAX_INFLATION else None
