@@ -1,0 +1,99 @@
+"""Reads a model's response in the forms that its family allows."""
+
+import numpy as np
+import polars as pl
+
+from modsel.errors import ModselError, listing
+from modsel.formula.design import Design
+from modsel.formula.values import Matrix
+from modsel.formula.variables import Variable
+from modsel.numerics.arrays import Bools, Floats
+from modsel.numerics.families import Binomial, Family, Response
+from modsel.rlang.nodes import Name
+
+
+def check_numeric(response: Variable, model: str) -> None:
+    """Refuse a response that is not one column of numbers."""
+    if isinstance(response.value, Matrix):
+        raise ModselError(
+            f"The response `{response.label}` has several columns, but {model} takes one. "
+            'For successes and failures, use `glm` with `family="binomial"`.'
+        )
+    if response.levels and not response.logical:
+        raise ModselError(
+            f"The response `{response.label}` holds text ({listing(response.levels, most=4)}), but "
+            f"{model} needs numbers. Correct the column, or for two outcomes use the binomial "
+            "family."
+        )
+
+
+def read_response(design: Design, family: Family) -> Response:
+    """Return the response of a GLM, or refuse values that its family cannot have."""
+    frame = design.frame
+    variable = frame.variables[design.formula.response]
+    y = frame.values[variable.label].astype(np.float64, copy=False)
+    weights = np.ones(frame.count) if frame.weights is None else frame.weights
+    trials = None
+
+    def refuse(bad: Bools, rule: str) -> None:
+        if bad.any():
+            raise ModselError(
+                f"In the {family.name} family the response must be {rule}, but `{variable.label}` "
+                f"is not in {bad.sum():,} of its rows, first row {frame.rows[bad.argmax()] + 1}. "
+                "Correct the data, or choose another family."
+            )
+
+    if not isinstance(family, Binomial):
+        check_numeric(variable, f"the {family.name} family")
+        if family.bounds[0] == 0:
+            zero_allowed = family.discrete or (family.quasi and family.variance_name == "mu^2")
+            refuse(y < 0 if zero_allowed else y <= 0, "at least 0" if zero_allowed else "positive")
+    elif y.ndim == 2:
+        refuse((y < 0).any(axis=0) | (len(y) != 2), "two counts, the successes and the failures")
+        trials = y[0] + y[1]
+        y, weights = y[0] / np.where(trials > 0, trials, 1.0), weights * trials
+        refuse(np.full(len(y), not weights.any()), "at least one trial")
+    elif variable.levels and not variable.logical:
+        _check_outcomes(variable, frame.schema)
+        y = np.minimum(y, 1.0)
+    else:
+        y = np.where(weights > 0, y, 0.0) if frame.weights is not None else y
+        refuse((y < 0) | (y > 1), "between 0 and 1, or `cbind(successes, failures)`")
+    return Response(y, weights, design.offset(frame.values), trials)
+
+
+def _check_outcomes(variable: Variable, schema: pl.Schema) -> None:
+    """Text must have two outcomes. A declared factor may have more: as in R, the first fails."""
+    node, levels = variable.node, variable.levels
+    text = isinstance(node, Name) and schema[node.text] != pl.Enum
+    if len(levels) < 2 or (text and len(levels) > 2):
+        raise ModselError(
+            f"A binomial response needs two outcomes, but `{variable.label}` has {len(levels)}: "
+            f'{listing(levels)}. Correct it, or say which is the event: `{variable.label} == "'
+            f'{levels[-1]}" ~ ...`.'
+        )
+
+
+def likelihood_problem(design: Design, family: Family, response: Response) -> str | None:
+    """Explain why counts that are not whole have no likelihood."""
+    if not family.discrete or family.quasi:
+        return None
+    if isinstance(family, Binomial):
+        trials = response.weights if response.trials is None else response.trials
+        bad = _fractional(trials * response.y, 1e-3) | _fractional(trials, 1e-3)
+        remedy = "Give the numbers of trials as `weights`, or use the quasibinomial family."
+    else:
+        bad = _fractional(response.y, 1e-7)
+        remedy = "Use total counts with an offset for the effort, or the quasipoisson family."
+    bad &= response.weights > 0
+    if not bad.any():
+        return None
+    return (
+        f"`{design.formula.response}` gives counts that are not whole numbers in {bad.sum():,} "
+        f"rows, first row {design.frame.rows[bad.argmax()] + 1}, so there is no {family.name} "
+        f"likelihood and no AIC. {remedy}"
+    )
+
+
+def _fractional(values: Floats, tolerance: float) -> Bools:
+    return np.abs(values - np.rint(values)) > tolerance
