@@ -1,0 +1,155 @@
+"""The mean and unconditional variance of quantities over a weighted set of models."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from modsel.data.frames import Data
+from modsel.formula.design import Design
+from modsel.jobs import progress
+from modsel.models.fit import Fit
+from modsel.models.prediction import link_prediction
+from modsel.numerics.arrays import Floats, Ints
+from modsel.numerics.least_squares import leaning
+from modsel.numerics.links import Link
+from modsel.numerics.solvers import Estimates
+from modsel.numerics.triangle import Rows, triangulate
+from modsel.selection.members import Subsets
+from modsel.selection.model_set import ModelSet
+
+_BATCH_CELLS = 500_000
+
+
+@dataclass(frozen=True, slots=True)
+class Moments:
+    """Each quantity's total weight and mean, and its weighted sum of variance and squared bias.
+
+    ``spread / weight`` is Burnham and Anderson's revised unconditional variance.
+    """
+
+    weight: Floats
+    mean: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, weights: Floats, values: Floats, variances: Floats) -> "Moments":
+        """Summarise arrays with a row for each model. A value with no weight may be anything."""
+        counted = weights > 0
+        total = np.broadcast_to(weights, values.shape).sum(axis=0)
+        with np.errstate(invalid="ignore"):
+            mean = np.where(counted, weights * values, 0.0).sum(axis=0) / np.where(
+                total, total, 1.0
+            )
+            spread = weights * (variances + np.square(values - mean))
+        return cls(total, mean, np.where(counted, spread, 0.0).sum(axis=0))
+
+    @classmethod
+    def pooled(cls, weight: Floats, mean: Floats, spread: Floats) -> "Moments":
+        """Merge the moments of groups of models, given with a row for each group."""
+        between = cls.of(weight, mean, np.zeros(1))
+        return cls(between.weight, between.mean, between.spread + spread.sum(axis=0))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        pairs = [[m.weight, m.mean, m.spread] for m in (self, other)]
+        return self.pooled(*np.swapaxes(pairs, 0, 1))
+
+    @property
+    def error(self) -> Floats:
+        return np.sqrt(self.spread / np.where(self.weight, self.weight, np.nan))
+
+
+def weighted_estimates(models: ModelSet) -> Iterator[tuple[Design, Estimates, Floats]]:
+    """Yield batches of estimates, NaN where they diverge, with their design and their weights."""
+    members, (order, weights) = models.members, _weighty(models)
+    if not isinstance(members, Subsets) or getattr(members.full, "separation", None):
+        for fit, weight in _each_fit(models):
+            found = fit.coefficients
+            coef = np.where(found.kept, fit.estimates, 0.0)
+            dispersion = np.array([models.c_hat or fit.dispersion])
+            yield (
+                fit.design,
+                Estimates(coef[None], found.kept[None], found.root[None], dispersion),
+                weight,
+            )
+        return
+    size = max(1, _BATCH_CELLS // (members.pool.design.width + 1) ** 2)
+    with progress("Averaging", len(order)) as report:
+        for start in range(0, len(order), size):
+            part = slice(start, start + size)
+            found = members.pool.solver.estimates(members.masks[order[part]])
+            if models.c_hat:
+                found.dispersion[:] = models.c_hat
+            yield members.pool.design, found, weights[part]
+            report(min(part.stop, len(order)))
+
+
+def weighted_predictions(
+    models: ModelSet, newdata: Data | None
+) -> Iterator[tuple[Link, Floats, Floats, Floats]]:
+    """Yield batches of linear predictors and their variances, with their link and their weights."""
+    members = models.members
+    if not isinstance(members, Subsets) or getattr(members.full, "separation", None):
+        for fit, weight in _each_fit(models):
+            eta, variance = link_prediction(fit, newdata)
+            yield (
+                fit.family.link,
+                eta[None],
+                (models.c_hat or fit.dispersion) * variance[None],
+                weight,
+            )
+        return
+    full, link = members.full, members.full.family.link
+    # A row that the global model can estimate, every subset can. Otherwise let each refuse.
+    if full.aliasing.size and leaning(full.aliasing, full.design.evaluate(newdata)[0]).any():
+        for fit, _ in _each_fit(models):
+            link_prediction(fit, newdata)
+    columns, offset = members.pool.design.evaluate(newdata)
+    batches = (
+        (found.coef, found.root * np.sqrt(found.dispersion)[:, None, None], weights)
+        for _, found, weights in weighted_estimates(models)
+    )
+    for coef, root, weights in _as_one(batches) if link.name == "identity" else batches:
+        size = max(1, 8 * _BATCH_CELLS // max(columns.size, 1))
+        for part in (slice(start, start + size) for start in range(0, len(coef), size)):
+            spread = root[part].mT @ columns
+            variance = np.einsum("mij,mij->mj", spread, spread)
+            yield link, coef[part] @ columns + offset, variance, weights[part]
+
+
+def _as_one(
+    batches: Iterator[tuple[Floats, Floats, Floats]],
+) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Replace linear models by one with their mixture's mean and covariance, whatever their number."""
+    merged: list[tuple[Floats, Floats, Floats]] = []
+    for batch in batches:
+        merged = [_merged(*map(np.concatenate, zip(*merged, batch, strict=True)))]
+    return iter(merged)
+
+
+def _merged(coef: Floats, root: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    mean = np.average(coef, axis=0, weights=weights)
+    if not len(mean):
+        return mean[None], root[:1], weights.sum(keepdims=True)
+    spread = np.concatenate([root, (coef - mean)[:, :, None]], axis=2)
+    shares = np.repeat(weights / weights.sum(), spread.shape[2])
+    factor = triangulate([Rows.of(np.hstack(spread), shares)], intercept=False)
+    return mean[None], factor.T[None], weights.sum(keepdims=True)
+
+
+def _each_fit(models: ModelSet) -> Iterator[tuple[Fit, Floats]]:
+    for model, weight in zip(*_weighty(models), strict=True):
+        yield models.members.fit(int(model)), np.array([weight])
+
+
+def _weighty(models: ModelSet) -> tuple[Ints, Floats]:
+    """Return the models that can affect any average, even a conditional one, and their weights."""
+    weights = np.nan_to_num(models.weights / np.nansum(models.weights))
+    holds = models.members.membership(models.order)[1]
+    floor = np.full(len(weights), 1.0)
+    for held in holds.T:
+        floor[held] = np.minimum(floor[held], weights[held].sum())
+    matters = np.flatnonzero(weights > 1e-13 * floor / len(weights))
+    # In the members' own order, models that begin alike are solved together.
+    matters = matters[np.argsort(models.order[matters])]
+    return models.order[matters], weights[matters]
