@@ -88,6 +88,7 @@ SAVED = {
     "trailing separators": written([ROWS[0], *([*row, ""] for row in ROWS[1:])]),
     "padded": written([[f" {cell}\xa0 " for cell in row] for row in ROWS]),
     "space after separator": written(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "NUL padding": written().replace("None", "None\0", 1),
     "NA": written(with_na()),
     "NaN": written().replace("\n,15", "\nNaN,15"),
     "write.csv": written(NAMED),
@@ -129,6 +130,8 @@ def test_sheets(read):
     with pytest.warns(ms.ModselWarning, match="Sheet `one` was read"):
         assert read(content).columns == ["x"]
     assert read(content, sheet="two").columns == read(content, sheet=3).columns == ["z"]
+    assert read(content, columns="z").rows() == [(2,)]
+    assert read(workbook({"notes": [["Read me"]], "data": [["x", "y"], [1, 2]]})).rows() == [(1, 2)]
     with pytest.raises(ms.ModselError, match="Did you mean `two`"):
         read(content, sheet="twoo")
 
@@ -149,6 +152,7 @@ REFUSED = {
     "stray beside row names": (",y\na,lost\nb,1\nc,2\nd,3\n", r"row 2 .*`lost`"),
     "mostly words": ("y,x\n1,-\n2,-\n3,-\n4,1.5\n5,2.5\n", "2 more cells"),
     "mixed decimal marks": ("y;x\n1,5;1\n2,5;2\n3.5;4\n", "row 4 .*`3.5`"),
+    "note below": ("y,x\n1,2\n3,4\nSource: me\n", "row 4 .*footer=1"),
     "units row": ("y,x\ncm,kg\n1,2\n3,4\n5,6\n", "row 2 .*`cm`"),
     "percentages": ("y,x\n" + "".join(f"{i},{i}%\n" for i in range(20)), "without the %"),
     "thousands or decimals": ("y\tx\n1,234\t1\n567\t2\n", "`1,234` may have three decimals"),

@@ -65,6 +65,11 @@ def _convert(cells: pl.Series, rows: pl.Series, notation: Notation, order: str |
         remedy = "Save the column without the % or currency sign"
     elif _is_text(values.drop_nulls(), words):
         return cells
+    elif stray.tail(len(words)).all() and len(words) < 5:
+        remedy = (
+            f"Correct it; if it is a note below the data, give {option('footer', len(words))}; "
+            f"if it marks a missing value, {option('missing', _first(words))}"
+        )
     else:
         remedy = f"Correct it; if it marks a missing value, give {option('missing', _first(words))}"
     first = int(stray.arg_true()[0])

@@ -46,7 +46,7 @@ def _lines(raw: bytes) -> Iterator[str]:
 def _sniff(raw: bytes, skip: int) -> str:
     sample = "".join(islice(_lines(raw), skip, skip + _SNIFFED_LINES))[:_SNIFFED_CHARACTERS]
     # A run of spaces that aligns columns is one separator.
-    sample = re.sub(r"(?m)^ +| +$| +(?= )", "", sample)
+    sample = re.sub(r"(?m)^ +| +$| +(?= )|\0", "", sample)
     if not sample.strip():
         return ","
     dialect = Detector().detect(sample, delimiters=",;\t| ")
@@ -91,22 +91,18 @@ def _regular_cells(
     above = b"".join(islice(io.BytesIO(raw), layout.start))
     if not head or not layout.start or not _is_one_row_a_line(above, separator, layout.start):
         return None
-    mark = f"\\x{ord(separator):02x}"
-    bare = '[^" \t]+' if separator == " " else f'[^"{mark}]*'
-    cell = f'(?:"(?:[^"]|"")*"|{bare})'
-    line = pl.col("line")
-    blank = line.str.contains(f'^[{mark}\\s"]*$')
-    regular = line.str.contains(f"^{cell}(?:{mark}{cell}){{{len(layout.names) - 1}}}\r?$")
-    lines = pl.scan_lines(raw).slice(layout.start).select(filled=~blank, fits=blank | regular)
-    filled, fits = lines.collect(engine="streaming")
-    if not fits.all():
+    filled = _filled_lines(raw, separator, layout)
+    if filled is None:
         return None
-
     positions = layout.positions(options)
     notation = Notation.of(head, separator, options.decimal)
+    mark = notation.settled
+    # Told to expect decimal commas, polars would still take 1.234 for a fraction.
+    if mark == "," and (separator == "," or raw.find(b".", len(above)) >= 0):
+        mark = None
     text = dict.fromkeys(layout.names, pl.String)
     plain = {
-        name: plain_type([row[j] for row in head if row[j] not in options.missing], notation)
+        name: plain_type([row[j] for row in head if row[j] not in options.missing], mark)
         for name, j in positions.items()
         if name not in options.text
     }
@@ -119,6 +115,7 @@ def _regular_cells(
             separator=separator,
             skip_lines=layout.start,
             schema=schema,
+            decimal_comma=mark == ",",
             null_values=list(options.missing),
         )
         wanted = [pl.col(str(j)).alias(name) for name, j in positions.items()]
@@ -143,3 +140,16 @@ def _regular_cells(
 
 def _is_one_row_a_line(raw: bytes, separator: str, lines: int) -> bool:
     return raw.count(b'"') % 2 == 0 and sum(1 for _ in _rows(raw, separator)) == lines
+
+
+def _filled_lines(raw: bytes, separator: str, layout: Layout) -> pl.Series | None:
+    """Tell which lines of data are not empty; None if any is not a regular row."""
+    mark = f"\\x{ord(separator):02x}"
+    bare = '[^" \t]+' if separator == " " else f'[^"{mark}]*'
+    cell = f'(?:"(?:[^"]|"")*"|{bare})'
+    line = pl.col("line")
+    blank = line.str.contains(f'^[{mark}\\s"]*$')
+    regular = line.str.contains(f"^{cell}(?:{mark}{cell}){{{len(layout.names) - 1}}}\r?$")
+    lines = pl.scan_lines(raw).slice(layout.start).select(filled=~blank, fits=blank | regular)
+    filled, fits = lines.collect(engine="streaming")
+    return filled if fits.all() else None

@@ -33,17 +33,19 @@ class Notation:
         return cls(given=given, seen=seen, semicolons=separator == ";")
 
     @property
-    def has_points(self) -> bool:
-        """Whether a point can only be a decimal point."""
+    def settled(self) -> str | None:
+        """The file's decimal mark, unless there is room for doubt."""
         if self.given:
-            return self.given == "."
-        return "." in self.seen or not (self.seen or self.semicolons)
+            return self.given
+        if "." in self.seen or not (self.seen or self.semicolons):
+            return "."
+        return "," if self.seen else None
 
 
-def plain_type(sample: Sequence[str], notation: Notation) -> type[pl.DataType]:
+def plain_type(sample: Sequence[str], mark: str | None) -> type[pl.DataType]:
     """Return the type that polars can parse these cells as, with nothing left to decide."""
-    cells = pl.Series(sample, dtype=pl.String)
-    for kind in (pl.Int64, pl.Float64)[: 1 + notation.has_points]:
+    cells = pl.Series(sample, dtype=pl.String).str.replace(mark or ".", ".", literal=True)
+    for kind in (pl.Int64, pl.Float64) if mark else (pl.Int64,):
         if sample and not cells.cast(kind, strict=False).has_nulls():
             return kind
     return pl.String
@@ -72,7 +74,7 @@ def _likely_mark(cells: pl.Series, notation: Notation) -> str:
     points, commas = (doubtful.str.contains(mark, literal=True).any() for mark in ".,")
     # With three decimals throughout, and no bare 567 beside 1.234, nothing suggests thousands.
     is_even = len(doubtful) == cells.count() and not notation.seen
-    if not commas and (notation.has_points or is_even):
+    if not commas and (notation.settled == "." or is_even):
         return "."
     if not points and len(notation.seen) == 1:
         return next(iter(notation.seen))

@@ -61,7 +61,7 @@ def read(
     encoding : str, optional
         Needed for any but UTF-8, UTF-16 and Windows-1252.
     sheet : str or int, optional
-        A sheet's name, or its number from 1. By default, the first that holds anything.
+        A sheet's name, or its number from 1. By default, the first that holds a table.
     skip : int, optional
         The number of rows above the column names.
     header : bool

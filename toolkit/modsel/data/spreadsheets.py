@@ -6,6 +6,7 @@ import warnings
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from modsel.data.cells import Cells, gather, peek
+from modsel.data.layout import SAMPLE_ROWS
 from modsel.data.options import Options, option
 from modsel.errors import ModselError, ModselWarning, listing, suggestion
 
@@ -17,7 +18,7 @@ def spreadsheet_cells(raw: bytes, options: Options) -> Cells:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         has_merges = _OPEN_DOCUMENT not in raw[:100]
-        name = _sheet_name(book, options.sheet)
+        name = _sheet_name(book, options)
         sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
         values = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
@@ -35,16 +36,17 @@ def spreadsheet_cells(raw: bytes, options: Options) -> Cells:
     return gather(body, layout, head, options)
 
 
-def _sheet_name(book: CalamineWorkbook, wanted: str | int | None) -> str:
-    names = book.sheet_names
+def _sheet_name(book: CalamineWorkbook, options: Options) -> str:
+    names, wanted = book.sheet_names, options.sheet
     if wanted is None:
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        if len(shown) > 1:
-            shown = [n for n in shown if book.get_sheet_by_name(n, load_merged_cells=False).height]
-        first, *others = shown or names[:1]
-        if others:
+        if len(shown) < 2:
+            return (shown or names)[0]
+        promise = {name: _promise(book, name, options.columns or ()) for name in shown}
+        first = max(shown, key=promise.__getitem__)
+        if others := [name for name in shown if name != first and promise[name] == promise[first]]:
             warnings.warn(
-                f"Sheet `{first}` was read, and not {listing(others)}. Choose with {option('sheet')}.",
+                f"Sheet `{first}` was read, not {listing(others)}. Choose with {option('sheet')}.",
                 ModselWarning,
                 stacklevel=5,
             )
@@ -54,6 +56,13 @@ def _sheet_name(book: CalamineWorkbook, wanted: str | int | None) -> str:
     if str(wanted) not in choices:
         raise ModselError(f"There is no sheet `{wanted}`. {suggestion(str(wanted), names)}")
     return choices[str(wanted)]
+
+
+def _promise(book: CalamineWorkbook, name: str, columns: tuple[str, ...]) -> tuple[int, bool, bool]:
+    """Rate a sheet: by the wanted columns that it names, then a table above notes above nothing."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    cells = {str(cell).strip() for row in sheet.to_python(nrows=SAMPLE_ROWS) for cell in row}
+    return len(cells.intersection(columns)), min(sheet.height, sheet.width) > 1, sheet.height > 0
 
 
 def _as_text(value: object, mark: str) -> str:
