@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from modsel import conda_forge
+from modsel.data.saving import check_target, save
 from modsel.errors import ModselError, listing
 from modsel.publishing.failures import NAME_FAILED_EXPRESSIONS, explain
 
@@ -20,9 +21,14 @@ PINNED = "1.9.38"
 OLDEST = (1, 6)
 SETTING = "MODSEL_QUARTO"
 
+# Options under which a page asks nothing of the web. Browsers lay out MathML themselves.
+OFFLINE_HTML = [
+    *("-M", "html-math-method:mathml"),
+    *("--lua-filter", str(Path(__file__).with_name("offline.lua"))),
+]
 # Quarto's name for the format that each file ending asks for, with what keeps it in one file.
 _SINGLE_FILE = {
-    ".html": ["html", "-M", "embed-resources:true", "-M", "html-math-method:mathml"],
+    ".html": ["html", "-M", "embed-resources:true", *OFFLINE_HTML],
     ".pdf": ["typst"],
     ".docx": ["docx"],
 }
@@ -97,6 +103,9 @@ def find_quarto() -> Quarto:
     variables = conda_forge.environment("Quarto", [f"quarto=={PINNED}"], remedy=remedy)
     # The package points this at the machine that built it, which costs Quarto its fast parser.
     variables["QUARTO_DENO_DOM"] = variables.get("DENO_DOM_PLUGIN", "")
+    # With this set, Quarto leaves out its own fonts.
+    if "TYPST_FONT_PATHS" not in os.environ:
+        variables.pop("TYPST_FONT_PATHS", None)
     if quarto := _usable(shutil.which("quarto", path=variables["PATH"]), variables):
         return quarto
     raise ModselError(f"The Quarto in {variables['CONDA_PREFIX']} does not start. {remedy}")
@@ -118,6 +127,7 @@ def render_document(source: Path, output: Path) -> None:
         raise ModselError(
             f"Cannot render `{output.name}`. End it in one of {listing(_SINGLE_FILE)}."
         )
+    check_target(output, overwrite=True)
     quarto = find_quarto()
     with tempfile.TemporaryDirectory(prefix="modsel-render-") as folder:
         # Under a plain name, since Quarto reads file names as options and as patterns.
@@ -125,13 +135,7 @@ def render_document(source: Path, output: Path) -> None:
         workdir = str(source.resolve().parent)
         arguments = ["--execute-dir", workdir, "--to", *_SINGLE_FILE[ending]]
         quarto.render(copy, arguments, original=source)
-        replace_file(copy.with_suffix(ending), output)
-
-
-def replace_file(new: Path, target: Path) -> None:
-    """Put a copy of ``new`` at ``target``, which is never seen half-written."""
-    with tempfile.TemporaryDirectory(prefix=".modsel-", dir=target.parent) as beside:
-        Path(shutil.copyfile(new, Path(beside, "new"))).replace(target)
+        save(output, copy.with_suffix(ending).read_bytes(), overwrite=True)
 
 
 def _usable(program: str | None, variables: Mapping[str, str]) -> Quarto | None:

@@ -1,0 +1,70 @@
+"""Last touches to what Quarto wrote, so that it works wherever a student opens it."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+from modsel.publishing.editions import Form
+
+_MODULE = re.compile(r'(<script src="[^"]*site_libs/quarto-html/[^"]*") type="module"')
+_SEARCH = re.compile(r'<script src="([^"]*site_libs/quarto-search/)quarto-search\.js">')
+
+
+def finish(folder: Path, form: Form) -> None:
+    """Finish a rendered form in place."""
+    if form is Form.HTML:
+        _load_without_modules(folder)
+        _search_without_server(folder)
+        return
+    # A site always gets a front page, which here would only redirect to a download.
+    for page in ("index.html", "search.json"):
+        (folder / page).unlink(missing_ok=True)
+    shutil.rmtree(folder / "site_libs", ignore_errors=True)
+    for notebook in folder.rglob("*.ipynb"):
+        _make_portable(notebook)
+
+
+def _load_without_modules(site: Path) -> None:
+    """Make Quarto's scripts plain ones: browsers refuse to load a module from a file."""
+    scripts = site / "site_libs" / "quarto-html"
+    main, tabs = scripts / "quarto.js", scripts / "tabsets" / "tabsets.js"
+    if not tabs.is_file():
+        return
+    code = re.sub(r"(?m)^import \* as tabsets .*$", "", main.read_text("utf-8"))
+    if re.search(r"(?m)^import ", code):  # a Quarto that is laid out otherwise
+        return
+    tabs_code = tabs.read_text("utf-8").replace("export function", "function")
+    tabs.write_text(f"var tabsets = (() => {{\n{tabs_code}\nreturn {{ init }};\n}})();\n", "utf-8")
+    main.write_text(f"(() => {{\n{code}\n}})();\n", "utf-8")
+    for page in site.rglob("*.html"):
+        html = _MODULE.sub(r"\1", page.read_text("utf-8"))
+        # The main script calls the other at once, so the other goes first.
+        html = re.sub(r'(<script [^>]*/quarto\.js"></script>\n)(.*tabsets\.js.*\n)', r"\2\1", html)
+        page.write_text(html, "utf-8")
+
+
+def _search_without_server(site: Path) -> None:
+    """Hand the search its index as a script: browsers refuse to fetch JSON from a file."""
+    script, index = site / "site_libs" / "quarto-search" / "quarto-search.js", site / "search.json"
+    fetch = 'await fetch(offsetURL("search.json"))'
+    if not (script.is_file() and index.is_file() and fetch in (code := script.read_text("utf-8"))):
+        return
+    code = code.replace(fetch, "new Response(JSON.stringify(window.searchIndex))")
+    code = code.replace('window.location.protocol === "file:" && !shownWarning', "false")
+    script.write_text(code, "utf-8")
+    entries = json.dumps(json.loads(index.read_bytes()))
+    script.with_name("index.js").write_text(f"window.searchIndex = {entries};\n")
+    for page in site.rglob("*.html"):
+        html = _SEARCH.sub(r'<script src="\1index.js"></script>\n\g<0>', page.read_text("utf-8"))
+        page.write_text(html, "utf-8")
+
+
+def _make_portable(path: Path) -> None:
+    """Drop what ties a notebook to this machine, and drop a notebook with nothing to run."""
+    notebook = json.loads(path.read_bytes())
+    if not any(cell["cell_type"] == "code" for cell in notebook["cells"]):
+        path.unlink()
+        return
+    notebook["metadata"].get("kernelspec", {}).pop("path", None)
+    path.write_text(json.dumps(notebook, indent=1, ensure_ascii=False) + "\n", "utf-8")
