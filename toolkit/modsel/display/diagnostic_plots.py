@@ -13,6 +13,7 @@ from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.lowess import lowess
 
 _LABELLED = 3
+_LEADER = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -88,9 +89,9 @@ def _quantile_panel(axes: Axes, values: Diagnostics) -> None:
     ordered = np.sort(sample[np.isfinite(sample)])
     scores = normal_scores(len(ordered), half)
     cloud(axes, scores, ordered)
-    for row in _largest(np.abs(sample)):
-        score = scores[np.searchsorted(ordered, sample[row])]
-        _tag(axes, values.name_of(row), score, sample[row])
+    rows = _largest(np.abs(sample))
+    places = scores[np.searchsorted(ordered, sample[rows])]
+    _tag(axes, list(zip(map(values.name_of, rows), places, sample[rows], strict=True)))
     if len(ordered):
         quartiles = np.array([0.25, 0.75])
         x, y = ndtri((1 + quartiles) / 2 if half else quartiles), np.quantile(ordered, quartiles)
@@ -111,6 +112,8 @@ def _leverage_panel(axes: Axes, values: Diagnostics, label: str) -> None:
         return
     _scatter(axes, values, values.leverage, values.standardised, values.cooks_distance)
     axes.set_xlim(0, 1.08 * (np.max(values.leverage, initial=0, where=values.leverage < 1) or 1))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.locator_params(axis="x", nbins=5)
     low, high = axes.set_ylim(axes.get_ylim())
     h = np.linspace(0, min(axes.get_xlim()[1], 1), 200)[1:]
     for distance in (0.5, 1.0):
@@ -131,8 +134,7 @@ def _scatter(axes: Axes, values: Diagnostics, x: Floats, y: Floats, extremity: F
         known = np.random.default_rng(0).choice(known, MOST_POINTS, replace=False)
     smooth = lowess(x[known], y[known], iterations=0 if values.generalised else 3)
     axes.plot(*smooth, color=VERMILION, linewidth=1.4)
-    for row in _largest(extremity):
-        _tag(axes, values.name_of(row), x[row], y[row])
+    _tag(axes, [(values.name_of(row), x[row], y[row]) for row in _largest(extremity)])
 
 
 def _largest(sizes: Floats) -> list[int]:
@@ -142,18 +144,26 @@ def _largest(sizes: Floats) -> list[int]:
     return rows[np.argsort(-sizes[rows], kind="stable")][:_LABELLED].tolist()
 
 
-def _tag(axes: Axes, name: str, x: float, y: float) -> None:
-    """Write a row's name on the side of its point that faces the middle of the panel."""
-    offset, side = (-5, "right") if x > np.mean(axes.dataLim.intervalx) else (5, "left")
-    axes.annotate(
-        plain(name, 24),
-        (x, y),
-        (offset, 0),
-        textcoords="offset points",
-        ha=side,
-        va="center",
-        size=8,
-    )
+def _tag(axes: Axes, points: list[tuple[str, float, float]]) -> None:
+    """Write each name on the side of its point that faces the middle, clear of the other names."""
+    box = axes.dataLim
+    placed: list[tuple[float, float]] = []
+    for name, x, y in sorted(points, key=lambda point: -point[2]):
+        # In typographic points, on a panel of about 220 by 170.
+        across, up = 220 * (x - box.x0) / (box.width or 1), 170 * (y - box.y0) / (box.height or 1)
+        near = [height - 9 for place, height in placed if abs(place - across) < 20 + 10 * len(name)]
+        placed.append((across, min([up, *near])))
+        drop, leftward = placed[-1][1] - up, across > 110
+        axes.annotate(
+            plain(name, 24),
+            (x, y),
+            (-6 if leftward else 6, drop),
+            textcoords="offset points",
+            ha="right" if leftward else "left",
+            va="center",
+            size=8,
+            arrowprops=_LEADER if drop < -4 else None,
+        )
 
 
 def _name(axes: Axes, title: str, x: str, y: str) -> None:

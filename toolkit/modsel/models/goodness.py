@@ -41,18 +41,16 @@ def c_hat(fit: Fit, method: str = "pearson") -> float:
     _check_counts(fit)
     if method == "deviance":
         return fit.deviance / fit.df_residual
-    residuals = fit.residuals("pearson")
-    pearson = float(residuals @ residuals)
     if method == "pearson":
-        return pearson / fit.df_residual
+        return fit.pearson / fit.df_residual
     # Both corrections rest on V'(μ)/V(μ). A complex step gives that slope exactly, for any family.
     counted = fit.observed.weights > 0
     mu = fit.fitted[counted]
     variance = fit.family.variance(mu + 1e-30j * mu)
     skew = float(variance.imag / (1e-30 * mu * variance.real) @ (fit.observed.y[counted] - mu))
     if method == "farrington":
-        return (pearson - skew) / fit.df_residual
-    return pearson / fit.df_residual / (1 + skew / fit.nobs)
+        return (fit.pearson - skew) / fit.df_residual
+    return fit.pearson / fit.df_residual / (1 + skew / fit.nobs)
 
 
 def _check_counts(fit: Fit) -> None:

@@ -107,7 +107,8 @@ def _profile(fit: GeneralisedFit, level: float, quantiles: Floats) -> Floats:
     if fit.family.name in ("binomial", "poisson"):
         reach = special.ndtri((1 + coverage) / 2)
     else:
-        reach = special.stdtrit(max(fit.df_residual, 1), (1 + coverage) / 2)
+        # R counts aliased columns here. That moves only its grid, and so the fourth digit.
+        reach = special.stdtrit(max(fit.nobs - len(fit.names), 1), (1 + coverage) / 2)
     # In the limit, separated rows are fitted exactly whatever the finite coefficients are.
     rows = np.isfinite(fit.linear_predictor) & (fit.observed.weights > 0)
     observed = fit.observed

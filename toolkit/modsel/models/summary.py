@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from modsel.conventions import follows_r
 from modsel.display.blocks import Block, Column, Figure, Line, Note, Vector
 from modsel.display.layouts import coefficient_grid, vector_grid
 from modsel.display.numbers import fmt, number, pval, zap
@@ -161,8 +160,7 @@ def _residual_blocks(fit: LinearFit) -> list[Block]:
         words = " residuals are 0: no residual degrees of freedom!"
         return [heading, Line("ALL ", _count("Residuals", fit.rank), words)]
     if fit.df_residual <= 5:
-        rows = fit.rows if len(residuals) == len(fit.rows) else fit.rows[fit.observed.weights > 0]
-        return [heading, vector_grid([str(row + 1) for row in rows], residuals, 4)]
+        return [heading, vector_grid([str(row + 1) for row in fit.rows], residuals, 4)]
     quartiles = np.quantile(residuals, np.linspace(0, 1, 5), overwrite_input=True).tolist()
     return [heading, Vector(_QUARTILES, Column("", fmt(zap(quartiles, 5), 4), quartiles))]
 
@@ -171,17 +169,13 @@ def _weighted_residuals(fit: LinearFit) -> tuple[Floats, set[float]]:
     """Return the residuals, and the extreme weights, in one pass that a lazy frame can stream."""
     combination = np.append(-fit.coefficients.coef, 1.0)
     residuals, extremes, filled = np.empty(fit.frame.count), set(), 0
-    with_zeros = fit.nobs == fit.frame.count or follows_r(
-        "R counts rows of weight zero among the residuals that it summarises."
-    )
     for rows in fit.design.stretches():
-        part = np.concatenate([combination @ b for b in rows.blocks(None, range(rows.count))])
         if rows.weights is not None:
             extremes |= {rows.weights.min(), rows.weights.max()}
-            part = part if with_zeros else part[rows.weights > 0]
-        residuals[filled : filled + len(part)] = part
-        filled += len(part)
-    return residuals[:filled], extremes
+        for block in rows.blocks(None, range(rows.count)):
+            residuals[filled : filled + block.shape[1]] = combination @ block
+            filled += block.shape[1]
+    return residuals, extremes
 
 
 def _coefficient_blocks(fit: Fit) -> list[Block]:
@@ -244,7 +238,9 @@ def _generalised_footer(fit: GeneralisedFit) -> list[Line]:
         family = ["Negative Binomial(", theta, ")"]
     dispersion = Figure("Dispersion", fit.dispersion, number(fit.dispersion, nan="NaN"))
     deviances, dfs = [fit.null_deviance, fit.deviance], [fit.df_null, fit.df_residual]
-    rows = zip(("Null", "Residual"), deviances, fmt(deviances, 5), dfs, fmt(dfs), strict=True)
+    rows = zip(
+        ("Null", "Residual"), deviances, fmt(deviances, 5, nan="NaN"), dfs, fmt(dfs), strict=True
+    )
     return [
         Line("\n(Dispersion parameter for ", *family, " family taken to be ", dispersion, ")\n"),
         *(

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from modsel.conventions import follows_r
 from modsel.jobs import run_jobs
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.families import Family, Response
@@ -82,7 +83,8 @@ class Profiler:
             values = start[live] + (step + 1) * stride[live]
             response = Response(self.y, self.weights, self.offset + values[:, None] * fixed[live])
             fit = irls(design, masks[live], self.family, response, eta)
-            rise = np.where(fit.converged, fit.deviance - self.deviance, np.nan) / self.dispersion
+            usable = fit.converged | follows_r()
+            rise = np.where(usable, fit.deviance - self.deviance, np.nan) / self.dispersion
             roots[live, step] = np.sqrt(np.maximum(rise, 0.0))
             going = roots[live, step] < reach
             if not going.any():

@@ -1,0 +1,63 @@
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import modsel as ms
+from display.golden_fits import PLOTS, SEPARATED, each_case, refit, separated_fit
+from modsel.numerics import profile
+
+
+@each_case("intervals")
+def test_prints_as_r(case):
+    fit = refit(case)
+    for level, text in case["intervals"].items():
+        assert str(fit.confint(float(level))).split("\n") == text
+    assert str(fit.confint(2 / 3, method="wald")).split("\n") == case["wald"]
+
+
+def test_batches_do_not_change_the_limits(monkeypatch):
+    fit = ms.glm("y ~ x * f", PLOTS, "poisson")
+    together = fit.confint()
+    monkeypatch.setattr(profile, "_BATCH_CELLS", 1)
+    assert_allclose(fit.confint().table.drop("term"), together.table.drop("term"), rtol=1e-9)
+
+
+def test_a_large_offset_leaves_the_slope_alone():
+    limits = [
+        ms.glm("y ~ x", PLOTS.with_columns(pl.col("x") + shift), "poisson").confint().table.row(1)
+        for shift in (0, 1e9)
+    ]
+    assert limits[1][1:] == pytest.approx(limits[0][1:], rel=1e-7)
+
+
+def test_under_separation_the_other_limits_are_those_without_the_separated_rows():
+    found = separated_fit().confint()
+    rest = ms.glm("present ~ habitat + x", SEPARATED.filter(pl.col("habitat") != "c"), "binomial")
+    assert found.table.row(2) == ("habitatc", None, None, None)
+    assert_allclose(np.delete(found.lower, 2), rest.confint().lower, rtol=1e-7)
+    assert str(found).startswith("Note: Separation")
+
+
+def test_complete_separation_leaves_no_limits():
+    with pytest.warns(ms.ModselWarning, match="Separation"):
+        fit = ms.glm("y ~ x", {"x": [1, 2, 3, 4], "y": [0, 0, 1, 1]}, "binomial")
+    assert fit.confint().table["lower"].to_list() == [None, None]
+
+
+def test_the_plot_leaves_out_the_intercept():
+    axes = ms.lm("y ~ x + f", PLOTS).confint().plot().axes[0]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["x", "fb"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (10, {"level": 95}, "such as 0.95"),
+        (10, {"method": "walt"}, "Did you mean `wald`"),
+        (2, {}, "as many coefficients as rows"),
+    ],
+)
+def test_refusals(rows, options, message):
+    with pytest.raises(ms.ModselError, match=message):
+        ms.lm("y ~ x", PLOTS.head(rows)).confint(**options)
