@@ -45,9 +45,10 @@ class OrthogonalPolynomial:
             square = moment = 0.0
             for x in chunks():
                 squares = _recur(x - centre, shifts, norms)[-1] ** 2
-                square, moment = square + squares.sum(), moment + squares @ (x - centre)
+                square += float(squares.sum())
+                moment += float(squares @ (x - centre))
             norms.append(float(np.sqrt(square)))
-            shifts.append(float(moment / square))
+            shifts.append(moment / square)
         return cls(centre, tuple(shifts[:-1]), tuple(norms))
 
     def __call__(self, x: Floats) -> Floats:

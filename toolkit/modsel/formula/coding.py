@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from modsel.formula.terms import Term
-from modsel.numerics.arrays import Bools
+from modsel.numerics.arrays import Bools, any_of
 
 #: A term's variables, each marked if it is a factor with a column for every level.
 Coding: TypeAlias = tuple[tuple[str, bool], ...]
@@ -40,7 +40,7 @@ def full_dummies(
             full[position] = {}
             for factor in own:
                 covers = set.intersection(*(holding.get(v, set()) for v in term if v != factor))
-                full[position][factor] = ~present[:, list(covers)].any(axis=1)
+                full[position][factor] = ~any_of(present[:, list(covers)])
         if own and unplaced is not None:
             flags = full.setdefault(position, {})
             flags[own[0]] = flags.get(own[0], False) | unplaced

@@ -8,7 +8,7 @@ import polars as pl
 
 from modsel.errors import ModselError
 from modsel.formula.expressions import Compiler
-from modsel.formula.values import MAX_LEVELS, Matrix
+from modsel.formula.values import MAX_LEVELS, Matrix, varies
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Constant, Node
 
@@ -35,7 +35,7 @@ def evaluate(compiler: Compiler, node: Node) -> list[Any]:
                 with np.errstate(all="ignore"):
                     return _ARITHMETIC[node.name](left, right).tolist()
     value = compiler.value(node)
-    if isinstance(value, Matrix) or value.expr.meta.root_names():
+    if isinstance(value, Matrix) or varies(value.expr):
         raise ModselError(f"`{deparse(node)}` must be a constant, but it changes from row to row.")
     return pl.select(value.expr).to_series().to_list()
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import accumulate, product
 from math import prod
+from typing import TypeAlias
 
 import numpy as np
 
@@ -22,6 +23,9 @@ INTERCEPT = "(Intercept)"
 MAX_COLUMNS = 5_000
 MAX_CELLS = 1_000_000_000
 MAX_ORDERED_LEVELS = 30
+
+#: A column's variables, in no order, each with the name of what it contributes.
+Key: TypeAlias = frozenset[tuple[str, str]]
 
 
 class Design:
@@ -78,8 +82,8 @@ class Design:
         return np.repeat(np.arange(-1, len(self.spans)), sizes)
 
     @cached_property
-    def keys(self) -> list[frozenset[tuple[str, str]]]:
-        """What identifies each column across designs, whatever the order of its variables."""
+    def keys(self) -> list[Key]:
+        """What identifies each column across designs."""
         labels = [[label for label, _ in coding] for coding in self.codings] + [[INTERCEPT]]
         columns = zip(self.assign.tolist(), self.parts, strict=True)
         return [frozenset(zip(labels[term], parts, strict=True)) for term, parts in columns]
@@ -178,5 +182,5 @@ class Design:
 
 @cache
 def _polynomial_contrasts(count: int) -> Floats:
-    scores = np.arange(count) - (count - 1) / 2
+    scores = np.linspace(-1.0, 1.0, count)
     return OrthogonalPolynomial.learn(lambda: [scores], 0.0, count - 1)(scores)

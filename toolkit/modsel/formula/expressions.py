@@ -135,8 +135,8 @@ class Compiler:
         if dtype is not None and dtype.is_temporal():
             assert isinstance(node, Name)
             column = column_named(node.text)
-            levels = self.learn(column.unique().drop_nulls().sort().cast(pl.String))
-            return Factor.of(column.cast(pl.String), tuple(levels))
+            times = self.learn(column.unique().drop_nulls().sort().cast(pl.String))
+            return Factor.of(column.cast(pl.String), tuple(times))
         whole = dtype is not None and dtype.is_integer()
         labels = [str(int(x)) if whole else level_text(x) for x in numbers]
         # Numbers that differ beyond their 15th digit share a level.
@@ -170,7 +170,7 @@ class Compiler:
 
         return evaluate(self, node)
 
-    def constant(self, node: Node | None, default: Any, kind: type = float) -> Any:
+    def constant(self, node: Node | None, default: Any, kind: Callable[[Any], Any] = float) -> Any:
         """Evaluate an optional argument that must be one number, or one truth value."""
         if node is None:
             return default

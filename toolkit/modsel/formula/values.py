@@ -84,6 +84,11 @@ def column_value(name: str, dtype: pl.DataType) -> Value:
     )
 
 
+def varies(expr: pl.Expr) -> bool:
+    """Tell whether an expression reads a column."""
+    return bool(expr.meta.root_names()) or expr.meta.has_multiple_outputs()
+
+
 def divide(top: pl.Expr, bottom: pl.Expr) -> pl.Expr:
     """Divide exactly. Given a constant, polars multiplies by its reciprocal, and 49/49 < 1."""
     return top / (top.is_null() * 0.0 + bottom)

@@ -24,6 +24,7 @@ from modsel.formula.values import (
     Text,
     collect,
     column_value,
+    varies,
 )
 from modsel.numerics.arrays import Bools
 from modsel.rlang.nodes import Call, Name, Node, call
@@ -51,7 +52,7 @@ class Variable:
             dtype = compiler.schema.get(node.text)
             if dtype is not None and (dtype.is_float() or dtype.is_integer()):
                 return cls(label, node, value, column=node.text)
-        if not isinstance(value, Matrix) and not value.expr.meta.root_names():
+        if not isinstance(value, Matrix) and not varies(value.expr):
             raise ModselError(
                 f"`{label}` is a constant, but a variable needs a value for each row. "
                 "Use a column of the data."

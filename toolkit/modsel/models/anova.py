@@ -1,13 +1,13 @@
 """Analysis of variance and of deviance: sequential, type II, and between models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from modsel.display.blocks import Block, Line, Note
 from modsel.display.layouts import matrix_grid
-from modsel.display.numbers import number, r_round
+from modsel.display.numbers import number
 from modsel.errors import ModselError, check_choice
 from modsel.formula.terms import margins
 from modsel.models.comparable import check_comparable, check_fit
@@ -20,6 +20,7 @@ from modsel.numerics.least_squares import solve
 from modsel.numerics.solvers import Scores
 from modsel.numerics.triangle import Rows, triangulate
 from modsel.rlang.deparser import deparse
+from modsel.rlang.rounding import r_round
 
 TESTS = ["F", "Chisq", "LRT", "none"]
 
@@ -59,7 +60,7 @@ def anova(fit: Fit, *others: Fit, test: str | None = None, type: int = 1) -> Tes
 def _sequential_linear(fit: LinearFit) -> TestTable:
     terms = fit.design.assign[fit.coefficients.kept] + 1
     counts = np.bincount(terms, minlength=len(fit.terms) + 1)[1:]
-    squares = np.bincount(terms, fit.effects**2, len(fit.terms) + 1)[1:][counts > 0]
+    squares = np.bincount(terms, fit.effects**2, len(fit.terms) + 1)[1:][counts > 0].astype(float)
     df = counts[counts > 0].astype(float)
     statistic, p = f_test(squares, df, fit.dispersion, fit.df_residual)
     columns = {
@@ -75,9 +76,9 @@ def _sequential_linear(fit: LinearFit) -> TestTable:
 
 
 def _sequential(fit: Fit, test: str | None) -> TestTable:
-    scores = _scores(fit, np.tri(len(fit.terms) + 1, len(fit.terms), -1, dtype=bool)[1:])
-    deviance = np.append(fit.null_deviance, scores.deviance)
-    residual_df = np.append(fit.df_null, fit.nobs - scores.rank).astype(float)
+    scores = _scores(fit, np.tri(len(fit.terms) + 1, len(fit.terms), -1, dtype=bool))
+    deviance = np.append(fit.null_deviance, scores.deviance[1:])
+    residual_df = (fit.nobs - scores.rank).astype(float)
     df, change = _drops(residual_df), np.maximum(_drops(deviance), 0.0)
     columns = {"Df": df, "Deviance": change, "Resid. Df": residual_df, "Resid. Dev": deviance}
     heading = Line(
@@ -89,6 +90,8 @@ def _sequential(fit: Fit, test: str | None) -> TestTable:
 
 def _type_two(fit: Fit, test: str | None) -> TestTable:
     count = len(fit.terms)
+    if not count:
+        raise ModselError(f"`{fit.formula}` has no term to test. Fit at least one.")
     including = np.ones((count, count), bool)
     for term, contained in enumerate(margins(fit.design.formula.terms)):
         including[contained, term] = False
@@ -151,7 +154,7 @@ class _ThetaTests(TestTable):
 
     def blocks(self) -> Sequence[Block]:
         c = self.columns
-        shown = {
+        shown: dict[str, Iterable[object]] = {
             "Model": [model.partition(" ~ ")[2] for model in self.models or ()],
             "theta": c["theta"],
             "Resid. df": c["Resid. Df"],
@@ -227,7 +230,9 @@ def _tests(largest: Fit, test: str | None, change: Floats, df: Floats) -> dict[s
 def _scores(fit: Fit, terms: Bools) -> Scores:
     """Fit subsets of a model's terms by deleting their columns, with no recoding."""
     with_intercept = np.column_stack([terms, np.ones(len(terms), bool)])
-    return fit.solver(fixed_theta=True).scores(with_intercept[:, fit.design.assign])
+    scores = fit.solver(fixed_theta=True).scores(with_intercept[:, fit.design.assign])
+    scores.deviance[terms.all(axis=1)] = fit.deviance
+    return scores
 
 
 def _drops(values: Floats) -> Floats:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class ColumnPool:
-    """A design that grows on demand, with the solver that fits subsets of it as ``fit`` was fitted."""
+    """A design that grows on demand, and the solver that fits its subsets as ``fit`` was fitted."""
 
     def __init__(self, fit: Fit, codings: Sequence[Coding], *, fixed_theta: bool = False) -> None:
         self.fit, self._fixed_theta = fit, fixed_theta
@@ -64,7 +64,7 @@ class ColumnPool:
 
 
 def pool_for_subsets(fit: Fit, terms: Sequence[Term], present: Bools) -> tuple[ColumnPool, Bools]:
-    """Return a pool for many models, each a row of ``present``, and the mask of each one's columns."""
+    """Return a pool for many models, the rows of ``present``, and a mask of each one's columns."""
     design = fit.design
     full = full_dummies(terms, design.factors, design.intercept, present)
     codings: list[Coding] = []

@@ -12,7 +12,7 @@ from modsel.models.linear import fit_linear
 
 
 def fitter(family: str | None, link: str | None) -> Callable[[ModelFrame, Formula], Fit]:
-    """Return the way to fit a formula: ``lm`` if there is no family, else one of ``FAMILY_NAMES``."""
+    """Return the way to fit a formula: ``lm`` if there is no family, and otherwise ``glm``."""
     if family is None and link is not None:
         raise ModselError(f"The link `{link}` needs a `family`.")
     if family is None:

@@ -20,7 +20,7 @@ from modsel.numerics.arrays import Floats
 from modsel.numerics.families import FAMILIES, Family, NegativeBinomial, Response
 from modsel.numerics.irls import Iterate, irls
 from modsel.numerics.links import LINKS
-from modsel.numerics.negative_binomial import MAX_THETA, theta_error
+from modsel.numerics.negative_binomial import MAX_THETA
 from modsel.numerics.separation import unconstrained
 from modsel.numerics.solvers import GeneralisedSolver, estimates_of, fits_perfectly
 from modsel.numerics.weighted import WeightedDesign
@@ -66,7 +66,7 @@ def glm(
     >>> import modsel as ms
     >>> fit = ms.glm("time ~ log(dist)", ms.dataset("hills"), family="Gamma", link="log")
     >>> round(fit.coef["log(dist)"], 3)
-    0.972
+    0.988
     """
     return fit_generalised(
         Design(*model_frame(formula, data, weights)), find_family(family, link, variance)
@@ -170,11 +170,13 @@ class GeneralisedFit(Fit):
     @property
     def theta(self) -> float | None:
         """The negative binomial's θ: the variance is μ + μ²/θ."""
-        return getattr(self.family, "theta", None)
+        estimate = getattr(self.family, "estimate", None)
+        return estimate and float(estimate[0][0])
 
     @property
     def theta_se(self) -> float | None:
-        return self.theta and theta_error(self.observed, self.iterate.mu)
+        estimate = getattr(self.family, "estimate", None)
+        return estimate and float(estimate[1][0])
 
     @cached_property
     def remarks(self) -> tuple[str, ...]:
@@ -212,7 +214,7 @@ class GeneralisedFit(Fit):
                 mu = family.link.inverse(
                     np.zeros(1) if observed.offset is None else observed.offset
                 )
-            return float(family.deviance(observed, mu))
+            return float(np.nan_to_num(family.deviance(observed, mu), nan=np.inf, posinf=np.inf))
 
     @cached_property
     def dispersion(self) -> float:
@@ -251,8 +253,9 @@ class GeneralisedFit(Fit):
     def call(self) -> Call:
         family, link = self.family, self.family.link.name
         if self.theta is not None:
-            settings = {"init.theta": Constant(float(f"{self.theta:.10g}")), "link": Name(link)}
-            return self._call("glm.nb", {}, settings)
+            theta = Constant(float(f"{self.theta:.10g}"))
+            settings: dict[str, Node] = {} if link == "log" else {"link": Name(link)}
+            return self._call("glm.nb", {}, settings | {"init.theta": theta, "link": Name(link)})
         options = {"link": Constant(link)} if link != family.links[0] else {}
         if family.name == "quasi":
             options = {"link": Constant(link), "variance": Constant(family.variance_name)}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -82,12 +83,13 @@ class LinearFit(Fit):
     @cached_property
     def coefficients(self) -> Coefficients:
         solution, variances = self._solved
-        parts = [solution.coef, solution.root, variances, np.ones(len(variances), bool)]
+        parts: list[Any] = [solution.coef, solution.root, variances, np.ones(len(variances), bool)]
         if len(variances) < self.design.width:
             for i, part in enumerate(parts):
                 parts[i] = np.zeros((self.design.width, *part.shape[1:]), part.dtype)
                 parts[i][solution.kept] = part
-        return Coefficients(*parts, parts[-1])
+        coef, root, variances, kept = parts
+        return Coefficients(coef, root, variances, kept, kept)
 
     @property
     def effects(self) -> Floats:

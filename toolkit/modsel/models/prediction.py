@@ -11,7 +11,7 @@ from modsel.models.fit import Fit
 from modsel.models.generalised import GeneralisedFit
 from modsel.models.linear import LinearFit
 from modsel.models.tables import frame_of
-from modsel.numerics.arrays import Bools, Floats
+from modsel.numerics.arrays import Bools, Floats, any_of
 from modsel.numerics.least_squares import leaning
 from modsel.numerics.links import Link
 from modsel.numerics.separation import limit_signs
@@ -76,10 +76,11 @@ def check_estimable(fit: Fit, columns: Floats, newdata: Data | None) -> None:
     broken = leaning(fit.aliasing, columns) != 0
     if broken.any():
         row = int(broken.any(axis=0).argmax())
-        involved = fit.aliasing[:, broken[:, row]].any(axis=1)
+        involved = any_of(fit.aliasing[:, broken[:, row]])
+        names = listing(np.array(fit.names)[involved])
         object_to(
             f"Row {row + 1} of the new data cannot be estimated: the fitted rows say nothing of "
-            f"{_combination(fit, involved, newdata, row)}, as {listing(np.array(fit.names)[involved])} "
+            f"{_combination(fit, involved, newdata, row)}, as {names} "
             "cannot be told apart in them. Leave the row out, or simplify the model."
         )
 

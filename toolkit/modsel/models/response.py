@@ -7,7 +7,7 @@ from modsel.errors import ModselError, listing
 from modsel.formula.design import Design
 from modsel.formula.values import Matrix
 from modsel.formula.variables import Variable
-from modsel.numerics.arrays import Bools, Floats
+from modsel.numerics.arrays import Bools, Floats, any_of
 from modsel.numerics.families import Binomial, Family, Response
 from modsel.rlang.nodes import Name
 
@@ -49,7 +49,7 @@ def read_response(design: Design, family: Family) -> Response:
             zero_allowed = family.discrete or (family.quasi and family.variance_name == "mu^2")
             refuse(y < 0 if zero_allowed else y <= 0, "at least 0" if zero_allowed else "positive")
     elif y.ndim == 2:
-        refuse((y < 0).any(axis=0) | (len(y) != 2), "two counts, the successes and the failures")
+        refuse(any_of(y < 0, 0) | (len(y) != 2), "two counts, the successes and the failures")
         trials = y[0] + y[1]
         y, weights = y[0] / np.where(trials > 0, trials, 1.0), weights * trials
         refuse(np.full(len(y), not weights.any()), "at least one trial")

@@ -6,7 +6,7 @@ import numpy as np
 
 from modsel.errors import listing
 from modsel.formula.design import Design
-from modsel.numerics.arrays import Bools, Floats
+from modsel.numerics.arrays import Bools, Floats, any_of
 from modsel.numerics.families import Response
 from modsel.numerics.irls import Iterate, irls
 from modsel.numerics.least_squares import leaning
@@ -45,7 +45,7 @@ class Separation:
     @property
     def diverging(self) -> Bools:
         """The columns whose coefficients have no finite estimate."""
-        return self.directions.any(axis=1)
+        return any_of(self.directions)
 
 
 def find_separation(design: Design, solver: GeneralisedSolver, fit: Iterate) -> Separation | None:
@@ -62,8 +62,7 @@ def find_separation(design: Design, solver: GeneralisedSolver, fit: Iterate) -> 
     coef, root = np.zeros(design.width), np.zeros((design.width, design.width))
     weights, deviance, pearson = np.zeros(len(rows)), 0.0, 0.0
     if rest.any():
-        parts = (response.y, response.weights, response.offset, response.trials)
-        others = Response(*(part if part is None else part[rest] for part in parts))  # type: ignore[arg-type]
+        others = response.rows(rest)
         smaller = WeightedDesign(columns[:, rest].copy(), design.intercept)
         limit = irls(smaller, kept[None], family, others)
         found = estimates_of(smaller, limit, family, others)
@@ -72,7 +71,7 @@ def find_separation(design: Design, solver: GeneralisedSolver, fit: Iterate) -> 
     eta = coef @ columns + (0.0 if response.offset is None else response.offset)
     eta[rows] = signs[rows] * np.inf
     cone = leaning(directions, columns[:, rows]) * signs[rows]
-    message = _describe(design, response, rows, directions.any(axis=1))
+    message = _describe(design, response, rows, any_of(directions))
     return Separation(message, rows, directions, cone, coef, root, eta, weights, deviance, pearson)
 
 

@@ -107,16 +107,17 @@ def step_scale(fit: Fit, scores: Scores, k: float) -> Floats:
             misfit = fit.nobs * np.log(scores.deviance / fit.nobs)
         return np.where(scores.loglik < np.inf, misfit + k * scores.rank, np.nan)
     aic = -2 * scores.loglik + k * scores.rank + 2 * (not fit.family.discrete)
-    if (
-        fit.family.name in ("Gamma", "inverse.gaussian")
-        and len(aic) > 1
-        and follows_r(
-            f"R only approximates the AIC of each {fit.family.name} candidate, so its choice can be wrong."
-        )
-    ):
+    if len(aic) > 1 and is_approximated(fit):
         approximate = scores.deviance / fit.dispersion + k * scores.rank
         return approximate + aic[0] - approximate[0]
     return np.where(np.isfinite(aic), aic, np.nan)
+
+
+def is_approximated(fit: Fit) -> bool:
+    """Tell whether R's conventions are in force and make neighbours' AICs inexact."""
+    return fit.family.name in ("Gamma", "inverse.gaussian") and follows_r(
+        f"R only approximates each {fit.family.name} candidate's AIC, so it can choose wrongly."
+    )
 
 
 def changes(fit: Fit, scores: Scores) -> dict[str, Floats]:
@@ -138,6 +139,7 @@ def _table(
     notes: Sequence[Block],
 ) -> TestTable:
     check_choice("test", test or "none", TESTS)
+    scores.deviance[0] = fit.deviance
     columns = changes(fit, scores)
     if not (fit.family.quasi or fit.likelihood_problem):
         columns["AIC"] = step_scale(fit, scores, k)

@@ -1,4 +1,4 @@
-"""Names for the array types."""
+"""Names for the array types, and reductions that keep them."""
 
 from typing import Any, TypeAlias
 
@@ -10,3 +10,13 @@ Bools: TypeAlias = NDArray[np.bool_]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 
 EPSILON = 2.0**-52
+
+
+def any_of(array: NDArray[Any], axis: int = -1) -> Bools:
+    """Tell where any value along an axis is non-zero."""
+    return np.logical_or.reduce(array, axis=axis)
+
+
+def all_of(array: NDArray[Any], axis: int = -1) -> Bools:
+    """Tell where every value along an axis is non-zero."""
+    return np.logical_and.reduce(array, axis=axis)

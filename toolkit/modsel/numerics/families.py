@@ -24,7 +24,8 @@ class Response:
     y : array
         For the binomial, the proportion of successes.
     weights : array
-        Prior weights, times the trials for the binomial. One row, or one for each model.
+        Prior weights, times the trials for the binomial. Like the offset, they are either
+        shared or have one row for each model.
     trials : array, optional
         The row totals of a response given as successes and failures.
     """
@@ -50,9 +51,18 @@ class Response:
         """Add up each model's weighted values."""
         return values.sum(axis=-1) if self.unweighted else np.vecdot(values, self.weights)
 
+    def rows(self, chosen: Ints | Bools) -> "Response":
+        """Keep some of the rows."""
+        offset, trials = (
+            None if part is None else part[chosen] for part in (self.offset, self.trials)
+        )
+        return Response(self.y[chosen], self.weights[..., chosen], offset, trials)
+
     def of(self, models: Ints | Bools | slice) -> "Response":
-        """Keep the weights of some models of a batch."""
-        return self if self.weights.ndim == 1 else replace(self, weights=self.weights[models])
+        """Keep the weights and offsets of some models of a batch."""
+        parts = {"weights": self.weights, "offset": self.offset}
+        own = {name: a[models] for name, a in parts.items() if a is not None and a.ndim == 2}
+        return replace(self, **own) if own else self
 
 
 def gaussian_loglik(rss: Floats | float, nobs: Ints | int, log_weights: Floats | float) -> Floats:
@@ -234,9 +244,14 @@ class InverseGaussian(Family):
 
 @dataclass(frozen=True)
 class NegativeBinomial(Family):
-    """``theta`` is a number, a column with one for each model, or None when still unknown."""
+    """``theta`` is a number, a column with one for each model, or None when still unknown.
+
+    As in R, θ is estimated once more after the last fit, and that ``estimate``, with its standard
+    error, is the one reported.
+    """
 
     theta: Floats | float | None = None
+    estimate: tuple[Floats, Floats] | None = None
 
     distribution = "negative.binomial"
     links = Poisson.links

@@ -92,7 +92,7 @@ def _null_start(design: WeightedDesign, masks: Bools, family: Family, response: 
     mean = np.vecdot(weights, family.start(response)) / weights.sum(axis=1)
     target = np.nan_to_num(family.link(mean))[:, None] + np.zeros(len(response.y))
     if response.offset is not None:
-        target -= response.offset
+        target = target - response.offset
     return design.step(masks, weights, target).coef
 
 

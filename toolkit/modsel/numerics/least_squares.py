@@ -41,10 +41,8 @@ def solve(factor: Floats, floors: Floats, columns: Ints | None = None) -> Soluti
     Columns are taken in order, and one is dropped if what is new in it is no longer than its
     floor. Pivoting on length, as LAPACK does, would drop other columns than R does.
     """
-    if columns is None:
-        kept, triangle = np.arange(len(factor) - 1), factor
-    else:
-        kept, triangle = columns, triangle_of(factor[:, np.append(columns, -1)])
+    kept = np.arange(len(factor) - 1) if columns is None else columns
+    triangle = factor if columns is None else triangle_of(factor[:, np.append(columns, -1)])
     while (aliased := np.abs(triangle.diagonal()[:-1]) <= floors[kept]).any():
         first = aliased.argmax()
         # Every later column that the columns before this one already explain goes with it.

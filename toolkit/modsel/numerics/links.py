@@ -145,4 +145,4 @@ class InverseSquare(Link):
         return -0.5 * mu * mu * mu
 
 
-LINKS = {kind.name: kind() for kind in (Link, *Link.__subclasses__())}
+LINKS = {link.name: link for link in [Link(), *(kind() for kind in Link.__subclasses__())]}

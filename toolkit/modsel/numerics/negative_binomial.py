@@ -19,33 +19,27 @@ def fit_with_theta(
 ) -> tuple[Iterate, NegativeBinomial]:
     """Return the fits, and their family with a θ for each."""
     fit = irls(design, masks, Poisson(family.link), response)
-    theta = _estimate_theta(response, fit.mu)[0]
+    theta, error = _estimate_theta(response, fit.mu)
     scale = np.sqrt(2 * np.maximum(1, response.nobs - fit.kept.sum(axis=1)))
-    loglik = np.full(len(masks), np.inf)
+    loglik, used = np.full(len(masks), np.inf), theta.copy()
     live = np.arange(len(masks))
     for _ in range(R_ITERATIONS):
-        part, old, means = response.of(live), theta[live], fit.mu[live]
-        latest = irls(design, masks[live], replace(family, theta=old[:, None]), part, fit.eta[live])
+        part, means, used[live] = response.of(live), fit.mu[live], theta[live]
+        current = replace(family, theta=used[live, None])
+        latest = irls(design, masks[live], current, part, fit.eta[live])
         fit.put(live, latest)
-        theta[live] = _estimate_theta(part, means)[0]
-        updated = replace(family, theta=theta[live, None])
-        fit.deviance[live] = updated.deviance(part, latest.mu)
-        reached = updated.loglik(part, fit.deviance[live])
-        change = np.abs(reached - loglik[live]) / scale[live] + np.abs(theta[live] - old)
+        theta[live], error[live] = _estimate_theta(part, means)
+        reached = current.loglik(part, latest.deviance)
+        change = np.abs(reached - loglik[live]) / scale[live] + np.abs(theta - used)[live]
         loglik[live] = reached
         live = live[change > 1e-8]
         if not len(live):
             break
-    return fit, replace(family, theta=theta[:, None])
-
-
-def theta_error(response: Response, mu: Floats) -> float:
-    """Return the standard error of one model's θ, from the last Newton step as in R."""
-    return float(_estimate_theta(response, mu)[1][0])
+    return fit, replace(family, theta=used[:, None], estimate=(theta, error))
 
 
 def _estimate_theta(response: Response, mu: Floats) -> tuple[Floats, Floats]:
-    """Maximise each model's likelihood in θ by Newton's method, at fixed means."""
+    """Maximise each likelihood in θ by Newton's method at fixed means; return θ and its error."""
     y = response.y
     counts, rows = np.unique(y, return_inverse=True)
     with np.errstate(all="ignore"):

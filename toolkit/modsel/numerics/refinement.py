@@ -25,18 +25,17 @@ def needs_refinement(solution: Solution, count: int, intercept: bool) -> bool:
     """Tell whether rounding may have cost more digits than it is worth leaving.
 
     Errors grow with the condition number, and with the size of the fitted terms beside the
-    residual. A small problem is refined when under 13 digits are sure, and a large one when about
-    4 are lost even after centring.
+    residual. A small problem is refined when under 13 digits are sure, and a large one only if
+    centring its columns does not cure it.
     """
     rank = len(solution.kept)
     if not 0 < rank <= _MAX_COLUMNS:
         return False
     cheap = rank <= _CHEAP_COLUMNS and count * rank**2 <= _CHEAP_WORK
     sizes = lengths(solution.triangle[intercept and not cheap :])
-    limit = 500.0 if cheap else 1e4
     terms = np.abs(solution.coef) @ sizes[:-1] + sizes[-1]
     condition = lengths(solution.root.T) @ sizes[:-1] / rank**0.5
-    return bool(condition > limit or terms > limit * solution.rss**0.5)
+    return bool(condition > 300 or terms > (500 if cheap else 1e4) * solution.rss**0.5)
 
 
 def refine(

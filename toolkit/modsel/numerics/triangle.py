@@ -14,7 +14,7 @@ are used for large inputs only, and only when their own factor shows that little
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy.linalg import lapack
@@ -32,7 +32,7 @@ _MAX_INFLATION = 1e4
 
 @dataclass(frozen=True, slots=True)
 class Rows:
-    """A stretch of rows, which ``fill(rows, out)`` writes with one column in each row of ``out``."""
+    """A stretch of rows. ``fill(rows, out)`` writes them, one column to each row of ``out``."""
 
     count: int
     width: int
@@ -80,7 +80,7 @@ def triangulate(stretches: Iterable[Rows], intercept: bool) -> Floats:
             shift = rows.centre()
         part = _by_cross_products(rows, shift) if rows.count * rows.width**2 > _SMALL_WORK else None
         if part is None:
-            part = _merged(_in_parallel(rows, lambda s, r=rows, c=shift: _by_reflections(r, c, s)))  # type: ignore[misc]
+            part = _merged(_in_parallel(rows, partial(_by_reflections, rows, shift)))
         factor = part if factor is None else _merged([factor, part])
     assert factor is not None
     if shift is not None:

@@ -54,7 +54,7 @@ class WeightedDesign:
             triangles = np.empty((count, width, width))
             step = Step(np.empty(masks.shape), masks.copy(), triangles)
             doubtful = np.ones(count, bool)
-        for model in np.flatnonzero(doubtful):
+        for model in np.flatnonzero(doubtful).tolist():
             self._by_factor(step, model, weights[model % len(weights)], target[model % len(target)])
         return step
 

@@ -15,6 +15,7 @@ from modsel.display.layouts import coefficient_grid, matrix_grid
 from modsel.display.numbers import number
 from modsel.display.result import Result
 from modsel.errors import check_choice, listing
+from modsel.formula.design import Key
 from modsel.models.prediction import limits, on_scale, quantile
 from modsel.models.tables import frame_of
 from modsel.numerics.arrays import Floats
@@ -105,8 +106,9 @@ class Average(Result):
         from modsel.display.selection_plots import interval_plot
 
         slopes = self.table.filter((pl.col("term") != "(Intercept)") | (pl.len() == 1))
-        terms, *values = (slopes[name].to_list() for name in ("term", "estimate", "lower", "upper"))
-        return interval_plot(terms, *values, f"Estimate ({self.kind} average)", self.level)
+        terms, estimate, _, lower, upper = (column.to_list() for column in slopes[:, :5])
+        label = f"Estimate ({self.kind} average)"
+        return interval_plot(terms, estimate, lower, upper, label, self.level)
 
 
 def model_avg(
@@ -165,9 +167,9 @@ def _coefficient_moments(models: ModelSet, level: float) -> tuple[list[str], Mom
 
     Coefficients come in order of first appearance down the ranking.
     """
-    names: dict[object, str] = {}
-    totals: dict[object, list[Floats]] = {}
-    heaviest: dict[object, float] = {}
+    names: dict[Key, str] = {}
+    totals: dict[Key, list[Floats]] = {}
+    heaviest: dict[Key, float] = {}
     for design, found, weights in weighted_estimates(models):
         variances = found.dispersion[:, None] * np.vecdot(found.root, found.root)
         df, rows = np.unique(models.nobs - found.kept.sum(axis=1), return_inverse=True)

@@ -31,6 +31,9 @@ class Rating(NamedTuple):
     loglik: Floats
     score: Floats
 
+    def of(self, models: Ints | slice) -> "Rating":
+        return Rating(self.k[models], self.loglik[models], self.score[models])
+
 
 @dataclass(frozen=True)
 class Criterion:
@@ -67,7 +70,7 @@ class Criterion:
         """Return what K parameters cost; NaN where AICc is undefined."""
         n = self.nobs
         if self.kind != "aicc":
-            return k * (2.0 if self.kind == "aic" else np.log(n))
+            return k.astype(float) * (2.0 if self.kind == "aic" else np.log(n))
         spare = n - k - 1.0
         if spare.min(initial=1) > 0:
             return 2 * n * k / spare
@@ -173,7 +176,7 @@ def bic(fit: Fit) -> float: ...
 @overload
 def bic(fit: Mapping[str, Fit]) -> Comparison: ...
 def bic(fit: Fit | Mapping[str, Fit]) -> float | Comparison:
-    """Return Schwarz's criterion, -2ℓ + K log n, or a table as ``aic`` does. Matches R's ``BIC``."""
+    """Return R's ``BIC``, -2ℓ + K log n, or a table as ``aic`` does."""
     return _evaluate("bic", fit)
 
 
@@ -195,7 +198,7 @@ def cp(fit: Fit, full: Fit) -> float:
     >>> import modsel as ms
     >>> full = ms.lm("time ~ dist + climb", ms.dataset("hills"))
     >>> round(ms.cp(full.update("~ dist"), full), 1)
-    30.1
+    30.0
     """
     check_comparable({"fit": fit, "full": full})
     if not isinstance(fit, LinearFit):

@@ -12,7 +12,7 @@ from modsel.data.collation import collation_key
 from modsel.errors import ModselError, listing
 from modsel.formula.terms import Formula, Term, margins, names_in
 from modsel.models.fit import Fit
-from modsel.numerics.arrays import Bools
+from modsel.numerics.arrays import Bools, all_of, any_of
 from modsel.numerics.least_squares import lengths
 from modsel.numerics.triangle import Rows, triangulate
 from modsel.rlang.deparser import deparse
@@ -168,15 +168,15 @@ class SubsetRules:
         if isinstance(node, Name) and text not in self.formula.labels:
             text = node.text
         wanted = {frozenset(self.formula.terms[i]) for i in self.formula.find(text)}
-        return present[:, [frozenset(term) in wanted for term in self.terms]].all(axis=1)
+        return all_of(present[:, [frozenset(term) in wanted for term in self.terms]])
 
 
 _LOGIC: dict[str, Callable[[Bools], Bools]] = {
-    **dict.fromkeys(["(", "{", "&", "&&", "has"], lambda parts: parts.all(axis=0)),
-    **dict.fromkeys(["|", "||"], lambda parts: parts.any(axis=0)),
+    **dict.fromkeys(["(", "{", "&", "&&", "has"], lambda parts: all_of(parts, 0)),
+    **dict.fromkeys(["|", "||"], lambda parts: any_of(parts, 0)),
     "!": lambda parts: ~parts[0],
     "xor": lambda parts: parts.sum(axis=0) == 1,
-    "dc": lambda parts: (parts[:-1] >= parts[1:]).all(axis=0),
+    "dc": lambda parts: all_of(parts[:-1] >= parts[1:], 0),
 }
 
 

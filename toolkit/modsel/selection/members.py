@@ -121,7 +121,7 @@ class Subsets(Members):
 
     def formula(self, model: int) -> Formula:
         formula = self.full.design.formula
-        chosen = [self.terms[i] for i in np.flatnonzero(self.present[model])]
+        chosen = [self.terms[i] for i in np.flatnonzero(self.present[model]).tolist()]
         return formula.with_terms([]).with_terms(chosen, formula)
 
     def fit(self, model: int) -> Fit:

@@ -64,14 +64,10 @@ def weighted_estimates(models: ModelSet) -> Iterator[tuple[Design, Estimates, Fl
     members, (order, weights) = models.members, _weighty(models)
     if not isinstance(members, Subsets) or getattr(members.full, "separation", None):
         for fit, weight in _each_fit(models):
-            found = fit.coefficients
-            coef = np.where(found.kept, fit.estimates, 0.0)
+            kept, root = fit.coefficients.kept[None], fit.coefficients.root[None]
+            coef = np.where(kept, fit.estimates, 0.0)
             dispersion = np.array([models.c_hat or fit.dispersion])
-            yield (
-                fit.design,
-                Estimates(coef[None], found.kept[None], found.root[None], dispersion),
-                weight,
-            )
+            yield fit.design, Estimates(coef, kept, root, dispersion), weight
         return
     size = max(1, _BATCH_CELLS // (members.pool.design.width + 1) ** 2)
     with progress("Averaging", len(order)) as report:
@@ -120,7 +116,7 @@ def weighted_predictions(
 def _as_one(
     batches: Iterator[tuple[Floats, Floats, Floats]],
 ) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """Replace linear models by one with their mixture's mean and covariance, whatever their number."""
+    """Replace any number of linear models by one with their mixture's mean and covariance."""
     merged: list[tuple[Floats, Floats, Floats]] = []
     for batch in batches:
         merged = [_merged(*map(np.concatenate, zip(*merged, batch, strict=True)))]
@@ -133,7 +129,9 @@ def _merged(coef: Floats, root: Floats, weights: Floats) -> tuple[Floats, Floats
         return mean[None], root[:1], weights.sum(keepdims=True)
     spread = np.concatenate([root, (coef - mean)[:, :, None]], axis=2)
     shares = np.repeat(weights / weights.sum(), spread.shape[2])
-    factor = triangulate([Rows.of(np.hstack(spread), shares)], intercept=False)
+    factor = triangulate(
+        [Rows.of(spread.transpose(1, 0, 2).reshape(len(mean), -1), shares)], intercept=False
+    )
     return mean[None], factor.T[None], weights.sum(keepdims=True)
 
 

@@ -49,13 +49,13 @@ class ModelSet(Result):
     ) -> "ModelSet":
         """Sort candidates by their criterion; ties keep their order."""
         order = np.argsort(rating.score, kind="stable")
-        rating = Rating(*(column[order] for column in rating))
+        rating = rating.of(order)
         unranked = np.flatnonzero(np.isnan(rating.score))
         if len(unranked):
             names = members.names(order[unranked[:3]]).to_list()
             reasons = "; ".join(
                 f"`{name}`, as {criterion.objection(rating, model)}"
-                for name, model in zip(names, unranked, strict=False)
+                for name, model in zip(names, unranked[:3].tolist(), strict=False)
             )
             reasons += f"; and {len(unranked) - 3:,} more" if len(unranked) > 3 else ""
             if len(unranked) == len(order):
@@ -111,8 +111,9 @@ class ModelSet(Result):
     def head(self, count: int) -> "ModelSet":
         """Return the best models. They keep their weights; averaging rescales them to sum to 1."""
         top = slice(max(count, 1))
-        rating = Rating(*(column[top] for column in self.rating))
-        return replace(self, order=self.order[top], rating=rating, weights=self.weights[top])
+        return replace(
+            self, order=self.order[top], rating=self.rating.of(top), weights=self.weights[top]
+        )
 
     def confidence_set(self, level: float = 0.95, *, delta: float | None = None) -> "ModelSet":
         """Return the fewest best models whose weights reach ``level``, or all within ``delta``.

@@ -7,9 +7,10 @@ import numpy as np
 
 from modsel.display.blocks import Block, Figure, Line, Note
 from modsel.display.layouts import matrix_grid
-from modsel.display.numbers import number, signif
+from modsel.display.numbers import number
 from modsel.formula.design import INTERCEPT
 from modsel.rlang.deparser import deparse
+from modsel.rlang.rounding import signif
 from modsel.selection.members import Subsets
 from modsel.selection.model_set import ModelSet
 
@@ -71,7 +72,7 @@ def _dredged(models: ModelSet, members: Subsets) -> list[Block]:
     free = np.flatnonzero(~members.present.all(axis=0))
     rows = [str(1 + sum(1 << j for j in np.flatnonzero(row).tolist())) for row in present[:, free]]
     decimals = {"logLik": 3, label: 1, "delta": 2, "weight": 3}
-    chat = (
+    chat: list[str | Figure] = (
         [", chat = ", Figure("c-hat", models.c_hat, number(models.c_hat))] if models.c_hat else []
     )
     return [

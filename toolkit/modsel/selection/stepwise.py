@@ -11,7 +11,7 @@ import polars as pl
 from modsel.conventions import follows_r, object_to
 from modsel.display.blocks import Block, Figure, Line, Note, as_text
 from modsel.display.layouts import anova_grid, matrix_grid
-from modsel.display.numbers import number, r_round
+from modsel.display.numbers import number
 from modsel.display.result import Result
 from modsel.errors import ModselError, check_choice
 from modsel.formula.frame import LeftOut
@@ -21,11 +21,19 @@ from modsel.models.candidates import ColumnPool, on_common_rows
 from modsel.models.comparable import check_fit
 from modsel.models.fit import Fit
 from modsel.models.linear import LinearFit
-from modsel.models.single_terms import addable, changes, check_within, droppable, step_scale
+from modsel.models.single_terms import (
+    addable,
+    changes,
+    check_within,
+    droppable,
+    is_approximated,
+    step_scale,
+)
 from modsel.models.tables import frame_of, renamed
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.solvers import Scores
 from modsel.rlang.deparser import deparse
+from modsel.rlang.rounding import r_round
 from modsel.selection.criteria import Criterion
 
 if TYPE_CHECKING:
@@ -88,9 +96,11 @@ def step_aic(
     pool = ColumnPool(fit, fit.design.code((largest if adding else start).terms))
     chosen = _criterion(fit, largest, criterion, c_hat, k)
 
-    def rate(scores: Scores) -> Floats:
-        plain = chosen.name == "aic"
-        return step_scale(fit, scores, k) if plain else chosen.rate(scores, fit.family).score
+    def rate(model: Formula, scores: Scores) -> Floats:
+        if chosen.name != "aic":
+            return chosen.rate(scores, fit.family).score
+        # R's approximation needs the current model's dispersion.
+        return step_scale(fit.refit(model) if is_approximated(fit) else fit, scores, k)
 
     kept = None if direction == "forward" else set(map(frozenset, smallest.terms))
     search = _Search(pool, largest if adding else None, kept, rate)
@@ -151,7 +161,7 @@ class _Search:
     pool: ColumnPool
     upper: Formula | None
     kept: set[frozenset[str]] | None
-    rate: Callable[[Scores], Floats]
+    rate: Callable[[Formula, Scores], Floats]
 
     def walk(self, model: Formula, steps: int) -> Iterator[Round]:
         move, last = "", np.inf
@@ -159,7 +169,7 @@ class _Search:
             for taken in range(max(steps, 0) + 1):
                 drops, adds = self._moves(model) if taken < steps else ([], [])
                 scores = self.pool.neighbours(model, drops, adds)
-                values = self.rate(scores)
+                values = self.rate(model, scores)
                 accepted = bool(values[0] < last + 1e-7)
                 idle = scores.rank == scores.rank[0]
                 redundant = np.flatnonzero(idle[1 : 1 + len(drops)])

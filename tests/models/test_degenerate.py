@@ -1,0 +1,112 @@
+"""Data at the edge of what can be fitted: a right answer, or a refusal that names the cause."""
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import modsel as ms
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+FAMILIES = [None, "gaussian", "poisson", "Gamma", "negbin", "quasipoisson"]
+SMALL = {"y": [2.0, 7, 1, 12, 3, 20], "x": [1.0, 2, 3, 4, 5, 6], "c": [3.0] * 6}
+
+
+def fit_by(family, formula, data, **options):
+    return ms.glm(formula, data, family, **options) if family else ms.lm(formula, data, **options)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_constant_column_is_aliased(family):
+    fit = fit_by(family, "y ~ c + x", SMALL)
+    assert fit.coef["c"] is None
+    assert_allclose(fit.coef["x"], fit_by(family, "y ~ x", SMALL).coef["x"])
+    with pytest.raises(ms.ModselError, match="`c` is constant"):
+        ms.vif(fit)
+    with pytest.raises(ms.ModselError, match="`c` = 4"):
+        fit.predict({"x": [1], "c": [4]})
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_rows(family):
+    with pytest.raises(ms.ModselError, match="data are empty"):
+        fit_by(family, "y ~ x", pl.DataFrame(SMALL).clear())
+    with pytest.raises(ms.ModselError, match="`x` in 6"):
+        fit_by(family, "y ~ x", SMALL | {"x": [None] * 6})
+    with pytest.raises(ms.ModselError, match="Every weight is zero"):
+        fit_by(family, "y ~ x", SMALL, weights=[0] * 6)
+
+
+@pytest.mark.parametrize("family", [None, "gaussian", "Gamma"])
+@pytest.mark.parametrize("rows", [1, 2])
+def test_no_residual_degrees_of_freedom(family, rows):
+    fit = fit_by(family, "y ~ x", pl.DataFrame(SMALL).head(rows))
+    assert_allclose(fit.fitted, SMALL["y"][:rows])
+    assert fit.tidy()["std_error"].is_null().all()
+    assert "NaN" in str(fit.summary())
+    for criterion in (ms.aic, ms.aicc, ms.bic, ms.extract_aic):
+        with pytest.raises(ms.ModselError, match=f"n = {rows}"):
+            criterion(fit)
+
+
+@pytest.mark.parametrize("family", [None, "gaussian", "poisson"])
+def test_a_model_with_no_columns(family):
+    fit = fit_by(family, "y ~ 0 + offset(x / 3)", SMALL)
+    assert (fit.rank, fit.tidy().height) == (0, 0)
+    assert_allclose(fit.predict({"x": [6]}, scale="link").row(0), [2, 0])
+    assert ms.aic(fit) == ms.dredge(fit, criterion="aic").table["aic"].item()
+
+
+@pytest.mark.parametrize(
+    ("family", "y", "message"),
+    [
+        ("poisson", [1, -1, 2], "at least 0.* row 2"),
+        ("Gamma", [1, 2, 0], "positive.* row 3"),
+        ("binomial", [1, 2, 0], "between 0 and 1.* row 2"),
+        ("binomial", ["yes", "no", "Yes"], "two outcomes.* `no`, `yes` and `Yes`"),
+        ("binomal", [1, 0, 1], "Did you mean `binomial`"),
+    ],
+)
+def test_a_response_that_the_family_cannot_have(family, y, message):
+    with pytest.raises(ms.ModselError, match=message):
+        ms.glm("y ~ 1", {"y": y}, family)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [([1, 2], "each of the 6 rows"), ("x - 2", "negative"), ("ww", "no column `ww`")],
+)
+def test_bad_weights(weights, message):
+    with pytest.raises(ms.ModselError, match=message):
+        ms.lm("y ~ x", SMALL, weights)
+
+
+def test_where_rs_first_step_leaves_the_range_the_maximum_is_still_found():
+    data = {"y": [0.0, 1, 3, 2, 9, 14], "x": [1.0, 2, 3, 4, 5, 6]}
+    fit = ms.glm("y ~ x", data, "gaussian", "log")
+    score = np.array([np.ones(6), data["x"]]) @ (fit.residuals("response") * fit.fitted)
+    assert np.abs(score * fit.std_errors / fit.dispersion).max() < 1e-3
+
+
+def test_a_fit_with_no_maximum_is_refused():
+    with pytest.raises(ms.ModselError, match="does not converge"):
+        ms.glm("y ~ 0 + x", {"y": [1.0, 2, 3], "x": [1.0, -1, 2]}, "Gamma", "identity")
+
+
+def test_counts_with_no_overdispersion_give_the_poisson_fit():
+    data = {"y": [4, 5, 4, 6, 5, 6, 7, 6], "x": range(8)}
+    with pytest.warns(ms.ModselWarning, match="not overdispersed"):
+        fit = ms.glm_nb("y ~ x", data)
+    poisson = ms.glm("y ~ x", data, "poisson")
+    assert_allclose([fit.loglik, *fit.estimates], [poisson.loglik, *poisson.estimates], rtol=1e-7)
+
+
+def test_a_fit_cannot_be_changed():
+    fit = ms.lm("y ~ x", SMALL)
+    with pytest.raises(AttributeError):
+        fit.design = None
+    with pytest.raises(ValueError, match="read-only"):
+        fit.estimates[0] = 0
+    with pytest.raises(TypeError):
+        fit.coef["x"] = 0
