@@ -85,5 +85,13 @@ def test_refusals(call, message):
         call()
 
 
+@pytest.mark.parametrize("name", ["^a.*$", "*", "summary"])
+def test_any_name_is_just_a_name(name):
+    for values in (["a", "a", "b"], [True, None, False], [1.0, 2.0, None]):
+        data = pl.DataFrame({name: values, "x": [1, 2, 4]})
+        assert ms.summary(data).table["column"][0] == ms.structure(data).table["column"][0] == name
+        assert len(ms.pairs(data, ["x", name]).axes) == 4
+
+
 def test_pairs_leaves_out_row_names():
     assert len(ms.pairs(ms.dataset("hills", labels=True)).axes) == 9

@@ -23,7 +23,7 @@ def pairs_plot(columns: Mapping[str, Floats], levels: Mapping[str, Sequence[str]
     # Fixed margins: working out a layout for a hundred panels takes seconds.
     figure, grid = panels(p, p, side, side, fitted=False)
     figure.subplots_adjust(0.8 / side, 0.7 / side, 0.985, 0.985, 0.07, 0.07)
-    limits = {name: _limits(values, name in levels) for name, values in columns.items()}
+    limits = {name: _limits(values, levels.get(name)) for name, values in columns.items()}
     names = list(columns)
     for index, axes in enumerate(grid):
         row, column = divmod(index, p)
@@ -34,7 +34,7 @@ def pairs_plot(columns: Mapping[str, Floats], levels: Mapping[str, Sequence[str]
             cloud(axes, columns[x], columns[y], scale=min(1.0, side / p / 2.2))
         else:
             values, (low, high) = columns[x], limits[x]
-            bins = len(levels[x]) if x in levels else 15
+            bins = len(levels[x]) if 0 < len(levels.get(x, ())) <= 30 else 15
             counts, edges = np.histogram(values[np.isfinite(values)], bins, (low, high))
             heights = low + 0.65 * (high - low) * counts / max(counts.max(), 1)
             axes.stairs(heights, edges, baseline=low, fill=True, color=PALE)
@@ -72,8 +72,10 @@ def correlation_plot(rows: Sequence[str], columns: Sequence[str], matrix: Floats
     return figure
 
 
-def _limits(values: Floats, coded: bool) -> tuple[float, float]:
+def _limits(values: Floats, levels: Sequence[str] | None) -> tuple[float, float]:
+    if levels:
+        return -0.5, len(levels) - 0.5
     known = values[np.isfinite(values)]
     low, high = (known.min(), known.max()) if len(known) else (0.0, 1.0)
-    margin = 0.5 if coded else 0.07 * ((high - low) or abs(low) or 1)
-    return (0 if coded else low) - margin, high + margin
+    margin = 0.07 * ((high - low) or abs(low) or 1)
+    return low - margin, high + margin

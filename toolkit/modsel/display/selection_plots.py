@@ -18,6 +18,7 @@ from modsel.display.canvas import (
     panels,
     plain,
 )
+from modsel.display.numbers import number
 from modsel.numerics.arrays import Floats, Ints
 
 MOST_MODELS = 20
@@ -50,6 +51,7 @@ def ranking_plot(
     left.set_xlabel(f"Δ{plain(criterion)} (shaded: within 2)")
     _mark_gaps(left, deltas, "not rankable")
     _shares(right, rows, weights, "Weight")
+    right.set_xlim(0, min(1, 1.3 * np.nansum(weights[:1])) or 1)
     _say_if_cut(figure, len(shown), total or len(models), "models")
     return figure
 
@@ -104,6 +106,15 @@ def interval_plot(
     axes.hlines(rows, low, high, color=BLUE, linewidth=1.8)
     axes.plot(centre, rows, "o", color=BLUE)
     _mark_gaps(axes, centre, "no estimate")
+    # Coefficients in different units can be too small to see, so the numbers stand beside them.
+    numbers = [
+        f"{number(middle, 3)}  [{number(a, 3)}, {number(b, 3)}]" if np.isfinite(middle) else ""
+        for middle, a, b in zip(centre, low, high, strict=True)
+    ]
+    margin = axes.secondary_yaxis("right")
+    margin.set_yticks(rows, numbers)
+    margin.tick_params(length=0, labelsize=8, labelcolor=GREY)
+    margin.spines[:].set_visible(False)
     axes.set_xlabel(f"{plain(label, 60)}, with {100 * level:g}% interval")
     _say_if_cut(figure, len(kept), len(wanted), "rows")
     return figure

@@ -97,17 +97,19 @@ def summary(data: Data | Values) -> DataSummary:
     >>> summary([1, 2, 4, None]).table["value"].round(2).to_list()
     [1.0, 1.5, 2.0, 2.33, 3.0, 4.0, 1.0]
     """
-    if hasattr(data, "summary"):
+    if isinstance(data, Result):
         raise ModselError("`ms.summary` describes data. For a fitted model, call `fit.summary()`.")
     frame, lone = _collected(data), not _is_frame(data)
     most_rows = 100 if lone else 7
-    return DataSummary(digests={c.name: _digest(c, most_rows) for c in frame}, lone=lone)
+    digests = {name: _digest(column, most_rows) for name, column in _columns(frame)}
+    return DataSummary(digests=digests, lone=lone)
 
 
 def structure(data: Data) -> Structure:
     """Show each column's type and first values, as R's ``str`` does."""
     frame = as_frame(data).lazy().collect()
-    return Structure(glimpses={c.name: _glimpse(c) for c in frame}, rows=frame.height)
+    glimpses = {name: _glimpse(column) for name, column in _columns(frame)}
+    return Structure(glimpses=glimpses, rows=frame.height)
 
 
 @overload
@@ -180,25 +182,25 @@ def pairs(data: Data, columns: Sequence[str] | None = None) -> "Figure":
         for name in wanted:
             if name not in known:
                 raise ModselError(f"There is no column `{name}`. {suggestion(name, known)}")
-        lazy = lazy.select(pl.selectors.by_name(wanted))
-    drawn = [
-        column
-        for column in lazy.collect()
+        lazy = lazy.select(pl.nth([known.index(name) for name in wanted]))
+    drawn = {
+        name: column
+        for name, column in _columns(lazy.collect())
         if columns is not None or _kind(column) != "chr" or column.n_unique() < len(column)
-    ]
+    }
     if not 2 <= len(drawn) <= MOST_PAIRED:
         raise ModselError(
             f"A pairs plot takes 2 to {MOST_PAIRED} columns, not {len(drawn)}. "
             "Name them with `columns=`."
         )
     values, levels = {}, {}
-    for column in drawn:
+    for name, column in drawn.items():
         if _kind(column) in ("chr", "Factor", "logi"):
             column = _as_factor(column)
-            levels[column.name] = _levels(column)
-        elif column.dtype.is_nested():
-            raise ModselError(f"Column `{column.name}` holds lists. Leave it out with `columns=`.")
-        values[column.name] = _floats(column if column.dtype.is_numeric() else column.to_physical())
+            levels[name] = _levels(column)
+        elif not column.to_physical().dtype.is_numeric():
+            raise ModselError(f"Column `{name}` cannot be drawn. Leave it out with `columns=`.")
+        values[name] = _floats(column if column.dtype.is_numeric() else column.to_physical())
     return pairs_plot(values, levels)
 
 
@@ -214,6 +216,11 @@ def _collected(data: Any, name: str = "x") -> pl.DataFrame:
     if not frame.width:
         raise ModselError("The data have no columns. Give a frame with at least one.")
     return frame
+
+
+def _columns(frame: pl.DataFrame) -> list[tuple[str, pl.Series]]:
+    """Part each column from its name, which polars would take for a pattern if it were ``^a$``."""
+    return [(column.name, column.alias("")) for column in frame]
 
 
 def _option(parameter: str, given: str, known: Sequence[str]) -> str:
@@ -357,8 +364,9 @@ def _apply_use(arrays: list[Floats], names: list[str], use: str) -> tuple[list[F
             )
         arrays = [array[:, complete] for array in arrays]
         notes.append(f"The correlations use the {complete.sum()} complete rows of {gaps.shape[1]}.")
-    variables = (row for array in arrays for row in array)
-    constant = [name for name, row in zip(names, variables, strict=True) if (row == row[:1]).all()]
-    if constant:
+    variables = list(zip(names, (row for array in arrays for row in array), strict=True))
+    if constant := [name for name, row in variables if (row == row[:1]).all()]:
         notes.append(f"There is no variation in {listing(constant)}, and so no correlation.")
+    if infinite := [name for name, row in variables if np.isinf(row).any()]:
+        notes.append(f"There are infinite values in {listing(infinite)}.")
     return arrays, notes

@@ -106,7 +106,7 @@ def _namer(fit: Fit) -> Callable[[int], str]:
     data = fit.frame.data
     if isinstance(data, pl.DataFrame) and data.height <= _MOST_NAMED:
         for column in data.select(pl.col(pl.String)):
-            if column.drop_nulls().n_unique() == data.height:
+            if not column.has_nulls() and column.n_unique() == data.height:
                 return column.item
     return lambda row: str(row + 1)
 

@@ -1,9 +1,8 @@
 """How well a GLM fits: overdispersion, and the counterparts of R²."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from types import MappingProxyType
 
 import numpy as np
 import polars as pl
@@ -115,8 +114,12 @@ def overdispersion(fit: Fit) -> Overdispersion:
 class PseudoR2(Result):
     """The variants that apply to a fit. ``result["nagelkerke"]`` is one of them."""
 
-    values: Mapping[str, float]
+    variants: tuple[tuple[str, float], ...]
     notes: Sequence[str]
+
+    @property
+    def values(self) -> dict[str, float]:
+        return dict(self.variants)
 
     def __getitem__(self, variant: str) -> float:
         check_choice("variant", variant, self.values)
@@ -182,7 +185,7 @@ def pseudo_r2(fit: Fit) -> PseudoR2:
     if fit.family.distribution == "binomial" and fit.observed.binary:
         ones, zeros = (np.average(fit.fitted, weights=weights * side) for side in (y, 1 - y))
         values["tjur"] = float(ones - zeros)
-    return PseudoR2(MappingProxyType(values), notes)
+    return PseudoR2(tuple(values.items()), tuple(notes))
 
 
 def _null_loglik(fit: Fit) -> float:
