@@ -164,7 +164,7 @@ def test_a_prediction_for_an_empty_cell_is_refused(data):
     fit = ms.lm("y ~ f * g", data.filter((pl.col("f") != "q") | (pl.col("g") != "v")))
     assert fit.predict({"f": ["q", "r"], "g": ["u", "v"]})["fit"].null_count() == 0
     for predict in (fit.predict, lambda new: ms.modavg_pred(ms.dredge(fit), new)):
-        with pytest.raises(ms.ModselError, match="Row 2 .* `f` = `q` with `g` = `v`"):
+        with pytest.raises(ms.ModselError, match=r"Row 2 .* `f` = `q` with `g` = `v`"):
             predict({"f": ["q", "q"], "g": ["u", "v"]})
         with pytest.raises(ms.ModselError, match="`f` has the level `z`"):
             predict({"f": ["z"], "g": ["u"]})

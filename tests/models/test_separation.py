@@ -60,7 +60,7 @@ def test_complete_separation_by_a_combination():
 def test_a_row_in_the_gap_cannot_be_estimated():
     fit = ms.glm("y ~ x", {"x": [1, 2, 3, 7, 8, 9], "y": [0, 0, 0, 1, 1, 1]}, "binomial")
     assert fit.predict({"x": [0, 2.5, 20]})["fit"].to_list() == [0, 0, 1]
-    with pytest.raises(ms.ModselError, match="Row 2 .* cannot be estimated"):
+    with pytest.raises(ms.ModselError, match=r"Row 2 .* cannot be estimated"):
         fit.predict({"x": [0, 5]})
 
 
