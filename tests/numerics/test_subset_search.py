@@ -1,4 +1,3 @@
-import _thread
 from itertools import product
 
 import numpy as np
@@ -8,7 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from modsel.numerics import branch_bound, subset_search, subset_tree
-from modsel.numerics.leaderboard import Objective
+from modsel.numerics.leaderboard import Leaderboard, Objective
+from modsel.numerics.monotone_search import search_monotone
 from modsel.numerics.subset_search import SubsetProblem, search_subsets
 
 
@@ -28,12 +28,15 @@ def pose(blocks, y, needs=(), forced=()):
     table = np.zeros((len(blocks), len(blocks)), dtype=bool)
     for term, needed in needs:
         table[term, needed] = True
+    for _ in blocks:
+        table |= table @ table
+    held = np.isin(np.arange(len(blocks)), forced)
     return SubsetProblem(
         factor=np.linalg.qr(np.column_stack([x, y]), mode="r"),
         owner=owner,
         needs=table,
-        forced=np.isin(np.arange(len(blocks)), forced),
-        tol=1e-11,
+        forced=held | held @ table,
+        floors=1e-11 * np.linalg.norm(x, axis=0),
         measure=measure,
     )
 
@@ -45,6 +48,14 @@ def objective(name, n, problem):
     return Objective(penalty, 1.0, logarithmic=False) if name == "cp" else Objective(penalty, n)
 
 
+def board_for(problem, goal, top=1, by_size=False, max_terms=None):
+    terms, response = len(problem.forced), problem.factor[:, -1]
+    most = terms if max_terms is None else min(max_terms, terms)
+    return Leaderboard(
+        goal, terms=terms, top=top, by_size=by_size, max_terms=most, largest_rss=response @ response
+    )
+
+
 def assert_equals_brute_force(problem, goal, top=1, by_size=False, max_terms=None, atol=1e-7):
     masks = np.array(list(product([False, True], repeat=len(problem.forced))))
     allowed = ~(masks @ problem.needs & ~masks).any(axis=1) & masks[:, problem.forced].all(axis=1)
@@ -54,13 +65,25 @@ def assert_equals_brute_force(problem, goal, top=1, by_size=False, max_terms=Non
     expected = [np.sort(scores[classes == number])[:top] for number in np.unique(classes)]
     expected = np.concatenate([*expected, []])
 
-    found = search_subsets(problem, goal, top=top, by_size=by_size, max_terms=max_terms)
-
-    assert found.proved
     score_of = dict(zip(map(bytes, masks), scores, strict=True))
-    got = [score_of[bytes(mask)] for mask in found.masks]
-    assert len(set(map(bytes, found.masks))) == len(got)
-    assert_allclose(got, expected[np.isfinite(expected)], rtol=0, atol=atol)
+
+    def misfit(masks):
+        rss, rank = problem.measure(masks)
+        return goal.score(rss, rank * 0) - goal.penalty[0], rank
+
+    widths = np.bincount(problem.owner[1:])
+    linear = board_for(problem, goal, top, by_size, max_terms)
+    general = board_for(problem, Objective(goal.penalty, 1, False), top, by_size, max_terms)
+    for board, steps in [
+        (linear, search_subsets(problem, linear)),
+        (general, search_monotone(misfit, widths, problem.needs, problem.forced, general, 9)),
+    ]:
+        *before, last = steps
+        assert last == 1 > max(before, default=0)
+        found = list(map(bytes, board.masks()))
+        assert len(set(found)) == len(found)
+        got = [score_of[mask] for mask in found]
+        assert_allclose(got, expected[np.isfinite(expected)], rtol=0, atol=atol)
 
 
 def chain(rng, n, p, rho):
@@ -140,27 +163,10 @@ def large(p, rho=0.8):
 
 def test_no_neighbour_beats_the_answer_to_a_large_problem():
     problem, goal = large(36)
-    best = search_subsets(problem, goal).masks[0]
+    board = board_for(problem, goal)
+    shares = list(search_subsets(problem, board))
+    assert np.diff([0, *shares]).min() > -1e-12
+    best = board.masks()[0]
     flips = np.eye(36, dtype=bool)
     neighbours = best ^ (flips[:, None] | flips)[np.triu_indices(36)]
     assert goal.score(*problem.measure(neighbours)).min() > goal.score(*problem.measure(best[None]))
-
-
-def test_an_answer_cut_short_is_not_called_proved():
-    found = search_subsets(*large(120), time_limit=0)
-    assert not found.proved
-    assert found.masks[0, :3].all()
-
-
-def test_progress_rises_and_ctrl_c_stops_the_search():
-    shares = []
-
-    def report(share):
-        shares.append(share)
-        if len(shares) == 5:
-            _thread.interrupt_main()
-
-    with pytest.raises(KeyboardInterrupt):
-        search_subsets(*large(120), report=report)
-    assert len(shares) == 5
-    assert np.diff([0, *shares, 1]).min() > -1e-12

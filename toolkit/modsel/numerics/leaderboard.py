@@ -78,6 +78,12 @@ class Leaderboard:
                 self._cutoffs[number] = leaders[-1][1]
         return harder
 
+    def cutoff(self, sizes: range) -> float:
+        """Return the score that a subset must beat, if it may have any of these sizes."""
+        sizes = range(sizes.start, min(sizes.stop, self.max_terms + 1))
+        classes = np.minimum(sizes, len(self._classes) - 1)
+        return float(self._cutoffs[classes].max()) if sizes else -np.inf
+
     def limits(self) -> Floats:
         """Return what a residual sum of squares must be below, by number of terms and by rank.
 

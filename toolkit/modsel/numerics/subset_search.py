@@ -9,14 +9,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb
-from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.branch_bound import BranchAndBound
-from modsel.numerics.leaderboard import Leaderboard, Objective
+from modsel.numerics.leaderboard import Leaderboard
 from modsel.numerics.least_squares import solve
 from modsel.numerics.triangle import invert, triangle_of
 
@@ -24,7 +23,7 @@ FEW_SUBSETS = 512  # so few are quicker to measure one by one
 _LARGEST_INFLATION = 1e6  # variance inflation up to which the inverse keeps about ten digits
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class SubsetProblem:
     """A linear model whose terms may be kept or dropped.
 
@@ -32,61 +31,29 @@ class SubsetProblem:
     ----------
     factor
         Any matrix with the cross-products of ``[X y]``.
+    floors
+        The length that each column must add to the others, not to be aliased.
     owner
         The term of each column of X; -1 for a column that every subset has.
     needs
-        ``needs[i, j]`` says that term i may be kept only with term j.
+        ``needs[i, j]`` says that term i may be kept only with term j, directly or not.
     forced
-        The terms that every subset holds.
-    tol
-        A column is aliased if less than this share of its length is left by the others.
+        The terms that every subset holds, with their needs.
     measure
         Gives the residual sum of squares and the rank for each row of a mask over the terms.
     """
 
     factor: Floats
+    floors: Floats
     owner: Ints
     needs: Bools
     forced: Bools
-    tol: float
     measure: Callable[[Bools], tuple[Floats, Ints]]
 
 
-class Found(NamedTuple):
-    masks: Bools  # one row for each subset, best first (within each size, if by size)
-    proved: bool  # false if the time ran out
-
-
-def search_subsets(
-    problem: SubsetProblem,
-    objective: Objective,
-    *,
-    top: int = 1,
-    by_size: bool = False,
-    max_terms: int | None = None,
-    time_limit: float = np.inf,
-    report: Callable[[float], None] | None = None,
-) -> Found:
-    """Find the ``top`` subsets of least score, in all or of each size.
-
-    Sizes count terms, the forced ones too. ``report`` hears a guess at the share that is done.
-    """
-    deadline = monotonic() + time_limit
-    terms = len(problem.forced)
-    board = Leaderboard(
-        objective,
-        terms=terms,
-        top=top,
-        by_size=by_size,
-        max_terms=terms if max_terms is None else min(max_terms, terms),
-        largest_rss=float(problem.factor[:, -1] @ problem.factor[:, -1]),
-    )
-    for done in _Search(problem, board).run():
-        if done < 1 and monotonic() > deadline:
-            return Found(board.masks(), proved=False)
-        if report:
-            report(done)
-    return Found(board.masks(), proved=True)
+def search_subsets(problem: SubsetProblem, board: Leaderboard) -> Iterator[float]:
+    """Fill the leaderboard, yielding guesses at the share done: below 1 until the end."""
+    return _Search(problem, board).run()
 
 
 class _Reduced(NamedTuple):
@@ -101,14 +68,10 @@ class _Reduced(NamedTuple):
 class _Search:
     def __init__(self, problem: SubsetProblem, board: Leaderboard) -> None:
         self._problem, self._board = problem, board
-        self._floors = problem.tol * np.linalg.norm(problem.factor[:, :-1], axis=0)
-        self._needs = problem.needs
-        while self._needs.any() and (self._needs @ self._needs & ~self._needs).any():
-            self._needs = self._needs | self._needs @ self._needs
+        self._floors, self._needs = problem.floors[: len(problem.owner)], problem.needs
 
     def run(self) -> Iterator[float]:
-        """Search, yielding now and then a guess at the share done: below 1 until the end."""
-        held = self._with_needs(self._problem.forced)
+        held = self._problem.forced
         stack, done = [(held, ~held, 1.0)], 0.0
         while stack:
             held, free, share = stack.pop()
@@ -117,7 +80,7 @@ class _Search:
                 if share == 1:
                     self._climb(held)
                 term = np.arange(len(held)) == outcome
-                keeping = held | self._with_needs(term)
+                keeping = held | term | self._needs[outcome]
                 stack.append((keeping, free & ~keeping, share / 2))
                 stack.append((held, free & ~term & ~self._needs[:, outcome], share / 2))
             else:
@@ -210,9 +173,6 @@ class _Search:
         rss, rank = self._problem.measure(masks)
         self._board.offer(masks, rss, rank)
         return self._board.objective.score(rss, rank)
-
-    def _with_needs(self, mask: Bools) -> Bools:
-        return mask | mask @ self._needs
 
 
 def _orthonormal(columns: Floats, floors: Floats) -> tuple[Floats, Ints, Floats]:

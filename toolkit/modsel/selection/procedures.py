@@ -1,0 +1,264 @@
+"""Ways of choosing a model, made repeatable on any sample of the rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from modsel.errors import ModselError, check_choice
+from modsel.formula.design import Design
+from modsel.formula.terms import Term
+from modsel.models.fit import Fit
+from modsel.numerics.arrays import Bools, Ints
+from modsel.numerics.row_solver import RowSolver
+from modsel.numerics.solvers import Solver
+from modsel.selection.criteria import Criterion
+from modsel.selection.dredging import all_subsets
+from modsel.selection.enumeration import SubsetRules
+from modsel.selection.members import NULL_MODEL, Subsets
+from modsel.selection.model_set import ModelSet
+from modsel.selection.refitting import Columns, Recipe, row_solver
+from modsel.selection.stepwise import step_aic
+from modsel.selection.subset_space import Goal, SubsetSpace
+
+#: ``"subsets"``, ``"step"``, or a function from a fit to a fit or to a search's result.
+Selection: TypeAlias = str | Callable[[Fit], Any]
+
+_SPELLINGS = {"best_subsets": "subsets", "dredge": "subsets", "step_aic": "step"}
+
+
+class Choice(NamedTuple):
+    """A chosen model: the ``mask`` of some ``columns``, which ``solver`` fits to the sample.
+
+    ``model`` is its place among the candidates if they are listed, and otherwise its terms.
+    """
+
+    model: int | tuple[str, ...]
+    columns: Columns
+    mask: Bools
+    every_row: RowSolver
+    solver: Solver
+
+
+class Procedure(ABC):
+    @abstractmethod
+    def choose(self, rows: Ints) -> Choice:
+        """Choose a model from these rows alone."""
+
+    def samples_per_task(self, rows: int) -> int:
+        return min(max(20_000 // rows, 1), 16)
+
+    def describe(self, model: Any) -> tuple[str, Sequence[str]]:
+        """Return a chosen model's name and terms."""
+        return " + ".join(model) or NULL_MODEL, model
+
+
+class Group(NamedTuple):
+    """Candidates that are subsets of the same columns."""
+
+    columns: Columns
+    masks: Bools
+
+
+def groups_of(models: ModelSet, *, relearn: bool) -> tuple[list[Group], Ints]:
+    """Return the rankable models of a set, and their places in it."""
+    members = models.members
+    order = np.sort(models.order[~np.isnan(models.rating.score)])
+    if isinstance(members, Subsets):
+        columns = Columns.of(members.full, members.pool.design, relearn=relearn)
+        return [Group(columns, members.masks[order])], order
+    return [single(members.fit(model), relearn=relearn) for model in order.tolist()], order
+
+
+def single(fit: Fit, *, relearn: bool) -> Group:
+    return Group(Columns.of(fit, fit.design, relearn=relearn), np.ones((1, fit.design.width), bool))
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking(Procedure):
+    """Takes the best of some listed candidates, whose terms ``present`` marks."""
+
+    groups: Sequence[Group]
+    criterion: Criterion
+    labels: Sequence[str]
+    present: Bools
+    names: Sequence[str] | None
+
+    def choose(self, rows: Ints) -> Choice:
+        criterion = replace(self.criterion, nobs=len(rows))
+        best, choice, start = np.inf, None, 0
+        for columns, masks in self.groups:
+            every_row = columns.learnt_on(rows)
+            solver = every_row.on(rows)
+            scores = criterion.rate(solver.scores(masks), every_row.family).score
+            place = int(np.where(np.isnan(scores), np.inf, scores).argmin())
+            if scores[place] < best:
+                best, choice = (
+                    scores[place],
+                    Choice(start + place, columns, masks[place], every_row, solver),
+                )
+            start += len(masks)
+        if choice is None:
+            raise _unrankable(criterion)
+        return choice
+
+    def describe(self, model: Any) -> tuple[str, Sequence[str]]:
+        name, terms = super().describe(
+            [self.labels[i] for i in np.flatnonzero(self.present[model])]
+        )
+        return name if self.names is None else self.names[model], terms
+
+
+@dataclass(frozen=True, eq=False)
+class Searching(Procedure):
+    """Takes the best of all subsets, by branch and bound."""
+
+    columns: Columns
+    space: SubsetSpace
+    criterion: Criterion
+    labels: Sequence[str]
+
+    def choose(self, rows: Ints) -> Choice:
+        criterion = replace(self.criterion, nobs=len(rows))
+        every_row = self.columns.learnt_on(rows)
+        solver = every_row.on(rows)
+        present = self.space.search(solver, Goal(criterion, every_row.family))[0]
+        masks = self.space.columns(present)
+        if not len(masks) or (every_row.tol and solver.scores(masks).loglik[0] == np.inf):
+            raise _unrankable(criterion)
+        return Choice(self.terms(present[0]), self.columns, masks[0], every_row, solver)
+
+    def terms(self, present: Bools) -> tuple[str, ...]:
+        return tuple(self.labels[i] for i in np.flatnonzero(present).tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Calling(Procedure):
+    """Takes what a function chooses, given the fit to the sample.
+
+    Attributes
+    ----------
+    terms : list
+        The fit's terms, as ``dredge`` orders and spells them.
+    relearn : bool
+        Whether the chosen model keeps the sample's constants, or takes those of all rows.
+    sealed : bool
+        Whether the function might read the fit's data again, which must then be the sample's.
+    """
+
+    recipe: Recipe
+    function: Callable[[Fit], Any]
+    terms: Sequence[Term]
+    relearn: bool
+    sealed: bool
+
+    def choose(self, rows: Ints) -> Choice:
+        recipe = self.recipe
+        if self.relearn or self.sealed:
+            start = recipe.fit(rows)
+        else:
+            start = recipe.whole.refit(recipe.formula, recipe.whole.frame.take(rows))
+        chosen = self._fit_in(self.function(start), start)
+        formula = chosen.design.formula
+        others = {frozenset(term): ":".join(term) for term in formula.terms}
+        known = [":".join(term) for term in self.terms if others.pop(frozenset(term), None)]
+        if self.relearn:
+            design, every_row = chosen.design, recipe.extended_fit(chosen)
+        elif others or formula.setting != recipe.formula.setting:
+            raise ModselError(
+                f"`select` chose `{formula.text}`, which is not a subset of "
+                f"`{recipe.formula.text}`. Start from a model with every term that it may choose."
+            )
+        else:
+            design = Design(recipe.whole.frame, formula)
+            every_row = row_solver(recipe.whole, design)
+        columns = Columns(every_row, design.codings, design.names, design.keys, None)
+        mask = np.ones(design.width, bool)
+        return Choice((*known, *others.values()), columns, mask, every_row, every_row.on(rows))
+
+    @staticmethod
+    def _fit_in(result: Any, start: Fit) -> Fit:
+        chosen = result if isinstance(result, Fit) else getattr(result, "final", None)
+        chosen = getattr(result, "best", None) if chosen is None else chosen
+        if not isinstance(chosen, Fit):
+            raise ModselError(
+                f"`select` returned a `{type(result).__name__}`. It must return a fit, or the "
+                "result of `step_aic`, `dredge`, `aictab` or `best_subsets`."
+            )
+        if chosen.response != start.response or chosen.frame.height != start.frame.height:
+            raise ModselError(
+                f"`select` returned `{chosen.formula}`, with another response or other rows than "
+                "it was given. Derive it from the fit that it receives, as `update` does."
+            )
+        return chosen
+
+
+def _unrankable(criterion: Criterion) -> ModselError:
+    return ModselError(
+        f"No model is rankable by {criterion.label} on a sample of {criterion.nobs} rows. "
+        "Use smaller models, or more rows."
+    )
+
+
+def among(models: ModelSet, criterion: str | None, *, relearn: bool) -> Ranking:
+    """Return the procedure that takes the best of a set, by default by the set's criterion."""
+    if criterion is not None and str(criterion).lower() not in (
+        models.criterion.name,
+        models.criterion.kind,
+    ):
+        raise ModselError(
+            f"The set is ranked by {models.criterion.label}, not `{criterion}`. Leave `criterion` "
+            "out here, and give it to `aictab` or `dredge`."
+        )
+    groups, order = groups_of(models, relearn=relearn)
+    names = None if isinstance(models.members, Subsets) else models.members.names(order).to_list()
+    return Ranking(groups, models.criterion, *models.members.membership(order), names)
+
+
+def from_fit(
+    fit: Fit,
+    select: Selection,
+    criterion: str | None,
+    fixed: str | Iterable[str] | None,
+    max_terms: int | None,
+    *,
+    relearn: bool,
+) -> Procedure:
+    """Return the procedure that chooses among the subsets of a fit's terms."""
+    rules = SubsetRules.of(fit, fixed, max_terms)
+    if callable(select):
+        if any(option is not None for option in (criterion, fixed, max_terms)):
+            raise ModselError(
+                "A function as `select` makes its own rules, so `criterion`, `fixed` and "
+                "`max_terms` would have no effect. Use them inside the function."
+            )
+        return Calling(Recipe.of(fit), select, rules.terms, relearn, sealed=True)
+    select = _SPELLINGS.get(str(select), str(select))
+    check_choice("select", select, ["subsets", "step"])
+    chosen = Criterion.choose(criterion or default_criterion(select), None, [fit])
+    labels = [":".join(term) for term in rules.terms]
+    if select == "step":
+        if max_terms is not None:
+            raise ModselError('A stepwise search takes no `max_terms`. Use select="subsets".')
+        lower = [labels[i] for i in sorted(rules.fixed)]
+        step = partial(
+            step_aic, lower=lower, direction="backward", criterion=chosen.name, c_hat=chosen.c_hat
+        )
+        return Calling(Recipe.of(fit), step, rules.terms, relearn, sealed=False)
+    if len(labels) > (10 if getattr(fit, "prepared", None) is None else 6) and (
+        posed := SubsetSpace.of(fit, rules)
+    ):
+        return Searching(
+            Columns.of(fit, posed[1].design, relearn=relearn), posed[0], chosen, labels
+        )
+    every = all_subsets(fit, rules)
+    group = Group(Columns.of(fit, every.pool.design, relearn=relearn), every.masks)
+    return Ranking([group], chosen, labels, every.present, None)
+
+
+def default_criterion(select: Selection) -> str:
+    """Each search defaults as it does when called by itself."""
+    return "aic" if select in ("step", "step_aic") else "aicc"
