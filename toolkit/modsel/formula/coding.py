@@ -1,6 +1,7 @@
 """Which factors of a term get contrasts, and which get a column for every level."""
 
 from collections.abc import Container, Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -50,18 +51,21 @@ def full_dummies(
     return full
 
 
-def code(terms: Sequence[Term], factors: Container[str], intercept: bool) -> list[Coding]:
+@lru_cache(maxsize=256)
+def code(terms: tuple[Term, ...], factors: frozenset[str], intercept: bool) -> tuple[Coding, ...]:
     """Code the terms of one model.
 
-    >>> code([("f",), ("f", "x")], {"f"}, intercept=True)
-    [(('f', False),), (('f', True), ('x', False))]
+    >>> code((("f",), ("f", "x")), frozenset("f"), intercept=True)
+    ((('f', False),), (('f', True), ('x', False)))
     """
-    full = (
-        full_dummies(terms, factors, intercept, np.ones((1, len(terms)), bool)) if factors else {}
-    )
-    return [
-        tuple((v, bool(full[i].get(v, False))) if i in full else (v, False) for v in term)
-        if len(term) > 1 or i in full
-        else ((term[0], False),)
-        for i, term in enumerate(terms)
-    ]
+    codings: list[Coding] = [_with_contrasts(term) for term in terms]
+    if factors:
+        present = np.ones((1, len(terms)), bool)
+        for position, full in full_dummies(terms, factors, intercept, present).items():
+            codings[position] = tuple((v, v in full and bool(full[v][0])) for v in terms[position])
+    return tuple(codings)
+
+
+@lru_cache(maxsize=8192)
+def _with_contrasts(term: Term) -> Coding:
+    return tuple((label, False) for label in term)

@@ -1,7 +1,7 @@
 """The frozen design: which columns a model has, their names, and how to fill them in."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import accumulate, product
 from math import prod
 from typing import TypeAlias
@@ -61,9 +61,9 @@ class Design:
     def factors(self) -> frozenset[str]:
         return frozenset(label for label, v in self.frame.variables.items() if v.levels)
 
-    def code(self, terms: Sequence[Term]) -> list[Coding]:
+    def code(self, terms: Sequence[Term]) -> Sequence[Coding]:
         """Code another model's terms over the same frame."""
-        return code(terms, self.factors, self.intercept)
+        return code(tuple(terms), self.factors, self.intercept)
 
     @cached_property
     def parts(self) -> list[tuple[str, ...]]:
@@ -165,8 +165,10 @@ class Design:
         for coding, span in zip(self.codings, self.spans, strict=True):
             block = self._piece(values, rows, *coding[0])
             for label, full in coding[1:]:
-                piece = np.atleast_2d(self._piece(values, rows, label, full))
-                block = np.concatenate(piece[:, None] * np.atleast_2d(block))
+                piece = self._piece(values, rows, label, full)
+                piece = piece if piece.ndim == 2 else piece[None]
+                products = piece[:, None] * block
+                block = products.reshape(prod(products.shape[:2]), out.shape[1])
             out[span.start : span.stop] = block
 
     def _piece(self, values: Values, rows: slice, label: str, full: bool) -> Floats:
@@ -177,7 +179,12 @@ class Design:
         assert isinstance(factor, Factor)
         if factor.ordered and not full:
             return _polynomial_contrasts(len(factor.levels))[:, array]
-        return array == np.arange(0 if full else 1, len(factor.levels), dtype=np.int32)[:, None]
+        return array == _level_column(int(not full), len(factor.levels), array.dtype)
+
+
+@lru_cache(maxsize=256)
+def _level_column(first: int, count: int, dtype: np.dtype[np.generic]) -> Ints:
+    return np.arange(first, count).astype(dtype)[:, None]
 
 
 @cache

@@ -6,9 +6,9 @@ data.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import pi
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -33,8 +33,10 @@ from modsel.rlang.nodes import Call, Constant, Name, Node
 
 MAX_DEPTH = 100
 STREAM_ROWS = 1 << 17
+#: Up to here, Python reads a text column before polars has planned a query.
+FEW_ROWS = 500
 
-_NAMED_CONSTANTS = {"pi": pi, "T": True, "F": False}
+NAMED_CONSTANTS = {"pi": pi, "T": True, "F": False}
 
 
 class Compiler:
@@ -56,8 +58,8 @@ class Compiler:
             return self._call(node)
         if node.text in self.schema:
             return column_value(node.text, self.schema[node.text])
-        if node.text in _NAMED_CONSTANTS:
-            return _literal(_NAMED_CONSTANTS[node.text])
+        if node.text in NAMED_CONSTANTS:
+            return _literal(NAMED_CONSTANTS[node.text])
         spaced = [name for name in self.schema if node.text in name.split()[:1] != [name]]
         remedy = f"Write `{spaced[0]}` in backticks." if spaced else ""
         raise ModselError(
@@ -119,16 +121,22 @@ class Compiler:
         if isinstance(value, Logical):
             text = value.expr.cast(pl.String).str.to_uppercase()
             return Factor(text, value.expr.cast(pl.UInt8), ("FALSE", "TRUE"))
-        source = value.expr if isinstance(value, Text) else self.number(node).fill_nan(None)
-        distinct = self.learn(source.unique().drop_nulls().head(MAX_LEVELS + 1))
-        if len(distinct) > MAX_LEVELS:
-            raise ModselError(
-                f"`{deparse(node)}` has more than {MAX_LEVELS:,} levels, which is the limit. "
-                "Leave it out if it is an identifier, or group its values."
-            )
         if isinstance(value, Text):
-            return Factor.of(source, tuple(sort_levels(distinct)))
-        return self._numeric_factor(node, source, sorted(distinct))
+            return Factor.of(value.expr, self.text_levels(node))
+        source = self.number(node).fill_nan(None)
+        return self._numeric_factor(node, source, sorted(_distinct(node, self._unique(source))))
+
+    def text_levels(self, node: Node) -> tuple[str, ...]:
+        """Learn the levels of text, in dictionary order."""
+        if isinstance(node, Name) and isinstance(self.data, pl.DataFrame):
+            column = self.data.get_column(node.text)
+            unique = column if len(column) <= FEW_ROWS else column.unique()
+        else:
+            unique = self._unique(cast(Text, self.value(node)).expr)
+        return _sorted_levels(frozenset(_distinct(node, unique)))
+
+    def _unique(self, expr: pl.Expr) -> pl.Series:
+        return collect(self.data, expr.unique()).to_series()
 
     def _numeric_factor(self, node: Node, source: pl.Expr, numbers: list[float]) -> Factor:
         dtype = self.schema.get(node.text) if isinstance(node, Name) else None
@@ -178,6 +186,20 @@ class Compiler:
         if len(values) != 1 or not isinstance(values[0], int | float) or not np.isfinite(values[0]):
             raise ModselError(f"`{deparse(node)}` must be a single finite number, TRUE or FALSE.")
         return kind(values[0])
+
+
+def _distinct(node: Node, unique: pl.Series) -> list[Any]:
+    if len(unique) - unique.null_count() > MAX_LEVELS:
+        raise ModselError(
+            f"`{deparse(node)}` has more than {MAX_LEVELS:,} levels, which is the limit. "
+            "Leave it out if it is an identifier, or group its values."
+        )
+    return [value for value in unique.to_list() if value is not None]
+
+
+@lru_cache(maxsize=256)
+def _sorted_levels(levels: frozenset[str]) -> tuple[str, ...]:
+    return tuple(sort_levels(levels))
 
 
 def stream(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:

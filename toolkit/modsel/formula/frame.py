@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -160,7 +160,7 @@ class ModelFrame:
         self.log_weights = 0.0
         dropped: list[Ints] = [np.empty(0, int)]
         causes: Counter[str] = Counter()
-        tallies = {v.label: np.zeros(len(v.levels), int) for v in self._compiled if v.levels}
+        seen = {v.label: np.zeros(len(v.levels), bool) for v in self._compiled if v.levels}
         values: Values = {}
         for values, size in self._read():
             incomplete = self._screen(values, causes)
@@ -169,8 +169,10 @@ class ModelFrame:
                 dropped.append(self.height + np.flatnonzero(incomplete))
                 kept -= len(dropped[-1])
                 _keep(values, ~incomplete)
-            for label, tally in tallies.items():
-                tally += np.bincount(values[label], minlength=len(tally))
+            for label, used in seen.items():
+                used[values[label][:1000]] = True
+                if size > 1000 and not used.all():
+                    used[values[label]] = True
             self.height += size
             self.count += kept
             self.nobs += kept if WEIGHTS not in values else self._weigh(values[WEIGHTS])
@@ -180,10 +182,10 @@ class ModelFrame:
             raise ModselError(
                 f"There is no row to fit. {reason if self.height else 'The data are empty.'}"
             )
-        for label, tally in tallies.items():
-            if not tally.all() and not self.variables[label].logical:
-                self.variables[label] = self.variables[label].keeping(tally > 0)
-                self._recoding[label] = np.cumsum(tally > 0, dtype=np.int32) - 1
+        for label, used in seen.items():
+            if not used.all() and not self.variables[label].logical:
+                self.variables[label] = self.variables[label].keeping(used)
+                self._recoding[label] = np.cumsum(used, dtype=np.int32) - 1
         if isinstance(self.data, pl.DataFrame):
             self.values = self._recoded(values)
         self._report_undefined()
@@ -261,10 +263,15 @@ def _compile(compiler: Compiler, formulas: Sequence[Formula], weights: Weights) 
         for label, node in nodes.items()
     ]
     if isinstance(weights, str):
-        named = weights in compiler.schema or weights.replace(" ", "").isalnum()
-        node = Name(weights) if named else parse(weights)
+        node = weights_expression(weights, compiler.schema)
         variables.append(Variable(WEIGHTS, node, Numeric(compiler.number(node))))
     return variables
+
+
+def weights_expression(weights: str, columns: Container[str]) -> Node:
+    """Read weights given as text: a column's name, or else an R expression."""
+    named = weights in columns or weights.replace(" ", "").isalnum()
+    return Name(weights) if named else parse(weights)
 
 
 def _weight_array(weights: Weights, data: pl.DataFrame | pl.LazyFrame) -> Floats | None:
@@ -285,7 +292,7 @@ def _weight_array(weights: Weights, data: pl.DataFrame | pl.LazyFrame) -> Floats
 def _is_sound(array: NDArray[Any]) -> bool:
     """Tell, in one quick pass, that nothing is missing or huge."""
     if array.dtype.kind != "f":
-        return bool(array.min(initial=0) >= 0)
+        return array.dtype.kind == "u" or bool(array.min(initial=0) >= 0)
     size = np.vdot(array, array)
     return isfinite(size) and size < LARGEST**2
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import special
+import scipy
 
 from modsel.errors import ModselError
 from modsel.formula import factors, matrices
@@ -175,11 +175,11 @@ _NUMPY = {
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{name: getattr(np, name) for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
     "ceiling": np.ceil,
-    "plogis": special.expit,
-    "qlogis": special.logit,
-    "pnorm": special.ndtr,
-    "qnorm": special.ndtri,
-    "lgamma": special.gammaln,
+    "plogis": lambda x: scipy.special.expit(x),
+    "qlogis": lambda x: scipy.special.logit(x),
+    "pnorm": lambda x: scipy.special.ndtr(x),
+    "qnorm": lambda x: scipy.special.ndtri(x),
+    "lgamma": lambda x: scipy.special.gammaln(x),
 }
 _STATISTICS = {name: getattr(pl.Expr, name) for name in ("mean", "median", "var", "min", "max")}
 _COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}

@@ -6,6 +6,7 @@ factor is a vector of level positions with -1 where missing.
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from modsel.conventions import follows_r
 from modsel.errors import ModselError, listing, suggestion
-from modsel.formula.expressions import Compiler
+from modsel.formula.expressions import FEW_ROWS, Compiler
 from modsel.formula.terms import names_in
 from modsel.formula.values import (
     Factor,
@@ -23,6 +24,7 @@ from modsel.formula.values import (
     Numeric,
     Text,
     collect,
+    column_named,
     column_value,
     varies,
 )
@@ -42,16 +44,19 @@ class Variable:
     value: Numeric | Factor | Matrix
     #: A logical variable keeps both its levels, and is a number when it is the response.
     logical: bool = False
-    #: The data's column, if the variable is just that column's numbers.
+    #: The data's column, if the variable is just that. It is then read with no query.
     column: str | None = None
 
     @classmethod
     def compile(cls, compiler: Compiler, label: str, node: Node) -> "Variable":
+        if isinstance(node, Name) and (dtype := compiler.schema.get(node.text)) is not None:
+            if dtype.is_float() or dtype.is_integer():
+                return _numeric_column(label, node)
+            if isinstance(dtype, pl.Enum):
+                return _factor_column(label, node, tuple(dtype.categories.to_list()))
+            if isinstance(dtype, pl.String | pl.Categorical):
+                return _factor_column(label, node, compiler.text_levels(node))
         value = compiler.value(node)
-        if isinstance(node, Name) and isinstance(value, Numeric):
-            dtype = compiler.schema.get(node.text)
-            if dtype is not None and (dtype.is_float() or dtype.is_integer()):
-                return cls(label, node, value, column=node.text)
         if not isinstance(value, Matrix) and not varies(value.expr):
             raise ModselError(
                 f"`{label}` is a constant, but a variable needs a value for each row. "
@@ -92,6 +97,19 @@ class Variable:
         return self.value.exprs if isinstance(self.value, Matrix) else (self.value.expr,)
 
 
+@lru_cache(maxsize=4096)
+def _numeric_column(label: str, node: Name) -> Variable:
+    return Variable(
+        label, node, Numeric(column_named(node.text).cast(pl.Float64)), column=node.text
+    )
+
+
+@lru_cache(maxsize=256)
+def _factor_column(label: str, node: Name, levels: tuple[str, ...]) -> Variable:
+    factor = Factor.of(column_named(node.text).cast(pl.String), levels)
+    return Variable(label, node, factor, column=node.text)
+
+
 def selection(variables: Iterable[Variable]) -> list[pl.Expr]:
     """List the expressions that ``unpack`` reads back."""
     exprs = (expr for variable in variables for expr in variable.exprs())
@@ -119,10 +137,25 @@ def evaluate(variables: Collection[Variable], data: pl.DataFrame) -> Values:
     computed = [variable for variable in variables if variable.column is None]
     values = unpack(computed, collect(data, *selection(computed))) if computed else {}
     for variable in variables:
-        if variable.column is not None:
-            array = data.get_column(variable.column).to_numpy()
-            values[variable.label] = array.astype(np.float64, copy=False)
+        if variable.column is None:
+            continue
+        column = data.get_column(variable.column)
+        if isinstance(variable.value, Factor):
+            values[variable.label] = _level_positions(column, variable.levels)
+        else:
+            values[variable.label] = column.to_numpy().astype(np.float64, copy=False)
     return values
+
+
+def _level_positions(column: pl.Series, levels: tuple[str, ...]) -> NDArray[Any]:
+    if len(column) <= FEW_ROWS:
+        positions = {level: position for position, level in enumerate(levels)}
+        return np.array([positions.get(text, -1) for text in column.to_list()], np.int32)
+    dtype = column.dtype
+    if not isinstance(dtype, pl.Enum) or tuple(dtype.categories.to_list()) != levels:
+        column = column.cast(pl.String).cast(pl.Enum(levels), strict=False)
+    codes = column.to_physical()
+    return (codes.cast(pl.Int32).fill_null(-1) if codes.null_count() else codes).to_numpy()
 
 
 def missing(array: NDArray[Any]) -> Bools:
@@ -138,7 +171,7 @@ def evaluate_anew(variables: list[Variable], data: pl.DataFrame, schema: pl.Sche
     data = _conformed(data, {name: schema[name] for name in needed})
     # The fitted data's own level positions, such as an Enum's, mean nothing in new data.
     variables = [
-        v.keeping(np.ones(len(v.levels), bool)) if isinstance(v.value, Factor) else v
+        v.keeping(np.ones(len(v.levels), bool)) if v.levels and v.column is None else v
         for v in variables
     ]
     values = evaluate(variables, data)

@@ -19,18 +19,18 @@ def check_fit(fit: object, name: str = "`fit`") -> None:
         )
 
 
-def check_comparable(fits: Mapping[str, Fit]) -> None:
-    """Refuse unless all the fits have the same rows, response and weights."""
+def check_comparable(fits: Mapping[str, Fit], *, likelihoods: bool = True) -> None:
+    """Refuse unless the fits share their rows, response, weights and kind of likelihood."""
     for name, fit in fits.items():
         check_fit(fit, f"`{name}`")
     (first_name, first), *others = fits.items()
     for name, fit in others:
-        if problem := _difference(first, fit):
+        if problem := _difference(first, fit, likelihoods):
             object_to(f"`{first_name}` and `{name}` cannot be compared: {problem}")
 
 
-def _difference(a: Fit, b: Fit) -> str | None:
-    if a.family.discrete != b.family.discrete:
+def _difference(a: Fit, b: Fit, likelihoods: bool) -> str | None:
+    if likelihoods and a.family.discrete != b.family.discrete:
         return (
             f"the {a.family.name} and {b.family.name} likelihoods are a probability and a density, "
             "which are on different scales. Compare them by cross-validation."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
-from scipy import special
+import scipy
 
 from modsel.data.frames import Data
 from modsel.display.blocks import Block
@@ -210,8 +210,8 @@ class Fit(Result):
     def p_values(self) -> Floats:
         tail = -np.abs(self.statistics)
         if self.family.estimates_dispersion:
-            return frozen(2 * special.stdtr(self.df_residual, tail))
-        return frozen(2 * special.ndtr(tail))
+            return frozen(2 * scipy.special.stdtr(self.df_residual, tail))
+        return frozen(2 * scipy.special.ndtr(tail))
 
     @cached_property
     def vcov(self) -> Floats:

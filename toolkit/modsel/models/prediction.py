@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from scipy import special
+import scipy
 
 from modsel.conventions import object_to
 from modsel.data.frames import Data
@@ -45,8 +45,8 @@ def quantile(level: float, df: Floats | float = np.inf) -> Floats:
     """Return the multiple of a standard error that reaches a two-sided confidence level."""
     check_level(level)
     if np.isinf(df).all():
-        return special.ndtri((1 + level) / 2)
-    return special.stdtrit(df, (1 + level) / 2)
+        return scipy.special.ndtri((1 + level) / 2)
+    return scipy.special.stdtrit(df, (1 + level) / 2)
 
 
 def link_prediction(fit: Fit, newdata: Data | None) -> tuple[Floats, Floats]:

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from modsel.display.blocks import Block
 from modsel.display.layouts import anova_grid
@@ -84,8 +84,8 @@ def f_test(
         ratio = np.where(df != 0, change / df / scale, np.nan)
         ratio[ratio < 0] = np.nan
     if np.all(np.isinf(df_scale)):
-        return ratio, special.chdtrc(np.abs(df), ratio * np.abs(df))
-    return ratio, special.fdtrc(np.abs(df), df_scale, ratio)
+        return ratio, scipy.special.chdtrc(np.abs(df), ratio * np.abs(df))
+    return ratio, scipy.special.fdtrc(np.abs(df), df_scale, ratio)
 
 
 def chi_squared_test(statistic: Floats, df: Floats) -> Floats:

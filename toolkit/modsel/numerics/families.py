@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy import special
+import scipy
 
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.links import Link
@@ -173,8 +173,8 @@ class Binomial(Family):
         counted = response.trials is not None and (response.trials > 1).any()
         trials = response.trials if counted and response.trials is not None else weights
         hits = trials * y
-        ways = -np.log1p(trials) - special.betaln(hits + 1, trials - hits + 1)
-        saturated = ways + special.xlogy(hits, y) + special.xlogy(trials - hits, 1 - y)
+        ways = -np.log1p(trials) - scipy.special.betaln(hits + 1, trials - hits + 1)
+        saturated = ways + scipy.special.xlogy(hits, y) + scipy.special.xlogy(trials - hits, 1 - y)
         return response.total(saturated / np.where(trials > 0, trials, 1.0)) - deviance / 2
 
 
@@ -202,7 +202,7 @@ class Poisson(Family):
 def _stirling_gap(a: Floats) -> Floats:
     """Return a log a - a - log Γ(a), and 0 at 0, without the cancellation at large a."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        direct = a * np.log(a) - a - special.gammaln(a)
+        direct = a * np.log(a) - a - scipy.special.gammaln(a)
         series = 0.5 * np.log(a / (2 * np.pi)) - (1 / 12 - 1 / (360 * a * a)) / a
     return np.where(a > 500, series, np.where(a > 0, direct, 0.0))
 

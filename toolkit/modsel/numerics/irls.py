@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from modsel.conventions import follows_r
+from modsel.jobs import single_threaded_blas
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.families import Family, Response
 from modsel.numerics.weighted import WeightedDesign
@@ -69,7 +70,7 @@ def irls(
     start: Floats | None = None,
 ) -> Iterate:
     """Fit one model for each row of ``masks``, from R's start or from linear predictors."""
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), single_threaded_blas():
         eta = np.atleast_2d(family.link(family.start(response)) if start is None else start)
         fit = _iterate(design, masks, family, response, eta, None)
         failed = np.flatnonzero(~fit.converged)
@@ -127,6 +128,8 @@ def _iterate(
         lowest = np.minimum(lowest, deviance)
         if not done.any():
             continue
+        if family.link.limits and not downhill:
+            converged &= np.abs(eta).max(axis=1) < 1e8
         if len(weights) < len(live):
             weights = np.repeat(weights, len(live), axis=0)
         counts = np.full(len(live), iteration)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy import special
+import scipy
 
 from modsel.numerics.arrays import EPSILON, Bools, Floats
 
@@ -67,10 +67,10 @@ class Probit(Link):
     name, limits = "probit", (0.0, 1.0)
 
     def __call__(self, mu: Floats) -> Floats:
-        return special.ndtri(mu)
+        return scipy.special.ndtri(mu)
 
     def inverse(self, eta: Floats) -> Floats:
-        return np.clip(special.ndtr(eta), EPSILON, 1 - EPSILON)
+        return np.clip(scipy.special.ndtr(eta), EPSILON, 1 - EPSILON)
 
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return np.maximum(np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi), EPSILON)

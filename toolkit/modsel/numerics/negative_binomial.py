@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+import scipy
 
 from modsel.numerics.arrays import Bools, Floats
 from modsel.numerics.families import NegativeBinomial, Poisson, Response
@@ -76,11 +76,11 @@ def _gamma_differences(counts: Floats, theta: Floats) -> tuple[Floats, Floats]:
         np.where(
             large,
             np.log1p(counts / theta) + share * (0.5 + both / 12),
-            special.digamma(upper) - special.digamma(theta),
+            scipy.special.digamma(upper) - scipy.special.digamma(theta),
         ),
         np.where(
             large,
             share * (1 + both / 2 + cubes / 6),
-            special.zeta(2, theta) - special.zeta(2, upper),
+            scipy.special.zeta(2, theta) - scipy.special.zeta(2, upper),
         ),
     )

@@ -13,13 +13,13 @@ import numpy as np
 
 from modsel.conventions import follows_r
 from modsel.jobs import run_jobs
-from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.arrays import Bools, Floats, Ints, any_of
 from modsel.numerics.families import Family, NegativeBinomial, Response, gaussian_loglik
 from modsel.numerics.irls import Iterate, irls, linear_predictor
 from modsel.numerics.least_squares import is_perfect, lengths, solve
 from modsel.numerics.negative_binomial import fit_with_theta
 from modsel.numerics.subsets import explained, fit_subsets
-from modsel.numerics.triangle import triangle_of
+from modsel.numerics.triangle import invert, triangle_of
 from modsel.numerics.weighted import WeightedDesign
 
 if TYPE_CHECKING:
@@ -165,12 +165,15 @@ class GeneralisedSolver:
         return irls(self.design, masks, self.family, self.response, eta), self.family
 
     def scores(
-        self, masks: Bools, executor: "Executor | None" = None, start: Floats | None = None
+        self, masks: Bools, executor: "Executor | None" = None, near: Bools | None = None
     ) -> Scores:
-        """Score candidates, starting each from the fit ``start`` of a model like them."""
+        """Score candidates that resemble the model ``near``, by default the one of all columns."""
+        used = any_of(masks, 0)
+        solver = replace(self, design=self.design.on(used))
+        masks, near = masks[:, used], (used if near is None else near)[used]
         size = _TASK_CELLS * (16 if executor else 1) // len(self.response.y)
-        tasks = [(self._of(part), masks[part]) for part in _slices(len(masks), size)]
-        work = partial(_score_task, start)
+        tasks = [(solver._of(part), masks[part]) for part in _slices(len(masks), size)]
+        work = partial(_score_task, solver._warm_start(near) if len(masks) > 4 else None)
         return _joined(run_jobs(work, tasks, executor=executor, label="Fitting models"))
 
     def estimates(self, masks: Bools) -> Estimates:
@@ -180,7 +183,18 @@ class GeneralisedSolver:
 
     def neighbours(self, base: Ints, drops: list[Ints], adds: list[Ints]) -> Scores:
         """Score the model of the ``base`` columns, then that without or with each group."""
-        return self.scores(_neighbour_masks(self.width, base, drops, adds))
+        masks = _neighbour_masks(self.width, base, drops, adds)
+        return self.scores(masks, near=masks[0])
+
+    def _warm_start(self, model: Bools) -> Floats | None:
+        """Return a model's coefficients, if starting from them cannot change a printed digit.
+
+        Under a canonical link IRLS is Newton's method, whose last step leaves no visible error.
+        """
+        if not self.family.canonical or self.response.weights.ndim > 1 or follows_r():
+            return None
+        fit = self.fit(model[None])[0]
+        return fit.coef if fit.converged[0] and np.abs(fit.eta).max() < 15 else None
 
     def _batches(self, count: int) -> list[slice]:
         size = max(_BATCH_CELLS // len(self.response.y), 16 if len(self.response.y) < 50_000 else 1)
@@ -214,7 +228,7 @@ def estimates_of(
     design: WeightedDesign, fit: Iterate, family: Family, response: Response
 ) -> Estimates:
     """Read the coefficients and their covariance off finished fits."""
-    root = np.linalg.inv(fit.triangle) * fit.kept[:, None, :]
+    root = invert(fit.triangle) * fit.kept[:, None, :]
     dispersion = np.ones(len(root))
     if family.estimates_dispersion:
         df = response.nobs - fit.kept.sum(axis=1)

@@ -17,9 +17,8 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
-from scipy.linalg import lapack
 
-from modsel.jobs import run_jobs
+from modsel.jobs import run_jobs, single_threaded_blas
 from modsel.numerics.arrays import Floats
 
 _BLOCK_CELLS = 90_000  # fits a core's own cache
@@ -55,32 +54,45 @@ class Rows:
                 self.width, rows.stop - start
             )
             self.fill(rows, block)
-            if shift is not None:
-                block -= shift[:, None]
-            if self.weights is not None:
-                block *= np.sqrt(self.weights[rows])
-            yield block
+            yield _prepared(block, shift, None if self.weights is None else self.weights[rows])
 
     def centre(self) -> Floats:
         """Estimate each column's weighted mean from a sample of rows; 0 for the intercept."""
         sample = slice(0, self.count, max(1, self.count // 256) | 1)
         block = np.empty((self.width, len(range(self.count)[sample])))
         self.fill(sample, block)
-        weights = np.ones(block.shape[1]) if self.weights is None else self.weights[sample]
+        return _means(block, None if self.weights is None else self.weights[sample])
+
+
+def _prepared(block: Floats, shift: Floats | None, weights: Floats | None) -> Floats:
+    if shift is not None:
+        block -= shift[:, None]
+    if weights is not None:
+        block *= np.sqrt(weights)
+    return block
+
+
+def _means(block: Floats, weights: Floats | None) -> Floats:
+    if weights is None:
+        means = np.add.reduce(block, axis=1) / block.shape[1]
+    else:
         means = block @ weights / (weights.sum() or 1.0)
-        means[0] = 0.0
-        return means
+    means[0] = 0.0
+    return means
 
 
 def triangulate(stretches: Iterable[Rows], intercept: bool) -> Floats:
     """Return the triangular factor of all the rows."""
     factor, shift = None, None
     for rows in stretches:
-        if intercept and shift is None:
-            shift = rows.centre()
-        part = _by_cross_products(rows, shift) if rows.count * rows.width**2 > _SMALL_WORK else None
-        if part is None:
-            part = _merged(_in_parallel(rows, partial(_by_reflections, rows, shift)))
+        if rows.count * rows.width**2 > _SMALL_WORK:
+            shift = rows.centre() if intercept and shift is None else shift
+            part = _of_large(rows, shift)
+        else:
+            block = np.empty((rows.width, rows.count))
+            rows.fill(slice(None), block)
+            shift = _means(block, rows.weights) if intercept and shift is None else shift
+            part = triangle_of(_prepared(block, shift, rows.weights).T)
         factor = part if factor is None else _merged([factor, part])
     assert factor is not None
     if shift is not None:
@@ -91,15 +103,15 @@ def triangulate(stretches: Iterable[Rows], intercept: bool) -> Floats:
 def triangle_of(matrix: Floats) -> Floats:
     """Return the square R of a matrix's QR decomposition, keeping the columns in order."""
     height, width = matrix.shape
-    packed = lapack.dgeqrf(matrix, lwork=32 * width + 1)[0]
+    packed = np.linalg.qr(matrix, mode="raw")[0].T
     if height < width:
         packed = np.vstack([packed, np.zeros((width - height, width))])
     return packed[:width] * _upper(width)
 
 
 def invert(triangle: Floats) -> Floats:
-    """Invert an upper triangle."""
-    return lapack.dtrtri(triangle)[0] if len(triangle) else triangle
+    """Invert upper triangles. No row is ever swapped, so this is plain back-substitution."""
+    return np.asarray(np.linalg.inv(triangle), np.float64)
 
 
 @lru_cache(maxsize=128)
@@ -109,6 +121,15 @@ def _upper(width: int) -> Floats:
 
 def _merged(factors: list[Floats]) -> Floats:
     return factors[0] if len(factors) == 1 else triangle_of(np.vstack(factors))
+
+
+def _of_large(rows: Rows, shift: Floats | None) -> Floats:
+    # BLAS's own threads gain nothing on narrow blocks, and stall badly on a busy machine.
+    with single_threaded_blas():
+        factor = _by_cross_products(rows, shift)
+        if factor is None:
+            return _merged(_in_parallel(rows, partial(_by_reflections, rows, shift)))
+    return factor
 
 
 def _in_parallel(rows: Rows, work: Callable[[range], Floats]) -> list[Floats]:
@@ -137,8 +158,9 @@ def _by_cross_products(rows: Rows, shift: Floats | None) -> Floats | None:
         return total
 
     products = np.sum(_in_parallel(rows, cross), axis=0)
-    factor, failed = lapack.dpotrf(products)
-    if failed:
+    try:
+        factor = np.linalg.cholesky(products, upper=True)
+    except np.linalg.LinAlgError:
         return None
     inflation = np.square(invert(factor)).sum(axis=1) * products.diagonal()
     return factor if inflation.max() < _MAX_INFLATION else None

@@ -1,5 +1,6 @@
 """The weighted least squares step of IRLS, for a batch of models on subsets of one design."""
 
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -37,6 +38,14 @@ class WeightedDesign:
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_pairs"}
+
+    def on(self, used: Bools) -> "WeightedDesign":
+        """Return the design of some of the columns."""
+        if used.all():
+            return self
+        part = copy(self)
+        part.columns, part.shift = self.columns[used], self.shift[used]
+        return part
 
     def uncentre(self, values: Floats) -> Floats:
         """Convert coefficients, or roots of covariances, whose second axis runs over columns."""
@@ -78,8 +87,11 @@ class WeightedDesign:
     @cached_property
     def _pairs(self) -> Floats:
         """The product of each column with itself and each later one."""
-        columns = self.columns
-        return np.vstack([columns[:0], *(column * columns[j:] for j, column in enumerate(columns))])
+        width, count = self.columns.shape
+        pairs = np.empty((width * (width + 1) // 2, count))
+        for j, block in enumerate(np.split(pairs, np.cumsum(np.arange(width, 1, -1)))[:width]):
+            np.multiply(self.columns[j], self.columns[j:], out=block)
+        return pairs
 
     def _by_elimination(self, masks: Bools, weights: Floats, target: Floats) -> tuple[Step, Bools]:
         """Solve all the normal equations at once by Cholesky's method, with models innermost."""
@@ -88,18 +100,17 @@ class WeightedDesign:
         present = masks.T
         factor = np.zeros((width, width + 1, count))
         sound = np.ones(count, bool)
-        start = 0
-        for j in range(width):
+        starts = np.cumsum(np.arange(width, 0, -1)) - np.arange(width, 0, -1)
+        floors = _MIN_PIVOT * products[starts] + (1e-9 * self.shift[:, None]) ** 2 * products[:1]
+        for j, start in enumerate(starts.tolist()):
             row = factor[j, j:]
             row[:-1], row[-1] = products[start : start + width - j], moments[j]
             row -= np.einsum("km,kcm->cm", factor[:j, j], factor[:j, j:])
-            floor = _MIN_PIVOT * products[start] + (1e-9 * self.shift[j]) ** 2 * products[0]
-            usable = present[j] & (row[0] > floor)
+            usable = present[j] & (row[0] > floors[j])
             sound &= usable == present[j]
             row *= usable / np.sqrt(np.where(usable, row[0], 1.0))
             row[1:-1] *= present[j + 1 :]
             row[0] += ~usable
-            start += width - j
         coef = np.zeros((width, count))
         for j in reversed(range(width)):
             known = np.einsum("km,km->m", factor[j, j + 1 : -1], coef[j + 1 :])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from scipy import special
+import scipy
 
 from modsel.conventions import follows_r, object_to
 from modsel.data.frames import Data
@@ -153,7 +153,7 @@ def model_avg(
         lower=estimate - reach * error,
         upper=estimate + reach * error,
         statistic=statistic,
-        p_value=2 * special.ndtr(-statistic),
+        p_value=2 * scipy.special.ndtr(-statistic),
         unadjusted_se=plain,
     )
     notes = []

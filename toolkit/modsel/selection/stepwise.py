@@ -16,7 +16,7 @@ from modsel.display.result import Result
 from modsel.errors import ModselError, check_choice
 from modsel.formula.frame import LeftOut
 from modsel.formula.terms import Formula, Term
-from modsel.jobs import progress
+from modsel.jobs import progress, single_threaded_blas
 from modsel.models.candidates import ColumnPool, on_common_rows
 from modsel.models.comparable import check_fit
 from modsel.models.fit import Fit
@@ -104,7 +104,8 @@ def step_aic(
 
     kept = None if direction == "forward" else set(map(frozenset, smallest.terms))
     search = _Search(pool, largest if adding else None, kept, rate)
-    rounds = list(search.walk(start, steps))
+    with single_threaded_blas():
+        rounds = list(search.walk(start, steps))
     if np.isnan(rounds[0].values[0]):
         reason = chosen.objection(chosen.rate(rounds[0].scores, fit.family), 0)
         raise ModselError(
