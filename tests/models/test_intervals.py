@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 import modsel as ms
 from display.golden_fits import PLOTS, SEPARATED, each_case, refit, separated_fit
+from modsel.conventions import r_conventions
 from modsel.numerics import profile
 
 
@@ -21,6 +22,18 @@ def test_batches_do_not_change_the_limits(monkeypatch):
     together = fit.confint()
     monkeypatch.setattr(profile, "_BATCH_CELLS", 1)
     assert_allclose(fit.confint().table.drop("term"), together.table.drop("term"), rtol=1e-9)
+
+
+def test_limits_are_right_where_rs_grid_is_too_coarse():
+    data = pl.DataFrame({"y": [2, 9, 4], "x": [1.0, 2, 3]})
+    fit = ms.glm("y ~ x", data, "quasipoisson")
+    for slope in fit.confint().table.row(1)[2:]:
+        held = ms.glm("y ~ offset(o)", data.with_columns(o=slope * pl.col("x")), "quasipoisson")
+        rise = (held.deviance - fit.deviance) / fit.dispersion
+        assert rise**0.5 == pytest.approx(1.959964, abs=1e-4)
+    with r_conventions() as cautions:
+        fit.confint()
+    assert "steps too long" in cautions[0]
 
 
 def test_a_large_offset_leaves_the_slope_alone():

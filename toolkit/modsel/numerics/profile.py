@@ -20,6 +20,7 @@ from modsel.numerics.weighted import WeightedDesign
 
 _STEPS_TO_REACH = 5
 _MOST_STEPS = 9
+_FINE_STEPS = 25
 _BATCH_CELLS = 65_536
 
 #: The column that each walk holds, its starting value, and its stride.
@@ -46,29 +47,42 @@ class Profiler:
 
         Walks stop once the signed root of the deviance's rise has passed ``reach``.
         """
-        held = np.repeat(np.flatnonzero(np.isfinite(estimates)), 2)
-        strides = np.resize([-1, 1], len(held)) * errors[held] * (reach / _STEPS_TO_REACH)
+        limits = np.full((len(quantiles), len(estimates)), np.nan)
+        strides = errors * (reach / _STEPS_TO_REACH)
+        columns = np.flatnonzero(np.isfinite(estimates))
+        roots = self._trace(columns, estimates, strides, reach, _MOST_STEPS)
+        profiles = dict(zip(columns.tolist(), roots, strict=True))
+        # A step that leaps further than the limit itself leaves nothing to interpolate between.
+        edge = quantiles.max()
+        coarse = columns[(np.diff(roots) > max(edge, 1.0)).any(axis=1)]
+        if len(coarse) and not follows_r("R's profile takes steps too long to place its limits."):
+            strides[coarse] = errors[coarse] * (edge / _FINE_STEPS)
+            roots = self._trace(coarse, estimates, strides, 1.1 * edge, 10 * _FINE_STEPS)
+            profiles.update(zip(coarse.tolist(), roots, strict=True))
+        for column, profile in profiles.items():
+            limits[:, column] = estimates[column] + strides[column] * _invert(profile, quantiles)
+        return limits
+
+    def _trace(
+        self, columns: Ints, estimates: Floats, strides: Floats, reach: float, steps: int
+    ) -> Floats:
+        """Return each column's signed roots, from ``steps`` strides below its estimate to above."""
+        held = np.repeat(columns, 2)
+        signed = np.resize([-1, 1], len(held)) * strides[held]
         # The intercept's two walks need a design of their own, so they form a batch by themselves.
         first = 2 if self.intercept and 0 in held else 0
         size = max(1, _BATCH_CELLS // max(1, len(self.y)))
         cuts = sorted({0, *range(first, len(held), size), len(held)})
-        batches = [(held[a:b], estimates[held[a:b]], strides[a:b]) for a, b in pairwise(cuts)]
-        found = run_jobs(partial(self._walk, reach), batches, label="Profiling")
-        rises = np.vstack([np.empty((0, _MOST_STEPS)), *found])
-        steps = np.arange(-_MOST_STEPS, _MOST_STEPS + 1.0)
-        limits = np.full((len(quantiles), len(estimates)), np.nan)
-        for column, stride, down, up in zip(
-            held[::2], strides[1::2], rises[::2], rises[1::2], strict=True
-        ):
-            roots = np.concatenate([-down[::-1], [0.0], up])
-            limits[:, column] = estimates[column] + stride * _invert(steps, roots, quantiles)
-        return limits
+        batches = [(held[a:b], estimates[held[a:b]], signed[a:b]) for a, b in pairwise(cuts)]
+        found = run_jobs(partial(self._walk, reach, steps), batches, label="Profiling")
+        roots = np.vstack([np.empty((0, steps)), *found])
+        return np.hstack([-roots[::2, ::-1], np.zeros((len(columns), 1)), roots[1::2]])
 
     @cached_property
     def _centred(self) -> WeightedDesign:
         return WeightedDesign(self.columns.copy(), self.intercept)
 
-    def _walk(self, reach: float, walks: _Walks) -> Floats:
+    def _walk(self, reach: float, steps: int, walks: _Walks) -> Floats:
         """Return the root of the scaled rise in deviance at each step; NaN after a walk ends."""
         held, start, stride = walks
         masks = self.kept & (np.arange(len(self.kept)) != held[:, None])
@@ -77,9 +91,9 @@ class Profiler:
             fixed = self.columns[held]
         else:
             design, fixed = self._centred, self._centred.columns[held]
-        roots = np.full((len(held), _MOST_STEPS), np.nan)
+        roots = np.full((len(held), steps), np.nan)
         live, eta = np.arange(len(held)), np.tile(self.eta, (len(held), 1))
-        for step in range(_MOST_STEPS):
+        for step in range(steps):
             values = start[live] + (step + 1) * stride[live]
             response = Response(self.y, self.weights, self.offset + values[:, None] * fixed[live])
             fit = irls(design, masks[live], self.family, response, eta)
@@ -93,12 +107,12 @@ class Profiler:
         return roots
 
 
-def _invert(steps: Floats, roots: Floats, quantiles: Floats) -> Floats:
-    """Smooth the profile onto a grid three times as fine, and read it backward."""
+def _invert(roots: Floats, quantiles: Floats) -> Floats:
+    """Smooth the profile onto a grid three times as fine, and read off the quantiles' steps."""
     known = np.isfinite(roots)
     if known.sum() < 2:
         return np.full(len(quantiles), np.nan)
-    steps, roots = steps[known], roots[known]
+    steps, roots = np.arange(len(roots), dtype=float)[known] - len(roots) // 2, roots[known]
     grid = np.linspace(steps[0], steps[-1], 3 * len(steps))
     smooth = spline(steps, roots, grid)
     order = np.argsort(smooth, kind="stable")
