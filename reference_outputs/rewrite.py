@@ -21,10 +21,10 @@ from modsel.checking.grading.cases import read_cases
 from modsel.checking.grading.comparison import compare
 from modsel.checking.grading.tolerances import DIRECT
 from modsel.cli import Refusal
+from modsel.data.datasets import DOWNLOADS
 from reference_outputs.pinned_r import rscript
 
 HERE = Path(__file__).resolve().parent
-DOWNLOADED = ["islands", "water"]
 
 
 def run_scripts(copy: Path) -> None:
@@ -32,7 +32,7 @@ def run_scripts(copy: Path) -> None:
     command, variables = rscript()
     examples = copy / "examples"
     examples.mkdir()
-    for name in DOWNLOADED:
+    for name in DOWNLOADS:
         try:
             ms.dataset(name).write_csv(examples / f"{name}.csv")
         except ms.ModselError as error:

@@ -49,8 +49,8 @@ ANSWERS$update <- function(fits, change) {
 
 ANSWERS$confint <- function(fits, level = 0.95, method = "profile") {
   fit <- fits[[1]]
-  limits <- if (method == "wald") confint.default(fit, level = level) else confint(fit, level = level)
-  list(coefficient = rownames(limits), lower = limits[, 1], upper = limits[, 2],
+  limits <- (if (method == "wald") confint.default else confint)(fit, level = level)
+  list(coefficient = names(coef(fit)), lower = rbind(limits)[, 1], upper = rbind(limits)[, 2],
        text = printed(limits))
 }
 
@@ -93,12 +93,30 @@ ANSWERS$anova <- function(fits, type = 1, ...) {
   table_columns(if (type == 2) car::Anova(fits[[1]]) else call_on(quote(anova), fits, ...))
 }
 
-ANSWERS$drop1 <- function(fits, scope = NULL, ...) {
-  fit <- fits[[1]]
-  table_columns(if (is.null(scope)) drop1(fit, ...) else drop1(fit, as_formula(scope), ...))
+# R only approximates the AIC of a Gamma or inverse Gaussian candidate, and modsel does not, so
+# for those families R is asked to refit each one.
+single_terms <- function(table, fit, refit) {
+  if (family(fit)$family %in% c("Gamma", "inverse.gaussian")) {
+    table$AIC[-1] <- vapply(rownames(table)[-1], function(term) refit(term)$aic, 0)
+  }
+  table_columns(table)
 }
 
-ANSWERS$add1 <- function(fits, upper, ...) table_columns(add1(fits[[1]], as_formula(upper), ...))
+ANSWERS$drop1 <- function(fits, scope = NULL, ...) {
+  fit <- fits[[1]]
+  table <- if (is.null(scope)) drop1(fit, ...) else drop1(fit, as_formula(scope), ...)
+  single_terms(table, fit, function(term) {
+    x <- model.matrix(fit)
+    x <- x[, attr(x, "assign") != match(term, term_labels(fit)), drop = FALSE]
+    glm.fit(x, fit$y, fit$prior.weights, offset = fit$offset, family = family(fit))
+  })
+}
+
+ANSWERS$add1 <- function(fits, upper, ...) {
+  fit <- fits[[1]]
+  table <- add1(fit, as_formula(upper), ...)
+  single_terms(table, fit, function(term) update(fit, paste("~ . +", term)))
+}
 
 ANSWERS$vif <- function(fits) {
   found <- car::vif(fits[[1]])

@@ -21,11 +21,13 @@ ANSWERS$extract_aic <- function(fits, k = 2) {
 # The models are the candidate, then the full model.
 ANSWERS$cp <- function(fits) list(cp = extractAIC(fits[[1]], scale = sigma(fits[[2]])^2)[2])
 
-ANSWERS$step_aic <- function(fits, upper = NULL, lower = NULL, ...) {
+search_stepwise <- function(fit, upper = NULL, lower = NULL, ...) {
   scope <- lapply(Filter(length, list(upper = upper, lower = lower)), as_formula)
-  search <- as.call(c(quote(stepAIC), fits[1], if (length(scope)) list(scope = scope), list(...)))
-  names(search)[2] <- "object"
-  trace <- capture.output(final <- eval(search, globalenv()))
+  do.call(stepAIC, c(list(fit, ...), if (length(scope)) list(scope = scope)), envir = globalenv())
+}
+
+ANSWERS$step_aic <- function(fits, ...) {
+  trace <- capture.output(final <- search_stepwise(fits[[1]], ...))
   list(step = as.character(final$anova$Step), path_aic = final$anova$AIC,
        terms = term_labels(final), text = trace)
 }
@@ -102,7 +104,7 @@ ANSWERS$importance <- function(fits) {
   list(term = terms[rows], weight = c(weights)[rows])
 }
 
-ANSWERS$model_avg <- function(fits, kind, adjusted = FALSE) {
+ANSWERS$model_avg <- function(fits, kind, adjusted) {
   average <- MuMIn::model.avg(all_subsets(fits[[1]]))
   about <- summary(average)
   table <- if (kind == "full") about$coefmat.full else about$coefmat.subset
@@ -128,17 +130,28 @@ ANSWERS$best_subsets <- function(fits, criterion = "aicc", top = 1, by_size = FA
        rss = found$rss, cp = found$cp)
 }
 
-ANSWERS$cross_validate <- function(fits, folds, seed = 1) {
-  fit <- fits[[1]]
-  if (!inherits(fit, "glm")) {
-    fit <- eval(replace(fit$call, 1, list(quote(glm))), globalenv())
+ANSWERS$cross_validate <- function(fits, folds = NULL, seed = 1, holdout = NULL) {
+  fit <- eval(replace(fits[[1]]$call, 1, list(quote(glm))), globalenv())
+  errors <- function(out) {
+    fit$y[out] - predict(update(fit, data = data[-out, ]), data[out, ], type = "response")
   }
-  if (length(folds) > 1) {
-    predicted <- lapply(split(seq_along(folds), folds), function(out) {
-      predict(update(fit, data = data[-out, ]), data[out, ], type = "response")
-    })
-    return(list(mse = mean((fit$y - unsplit(predicted, folds))^2)))
-  }
+  n <- nrow(data)
   set.seed(seed)
-  list(mse = boot::cv.glm(data, fit, K = if (folds == "loo") nrow(data) else folds)$delta[1])
+  if (!is.null(holdout)) return(list(mse = mean(errors(sample(n, round(holdout * n)))^2)))
+  if (length(folds) > 1) return(list(mse = mean(unlist(lapply(split(1:n, folds), errors))^2)))
+  delta <- boot::cv.glm(data, fit, K = if (folds == "loo") n else folds)$delta
+  list(mse = delta[1], adjusted = delta[2])
+}
+
+# How often each term is in the best model by AICc, over resamples of the rows.
+ANSWERS$stability <- function(fits, resamples, seed) {
+  whole <- data
+  set.seed(seed)
+  resampled <- replicate(resamples, sample(nrow(whole), replace = TRUE), simplify = FALSE)
+  chosen <- lapply(resampled, function(rows) {
+    assign("data", whole[rows, ], globalenv())
+    strsplit(subset_labels(all_subsets(eval(fits[[1]]$call, globalenv())))[1], " + ", fixed = TRUE)
+  })
+  terms <- sort(unordered(term_labels(fits[[1]])), method = "radix")
+  list(term = terms, frequency = c(table(factor(unlist(chosen), terms))) / resamples)
 }

@@ -29,7 +29,8 @@ sleep <- list(
 add("summary", "data", "msleep")
 each_model(add, c("lm", "confint", "aicc"), "msleep_logged", sleep)
 add("vif", "both", "msleep_logged", sleep$both)
-add("aictab", "same-rows", "msleep_logged", sleep[c("brain", "both")])
+add("aictab", "same-rows", "msleep_complete", sleep)
+add("cor", "same-rows", "msleep_complete")
 
 add <- analysis("islands")
 complete <- list(full = "log(species) ~ log(area) + log(dist_britain) + latitude")
@@ -67,6 +68,9 @@ each_model(add, c("lm", "vif", "extract_aic"), "water", runoff[c("mod", "mod7")]
 for (name in names(runoff)[-1]) {
   for (what in c("anova", "aic")) add(what, name, "water", runoff[c("mod", name)])
 }
+add("cor", "data", "water")
+add("anova", "mod4-mod5", "water", runoff[c("mod4", "mod5")])
+add("lm", "forward", "water", "BSAAM ~ OPRC + OPSLAKE + APSLAKE")
 add("drop1", "mod", "water", runoff$mod, test = "F")
 add("step_aic", "backward", "water", runoff$mod, direction = "backward")
 add("step_aic", "forward", "water", "BSAAM ~ OPRC", direction = "forward", upper = runoff$mod,

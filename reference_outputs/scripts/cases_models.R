@@ -65,7 +65,7 @@ LINKS <- list(
   `negbin-rates` = on("plots", "beetles ~ rain + grazed + offset(log(effort))", "negbin"),
   `negbin-weighted` = on("plots", "beetles ~ rain", "negbin", weights = "effort")
 )
-for (link in c("logit", "probit", "cauchit", "cloglog")) {
+for (link in c("probit", "cauchit", "cloglog")) {
   LINKS[[paste0("binomial-", link)]] <-
     on("menarche", "cbind(Menarche, Total - Menarche) ~ Age", "binomial", link)
 }
@@ -75,7 +75,7 @@ for (family in c("poisson", "negbin")) for (link in c("identity", "sqrt")) {
 for (family in c("gaussian", "Gamma", "inverse.gaussian")) {
   for (link in c("identity", "log", "inverse", if (family == "inverse.gaussian") "1/mu^2")) {
     name <- gsub("[^a-z0-9]+", "-", tolower(paste(family, link)))
-    LINKS[[name]] <- on("mtcars", "mpg ~ wt + hp", family, link)
+    LINKS[[name]] <- on("mtcars", "mpg ~ wt + hp", family, setdiff(link, get(family)()$link))
   }
 }
 

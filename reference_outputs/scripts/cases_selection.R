@@ -66,7 +66,7 @@ case("dredge", "subset", "plots", "height ~ temp + I(temp^2) + rain + effort + g
      subset = "dc(temp, I(temp^2)) & !(rain & effort)")
 case("dredge", "three-way", "mtcars", "mpg ~ wt * hp * am")
 for (kind in c("full", "conditional")) {
-  each("model_avg", GLOBAL, kind = kind, suffix = kind)
+  each("model_avg", GLOBAL, kind = kind, adjusted = FALSE, suffix = kind)
   each("model_avg", GLOBAL[c("cement", "interactions", "poisson")], kind = kind, adjusted = TRUE,
        suffix = paste0(kind, "-adjusted"))
 }
@@ -87,3 +87,7 @@ validated <- c(MAIN[c("numeric", "anova", "offset", "logistic", "poisson", "gamm
 each("cross_validate", validated, folds = "loo", suffix = "loo")
 each("cross_validate", validated, folds = 4, seed = 7, suffix = "4-fold")
 case("cross_validate", "given-folds", "mtcars", "mpg ~ wt + hp", folds = rep_len(1:5, 32))
+each("cross_validate", validated[c("numeric", "poisson")], holdout = 0.3, seed = 3,
+     suffix = "holdout")
+
+each("stability", c(GLOBAL["weighted"], GENERALISED["trials"]), resamples = 20, seed = 5)

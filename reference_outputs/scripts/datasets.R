@@ -28,6 +28,13 @@ export <- function(name, frame, credit, keep_order = NULL) {
   DATASETS[[name]] <<- list(frame = frame, entry = Filter(length, entry))
 }
 
+CREDITS <- c(
+  hills = "Atkinson (1986); R package MASS, GPL-2 | GPL-3",
+  msleep = "Savage and West (2007); R package ggplot2, MIT",
+  islands = "Johnson and Simberloff (1974); P. Marchand's course ECL7102, CC BY 4.0",
+  water = "Weisberg, Applied Linear Regression; R package alr4, GPL (>= 2)"
+)
+
 # rewrite.py puts the course's data that it could obtain into this folder.
 read_example <- function(name) {
   if (name == "hills") return(MASS::hills)
@@ -36,25 +43,31 @@ read_example <- function(name) {
   if (file.exists(file)) read.csv(file)
 }
 
-# An example data set, less the rows `without`, plus the logarithms `logs`, cut to `select`.
-from_example <- function(name, example, without = NULL, logs = NULL, select = NULL) {
+# An example data set, less the rows `without`, plus the logarithms `logs`, cut to the columns
+# `select`, and to the rows that have no gap if `complete`.
+from_example <- function(name, example, without = NULL, logs = NULL, select = NULL,
+                         complete = NULL) {
   frame <- read_example(example)
   if (!is.null(frame)) {
     for (column in names(without)) frame <- frame[frame[[column]] != without[[column]], ]
     for (column in names(logs)) frame[[column]] <- log(frame[[logs[[column]]]])
     if (length(select)) frame <- frame[select]
+    if (length(complete)) frame <- frame[complete.cases(frame), ]
     rownames(frame) <- NULL
   }
-  entry <- list(example = example, without = without, logs = logs, select = select)
+  entry <- list(
+    example = example, credit = CREDITS[[example]], without = without, logs = logs, select = select,
+    complete = complete
+  )
   DATASETS[[name]] <<- list(frame = frame, entry = Filter(length, entry))
 }
 
 sleep_columns <- c("sleep_total", "bodywt", "brainwt")
 from_example("hills", "hills")
 from_example("msleep", "msleep", select = sleep_columns)
-from_example(
-  "msleep_logged", "msleep", logs = as.list(setNames(nm = sleep_columns)), select = sleep_columns
-)
+sleep_logs <- as.list(setNames(nm = sleep_columns))
+from_example("msleep_logged", "msleep", logs = sleep_logs, select = sleep_columns)
+from_example("msleep_complete", "msleep", logs = sleep_logs, select = sleep_columns, complete = TRUE)
 from_example("islands", "islands")
 from_example(
   "islands_logged", "islands", without = list(island = "Britain"),

@@ -3,6 +3,19 @@
 
 source("scripts/answer.R")
 
+# MASS::addterm can lose columns of the current model when an addition recodes or relabels one of
+# its terms. This says, for each model on R's path, whether its table of additions is affected.
+ANSWERS$step_aic_loses_columns <- function(fits, upper = NULL, ...) {
+  largest <- update(formula(fits[[1]]), if (is.null(upper)) "~ ." else upper)
+  loses <- function(fit, aic) {
+    absent <- add.scope(fit, largest)
+    if (!length(absent)) return(FALSE)
+    table <- addterm(fit, absent)
+    !isTRUE(all.equal(c(table$RSS, table$Deviance)[1], deviance(fit), tolerance = 1e-7))
+  }
+  list(loses = search_stepwise(fits[[1]], upper, ..., trace = 0, keep = loses)$keep)
+}
+
 as_column <- function(column) {
   convert <- switch(
     column$type, number = as.numeric, integer = as.integer, logical = as.logical, as.character

@@ -80,6 +80,12 @@ def data_entries() -> dict[str, dict[str, Any]]:
     return json.loads((REFERENCE_OUTPUTS / "datasets.json").read_bytes())
 
 
+def column_types(frame: pl.DataFrame) -> dict[str, str]:
+    """Return the language-neutral type of each column."""
+    kinds: dict[type, str] = {dtype: kind for kind, dtype in COLUMN_TYPES.items()}
+    return {column: kinds.get(type(dtype), "text") for column, dtype in frame.schema.items()}
+
+
 def case_data(name: str) -> pl.DataFrame:
     """Return a case's data.
 
@@ -99,4 +105,5 @@ def case_data(name: str) -> pl.DataFrame:
     for column, value in entry.get("without", {}).items():
         frame = frame.filter(pl.col(column) != value)
     logs = {new: pl.col(old).log() for new, old in entry.get("logs", {}).items()}
-    return frame.with_columns(**logs).select(entry.get("select", pl.all()))
+    frame = frame.with_columns(**logs).select(entry.get("select", pl.all()))
+    return frame.drop_nulls() if entry.get("complete") else frame

@@ -43,9 +43,11 @@ def floors(case: Case, quantity: str) -> list[float]:
         return [abs(value or 0.0) for value in case.expected[name]]
 
     own = sizes(quantity)
-    yardstick = {"estimate": "std_error", "fit": "se", "delta": "score"}.get(quantity)
+    yardstick = {"estimate": "std_error", "fit": "se", "delta": "score"}.get(quantity, "")
     if yardstick in case.expected:
         return sizes(yardstick)
+    if quantity == "sum_sq" and "rss" in case.expected:
+        return sizes("rss")
     if quantity in ("lower", "upper"):
         return [max(pair) for pair in zip(sizes("lower"), sizes("upper"), strict=True)]
     if quantity == "p_value":

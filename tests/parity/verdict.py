@@ -1,0 +1,166 @@
+"""Decides whether modsel and R disagree on a case, and sets aside what is no fault of modsel."""
+
+import math
+import re
+from collections import Counter
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+
+import polars as pl
+
+import modsel as ms
+from modsel.checking.grading.comparison import compare
+from modsel.checking.grading.recomputing import fit_model, recompute
+from modsel.checking.grading.tolerances import DIRECT
+from modsel.conventions import r_conventions
+from strategies import RESPONSES
+
+NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[+-]\d+)?)")
+
+TALLY = Counter()
+"""How each comparison ended."""
+
+
+def disagreement(case, data, ask_r):
+    """Describe how modsel's answer differs from R's, or return None."""
+    outcome, complaint = _judge(case, data, ask_r)
+    TALLY[outcome] += 1
+    return complaint
+
+
+def _judge(case, data, ask_r):
+    data = _on_common_rows(case, data) if case.function == "drop1" else data
+    reply = ask_r(case, _on_common_rows(case, data) if case.function == "step_aic" else data)
+    case = replace(case, expected=reply.get("expected", {}))
+    approximates = case.function == "step_aic" and case.models[0].link == "log"
+    try:
+        # R steps Gamma and inverse Gaussian models by an approximate AIC, and modsel can too.
+        with r_conventions() if approximates else nullcontext():
+            answer = recompute(case, data)
+    except ms.ModselError as error:
+        if "error" in reply:
+            return "both refuse", None
+        answer, complaint = None, f"modsel refuses: {error}"
+    else:
+        if "error" in reply:
+            complaint = f"R refuses: {reply['error']}"
+        elif (grade := compare(case, answer)).passed:
+            return "agree", None
+        else:
+            complaint = grade.complaint
+    with suppress(ms.ModselError):
+        fit = fit_model(case.models[0], data)
+        for excuse in EXCUSES:
+            if excuse(case=case, data=data, fit=fit, answer=answer, reply=reply, ask_r=ask_r):
+                return excuse.__name__, None
+    return "disagree", complaint
+
+
+def _on_common_rows(case, data):
+    """Hide from R the rows that some candidate lacks: modsel searches without them, R stops."""
+    model = case.models[0]
+    words = re.findall(r"\w+", f"{model.formula} {case.options.get('upper', '')}")
+    complete = pl.all_horizontal(pl.col(sorted({*words} & {*data.columns})).is_not_null())
+    responses = {*RESPONSES.values(), "hits"}
+    return data.with_columns(pl.when(complete).then(name).alias(name) for name in responses)
+
+
+def too_few_rows(case, fit, **_):
+    """A perfect fit, or AICc with n <= K + 1: R prints a number, and modsel does not."""
+    if case.function == "aicc":
+        return fit.nobs <= fit.k + 1
+    if case.function == "step_aic" and "-Inf" in "".join(case.expected.get("text", [])):
+        return True
+    return fit.df_residual == 0 and case.function != case.models[0].fitter
+
+
+def separation(case, data, fit, ask_r, **_):
+    """modsel finds separation, and R's own fit bears it out: it warns, or its errors explode."""
+    if not getattr(fit, "separation", None):
+        return False
+    reply = ask_r(replace(case, function=case.models[0].fitter, options={}), data)
+    statistics = zip(fit.coef.values(), reply["expected"]["statistic"], strict=True)
+    return reply["warnings"] or all(abs(z or 0) < 0.1 for mine, z in statistics if mine is None)
+
+
+def printed_rounding_error(case, fit, answer, **_):
+    """All values agree, but R prints digits that only rounding error decides."""
+    if answer is None or {d.quantity for d in compare(case, answer).differences} != {"text"}:
+        return False
+    texts = ["\n".join(source["text"]) for source in (answer, case.expected)]
+    if case.function == "lm" and fit.df_residual <= 5 and max(fit.leverage) == 1:
+        # Every residual is printed, and one of them is 0 or 1e-16 by chance.
+        texts = [re.sub(r"Residuals:\n.*?\n\n", "", text, flags=re.DOTALL) for text in texts]
+    mine, theirs = map(NUMBER.split, texts)
+    return mine[::2] == theirs[::2] and all(
+        len(a) == len(b) and math.isclose(float(a), float(b), rel_tol=DIRECT, abs_tol=1e-13)
+        for a, b in zip(mine[1::2], theirs[1::2], strict=True)
+    )
+
+
+def zero_effect(case, answer, **_):
+    """An effect is zero but for rounding, which then sets its printed form and its p-value."""
+    statistics = case.expected.get("statistic", [])
+    if answer is None or all(z is None or abs(z) > 1e-5 for z in statistics):
+        return False
+    return {d.quantity for d in compare(case, answer).differences} <= {"p_value", "text"}
+
+
+def car_fails_on_gaps(case, fit, reply, **_):
+    """car::Anova cannot take weights, missing rows and aliased columns together."""
+    aliased = fit.rank < len(fit.names)
+    return case.options == {"type": 2} and aliased and "differing number" in reply.get("error", "")
+
+
+def r_does_not_converge(reply, **_):
+    """R says that one of its fits ran away or ran out of steps; modsel goes on to the optimum."""
+    said = " ".join([*reply["warnings"], reply.get("error", "")])
+    return re.search("did not converge|numerically 0|cannot correct step size", said)
+
+
+def r_ends_worse(case, data, answer, **_):
+    """R returns a last step that raised the AIC. modsel has the same trace, and steps back."""
+    if case.function != "step_aic" or not answer or answer["text"] != case.expected.get("text"):
+        return False
+    with r_conventions() as cautions:
+        return compare(case, recompute(case, data)).passed and cautions
+
+
+def r_loses_columns(case, data, ask_r, **_):
+    """R scores additions against something other than the current model; modsel refits."""
+    if case.function != "step_aic" or not {"upper", "direction"} & {*case.options}:
+        return False
+    reply = ask_r(replace(case, function="step_aic_loses_columns"), _on_common_rows(case, data))
+    return any(reply.get("expected", {}).get("loses", []))
+
+
+def tied_candidates(case, answer, **_):
+    """The traces first part at two equivalent terms, between which rounding decides in R."""
+    if case.function != "step_aic" or not (answer and case.expected):
+        return False
+    pairs = zip(answer["text"], case.expected["text"], strict=False)
+    mine, theirs = next(((a, b) for a, b in pairs if a != b), ("", ""))
+    both_listed = mine in case.expected["text"] and theirs in answer["text"]
+    return mine[:1] in ("+", "-") and both_listed and mine.split()[-3:] == theirs.split()[-3:]
+
+
+def ill_conditioned_vif(case, answer, **_):
+    """car takes determinants of a correlation matrix, and loses a digit for each in the VIF."""
+    if case.function != "vif" or not (answer and case.expected) or max(answer["vif"]) < 1e4:
+        return False
+    values = {quantity: answer[quantity] for quantity in answer if quantity != "text"}
+    return compare(case, values, relative=1e-13 * max(answer["vif"])).passed
+
+
+EXCUSES = [
+    too_few_rows,
+    separation,
+    printed_rounding_error,
+    zero_effect,
+    car_fails_on_gaps,
+    r_does_not_converge,
+    r_ends_worse,
+    r_loses_columns,
+    tied_candidates,
+    ill_conditioned_vif,
+]
