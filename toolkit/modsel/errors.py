@@ -48,5 +48,5 @@ def check_choice(option: str, value: object, choices: Collection[object]) -> Non
 
 def check_level(level: float) -> None:
     """Refuse a confidence level that is not a proportion."""
-    if not 0 < level < 1:
+    if not (isinstance(level, int | float) and 0 < level < 1):
         raise ModselError(f"`level` must lie between 0 and 1, such as 0.95, not {level}.")

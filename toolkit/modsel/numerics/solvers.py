@@ -204,6 +204,7 @@ class GeneralisedSolver:
         return replace(self, response=self.response.of(models))
 
 
+@np.errstate(all="ignore")
 def _score_task(start: Floats | None, task: tuple[GeneralisedSolver, Bools]) -> Scores:
     solver, masks = task
     parts = []
@@ -219,6 +220,7 @@ def _score_task(start: Floats | None, task: tuple[GeneralisedSolver, Bools]) -> 
     return _joined(parts)
 
 
+@np.errstate(all="ignore")
 def _estimate_task(task: tuple[GeneralisedSolver, Bools]) -> Estimates:
     solver, masks = task
     return estimates_of(solver.design, *solver.fit(masks), solver.response)

@@ -12,7 +12,7 @@ from modsel.numerics.triangle import Rows, triangulate
 
 _MAX_PAIR_CELLS = 8_000_000
 #: Below this share of new variation in a column, the normal equations give way to QR.
-_MIN_PIVOT = 1e-5
+_MIN_PIVOT = 1e-7
 
 
 class Step(NamedTuple):

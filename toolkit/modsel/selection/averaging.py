@@ -10,9 +10,9 @@ import scipy
 
 from modsel.conventions import follows_r, object_to
 from modsel.data.frames import Data
-from modsel.display.blocks import Block, Column, Grid, Line, Note
+from modsel.display.blocks import Block, Column, Grid, Line, Note, pad
 from modsel.display.layouts import coefficient_grid, matrix_grid
-from modsel.display.numbers import number
+from modsel.display.numbers import fmt, number, rounded
 from modsel.display.result import Result
 from modsel.errors import check_choice, listing
 from modsel.formula.design import Key
@@ -21,7 +21,7 @@ from modsel.models.tables import frame_of
 from modsel.numerics.arrays import Floats
 from modsel.numerics.links import Link
 from modsel.selection.members import Listed
-from modsel.selection.mixture import Moments, weighted_estimates, weighted_predictions
+from modsel.selection.mixture import Moments, diverging, weighted_estimates, weighted_predictions
 from modsel.selection.model_set import ModelSet, check_set
 
 if TYPE_CHECKING:
@@ -37,14 +37,12 @@ class Importance(Result):
     table: pl.DataFrame
 
     def blocks(self) -> Sequence[Block]:
+        terms, weights, counts = (column.to_list() for column in self.table)
+        cells = fmt(rounded(weights, 2))
+        cells = pad(["<0.01" if w < 0.01 else c for w, c in zip(weights, cells, strict=True)])
         columns = [
-            Column(
-                term,
-                [f"{weight:.2f}" if weight >= 0.01 else "<0.01", f"{count:4}"],
-                [weight, count],
-                left=True,
-            )
-            for term, weight, count in self.table.rows()
+            Column(term, [cell, f"{count:{len(cell)}}"], [weight, count], left=True)
+            for term, cell, weight, count in zip(terms, cells, weights, counts, strict=True)
         ]
         return [Grid(["Sum of weights:", "N containing models:"], columns)]
 
@@ -157,8 +155,8 @@ def model_avg(
         unadjusted_se=plain,
     )
     notes = []
-    if diverging := [name for name, value in zip(names, estimate, strict=True) if value != value]:
-        notes.append(f"Separation in some models leaves no finite average of {listing(diverging)}.")
+    if unknown := [name for name, value in zip(names, estimate, strict=True) if value != value]:
+        notes.append(f"Separation in some models leaves no finite average of {listing(unknown)}.")
     return Average(table, kind, level, adjusted, tuple(notes))
 
 
@@ -186,6 +184,8 @@ def _coefficient_moments(models: ModelSet, level: float) -> tuple[list[str], Mom
     stacked = np.zeros((max(map(len, totals.values()), default=0), 2, 3, len(keys)))
     for column, key in enumerate(keys):
         stacked[: len(totals[key]), :, :, column] = totals[key]
+    infinite = diverging(models)
+    stacked[:, :, 1, [key in infinite for key in keys]] = np.nan
     return [names[key] for key in keys], Moments.pooled(*np.moveaxis(stacked, 2, 0))
 
 

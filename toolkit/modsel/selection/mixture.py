@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from modsel.data.frames import Data
-from modsel.formula.design import Design
+from modsel.formula.design import Design, Key
 from modsel.jobs import progress
 from modsel.models.fit import Fit
 from modsel.models.prediction import link_prediction
@@ -60,12 +61,12 @@ class Moments:
 
 
 def weighted_estimates(models: ModelSet) -> Iterator[tuple[Design, Estimates, Floats]]:
-    """Yield batches of estimates, NaN where they diverge, with their design and their weights."""
+    """Yield batches of estimates with their design and their weights. See also ``diverging``."""
     members, (order, weights) = models.members, _weighty(models)
-    if not isinstance(members, Subsets) or getattr(members.full, "separation", None):
+    if not isinstance(members, Subsets):
         for fit, weight in _each_fit(models):
-            kept, root = fit.coefficients.kept[None], fit.coefficients.root[None]
-            coef = np.where(kept, fit.estimates, 0.0)
+            own = fit.coefficients
+            coef, kept, root = own.coef[None], own.kept[None], own.root[None]
             dispersion = np.array([models.c_hat or fit.dispersion])
             yield fit.design, Estimates(coef, kept, root, dispersion), weight
         return
@@ -85,21 +86,13 @@ def weighted_predictions(
 ) -> Iterator[tuple[Link, Floats, Floats, Floats]]:
     """Yield batches of linear predictors and their variances, with their link and their weights."""
     members = models.members
-    if not isinstance(members, Subsets) or getattr(members.full, "separation", None):
+    if not isinstance(members, Subsets) or not _all_estimable(members.full, newdata):
         for fit, weight in _each_fit(models):
             eta, variance = link_prediction(fit, newdata)
-            yield (
-                fit.family.link,
-                eta[None],
-                (models.c_hat or fit.dispersion) * variance[None],
-                weight,
-            )
+            variance *= models.c_hat or fit.dispersion
+            yield fit.family.link, eta[None], variance[None], weight
         return
-    full, link = members.full, members.full.family.link
-    # A row that the global model can estimate, every subset can. Otherwise let each refuse.
-    if full.aliasing.size and leaning(full.aliasing, full.design.evaluate(newdata)[0]).any():
-        for fit, _ in _each_fit(models):
-            link_prediction(fit, newdata)
+    link = members.full.family.link
     columns, offset = members.pool.design.evaluate(newdata)
     batches = (
         (found.coef, found.root * np.sqrt(found.dispersion)[:, None, None], weights)
@@ -111,6 +104,35 @@ def weighted_predictions(
             spread = root[part].mT @ columns
             variance = np.einsum("mij,mij->mj", spread, spread)
             yield link, coef[part] @ columns + offset, variance, weights[part]
+
+
+def diverging(models: ModelSet) -> set[Key]:
+    """Return the columns whose coefficient is infinite in some model that has weight."""
+    members, order = models.members, _weighty(models)[0]
+    if not isinstance(members, Subsets):
+        return {key for model in order.tolist() for key in diverging_in(members.fit(model))}
+    found: set[Key] = set()
+    if not getattr(members.full, "separation", None):
+        return found
+    # Whatever diverges in a subset diverges in every model around it, so the largest tell all.
+    while len(order):
+        present = members.present[order]
+        largest = present.sum(axis=1).argmax()
+        found |= diverging_in(members.fit(int(order[largest])))
+        order = order[(present > present[largest]).any(axis=1)]
+    return found
+
+
+def diverging_in(fit: Fit) -> set[Key]:
+    own = fit.coefficients
+    return set(compress(fit.design.keys, own.kept & ~own.finite))
+
+
+def _all_estimable(full: Fit, newdata: Data | None) -> bool:
+    """Tell whether the global model, and hence every subset, can estimate all the rows."""
+    separation = getattr(full, "separation", None)
+    free = np.hstack([full.aliasing, separation.directions]) if separation else full.aliasing
+    return not (free.size and leaning(free, full.design.evaluate(newdata)[0]).any())
 
 
 def _as_one(

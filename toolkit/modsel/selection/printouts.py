@@ -12,6 +12,7 @@ from modsel.formula.design import INTERCEPT
 from modsel.rlang.deparser import deparse
 from modsel.rlang.rounding import signif
 from modsel.selection.members import Subsets
+from modsel.selection.mixture import diverging_in
 from modsel.selection.model_set import ModelSet
 
 MOST_PRINTED = 64
@@ -43,14 +44,8 @@ def _dredged(models: ModelSet, members: Subsets) -> list[Block]:
     coef = np.where(estimates.kept, estimates.coef, np.nan)
     if getattr(members.full, "separation", None):
         for row in range(len(models)):
-            finite = {
-                key
-                for key, ok in zip(
-                    models[row].design.keys, models[row].coefficients.finite, strict=True
-                )
-                if ok
-            }
-            coef[row, [key not in finite for key in design.keys]] = np.nan
+            infinite = diverging_in(models[row])
+            coef[row, [key in infinite for key in design.keys]] = np.nan
     coef = np.vectorize(lambda value: signif(value, 4), [float])(coef)
     columns: dict[str, Any] = {INTERCEPT: coef[:, 0]} if design.intercept else {}
     spans = {
