@@ -77,8 +77,8 @@ See [the next](b.qmd#top), [elsewhere](https://example.org/c.qmd).
 def test_paper_has_no_tabs_and_links_to_paper():
     text = students(TABS, Form.PDF)
     assert "tabset" not in text
-    assert "###" not in text
-    assert "**R:**" in text
+    assert "Python\n" not in text
+    assert "###### R" in text
     assert "# a comment" in text
     assert "(b.pdf)" in text
     assert "c.qmd" in text

@@ -115,14 +115,15 @@ def _cut_solutions(lines: list[str], name: str) -> None:
 
 
 def _unfold_tabs(lines: list[str], outline: _Outline) -> None:
-    """Lay tabs one after another. The first continues the text, and the others get a label."""
+    """Lay tabs one after another. Python continues the text, and the others get a label."""
     for block, attributes in outline.blocks:
         if "panel-tabset" in attributes:
             lines[block[0]] = lines[block[-1]] = ""
             tabs = [n for n in outline.prose if n in block and re.match("#+ ", lines[n])]
             for number in tabs:
                 title = lines[number].lstrip("#").strip()
-                lines[number] = "" if number == tabs[0] and title == "Python" else f"**{title}:**"
+                leading = number == tabs[0] and title == "Python"
+                lines[number] = "" if leading else f"###### {title}"
 
 
 def _lift_cells(lines: list[str], outline: _Outline) -> None:

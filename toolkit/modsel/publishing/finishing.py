@@ -61,10 +61,7 @@ def _search_without_server(site: Path) -> None:
 
 
 def _make_portable(path: Path) -> None:
-    """Drop what ties a notebook to this machine, and drop a notebook with nothing to run."""
+    """Drop what ties a notebook to this machine."""
     notebook = json.loads(path.read_bytes())
-    if not any(cell["cell_type"] == "code" for cell in notebook["cells"]):
-        path.unlink()
-        return
     notebook["metadata"].get("kernelspec", {}).pop("path", None)
     path.write_text(json.dumps(notebook, indent=1, ensure_ascii=False) + "\n", "utf-8")

@@ -167,7 +167,8 @@ class _Render:
             elif not setting.rerun:
                 cache.restore(key, self.form, _frozen(copy / FREEZE, chapter))
         options = ["--to", *_TARGETS[self.form], "--output-dir", "_site", "-M", "freeze:auto"]
-        options += ["-M", f"format-links:{str(self.linked).lower()}"]
+        if not self.linked:
+            options += ["-M", "format-links:false"]
         try:
             setting.quarto.render(copy, options, original=setting.sources.folder, watch=self._relay)
         finally:  # the chapters before a failing one need not run again

@@ -1,0 +1,50 @@
+project:
+  type: website
+  render: ["*.qmd"]
+
+website:
+  title: Model selection
+  page-navigation: true
+  sidebar:
+    style: docked
+    search: true
+    contents:
+      - href: index.qmd
+        text: About the course
+      - section: Predictors that overlap
+        contents: [01-hills.qmd, 02-msleep.qmd]
+      - section: What makes a model better
+        contents: [03-overfitting.qmd, 04-comparing.qmd, 05-islands.qmd]
+      - section: Choosing among many
+        contents: [06-water.qmd, 07-searching.qmd]
+      - section: In practice
+        contents: [08-counts.qmd, 09-reproducibility.qmd]
+  page-footer: >-
+    After a lesson in Philippe Marchand's course ECL7102 (UQAT), CC BY 4.0: rewritten, corrected and
+    extended.
+
+lang: en-GB
+bibliography: references.bib
+citeproc: true
+fig-width: 6.5
+fig-height: 3.6
+fig-format: retina
+
+format:
+  html:
+    theme: [default, style.scss]
+    highlight-style: a11y
+    html-math-method: mathml
+    toc: true
+    toc-depth: 2
+    code-copy: true
+    format-links:
+      - {format: typst, text: PDF}
+      - {format: ipynb, text: Notebook}
+    code-summary: Show the drawing code
+  typst:
+    papersize: a4
+    margin: {x: 2.2cm, y: 2.2cm}
+    fontsize: 10.5pt
+    include-in-header: style.typ
+  ipynb: default
