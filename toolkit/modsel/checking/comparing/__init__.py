@@ -1,0 +1,1 @@
+"""Pairs printed numbers with recomputed ones, and judges each pair."""

@@ -1,0 +1,1 @@
+"""Finds the code, the output and the prose in a document."""

@@ -1,0 +1,181 @@
+"""Runs a document's statements in order, and says what each would have printed."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import modsel.checking.replay.library  # noqa: F401  (registers the functions)
+from modsel.checking.comparing.outputs import P_VALUE, Unreplayed
+from modsel.checking.comparing.printouts import Printout, figures_in
+from modsel.checking.documents.document import Piece
+from modsel.checking.findings import Caution, Statistic
+from modsel.checking.replay import effects
+from modsel.checking.replay.evaluation import FAILURES, Context, Jump
+from modsel.checking.replay.model import Model
+from modsel.checking.replay.printing import printouts_of
+from modsel.checking.replay.registry import FUNCTIONS
+from modsel.checking.replay.session import STATEMENT_BUDGET, Session
+from modsel.checking.replay.values import Unknown, Value
+from modsel.errors import ModselError
+from modsel.models.linear import LinearFit
+from modsel.models.vif import vif
+from modsel.rlang.nodes import Call, Node
+from modsel.selection.criteria import aic, aicc, bic, extract_aic
+
+KNOWN_FUNCTIONS = FUNCTIONS.keys()
+
+_MOST_MODELS = 500
+_CRITERION = re.compile(r"Q?(AICc|AIC|BIC|R²|adjusted R²)")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A statement that has been run. What it prints is worked out only if output follows it."""
+
+    line: int
+    node: Node | None
+    printed: Sequence[Callable[[], Sequence[Printout]]]
+    failure: Unknown | None
+
+
+@dataclass(eq=False)
+class Replay:
+    """``warned`` is the list that ``r_conventions`` fills."""
+
+    session: Session
+    warned: list[str]
+    cautions: list[Caution] = field(default_factory=list)
+    #: The lines at which a model or a test was made by code that is not replayed.
+    blind_spots: list[int] = field(default_factory=list)
+
+    @property
+    def _context(self) -> Context:
+        return Context(self.session, self.session.workspace)
+
+    def run(self, statement: Piece, line: int) -> Step:
+        session, node = self.session, statement.node
+        session.line, session.printed = line, []
+        session.allowance = session.spent + STATEMENT_BUDGET
+        if node is None:
+            failure = Unknown("the code is not valid R", line)
+            effects.allow_for_text(statement.text, failure, self._context)
+            return Step(line, None, [], failure)
+        value: Value
+        try:
+            value = self._context.attempt(node)
+        except Jump:
+            value = Unknown("`return` or `break` stands outside a function or loop", line)
+        assigned = isinstance(node, Call) and node.name in ("<-", "=", "<<-")
+        if isinstance(value, Unknown):
+            if assigned and effects.holds_model(node):
+                self.blind_spots.append(line)
+        elif session.visible:
+            session.printed.append(lambda: printouts_of(value, session))
+        self._collect_cautions(line)
+        return Step(line, node, session.printed, value if isinstance(value, Unknown) else None)
+
+    def expected(self, steps: Sequence[Step]) -> list[Printout | Unreplayed]:
+        """List what some statements print, in order."""
+        entries: list[Printout | Unreplayed] = []
+        for step in steps:
+            self.session.line = step.line
+            for printouts in step.printed:
+                try:
+                    entries += printouts()
+                except FAILURES as error:
+                    entries.append(Unreplayed(str(self._context.explain(error))))
+            self._collect_cautions(step.line)
+            if step.failure and not (_is_silent(step.node) and (entries or step is not steps[-1])):
+                entries.append(Unreplayed(str(step.failure)))
+        return entries
+
+    def settle(self, step: Step, output: Sequence[Piece]) -> None:
+        """Allow for what the output, or the lack of any, says about the statement before it."""
+        if step.node is None:
+            return
+        self.session.line = step.line
+        if any(line.text.lstrip().startswith("Error") for line in output):
+            effects.allow_for(
+                step.node, Unknown("R stopped with an error", step.line), self._context
+            )
+        elif step.failure and not output:
+            effects.allow_for_silent_call(step.node, step.failure, self._context)
+
+    def _collect_cautions(self, line: int) -> None:
+        self.cautions += [Caution(line, text) for text in self.warned[len(self.cautions) :]]
+
+    def criteria(self) -> list[Statistic]:
+        """Return the criteria and R² of the models so far."""
+        count = len(self.warned)
+        found = [s for model in self._models() for s in _criteria(model)]
+        del self.warned[count:]
+        return found
+
+    def statistics(self) -> list[Statistic]:
+        """Return everything that prose might quote."""
+        found = self.criteria()
+        for model in self._models():
+            found += _tests_and_factors(model)
+        for printouts in self.session.tables:
+            try:
+                shapes = [shape for printout in printouts() for shape in printout.shapes]
+            except FAILURES:
+                continue
+            for figure in (figure for shape in shapes for figure in figures_in(shape)):
+                heading = figure.column or figure.label
+                criterion = _CRITERION.fullmatch(heading)
+                if criterion or P_VALUE.match(heading):
+                    owner = f"row `{figure.label}` of a table" if figure.column else "a step"
+                    found.append(
+                        Statistic(criterion[1] if criterion else "p-value", figure.value, owner)
+                    )
+        return found
+
+    def _models(self) -> list[Model]:
+        return [m for m in self.session.models[-_MOST_MODELS:] if not isinstance(m.fitted, Unknown)]
+
+
+def _is_silent(node: Node | None) -> bool:
+    """Tell whether a statement that was not replayed is one that prints nothing."""
+    while isinstance(node, Call) and node.name == "+":
+        node = node.operands[0]
+    return isinstance(node, Call) and bool(
+        node.name in ("<-", "=") or effects.DRAWS.fullmatch(node.name)
+    )
+
+
+def _owner(model: Model) -> str:
+    return f"`{model.label or model.fit.formula}`"
+
+
+def _criteria(model: Model) -> Iterator[Statistic]:
+    fit = model.fit
+    for kind, criterion in {
+        "AIC": aic,
+        "AICc": aicc,
+        "BIC": bic,
+        "extractAIC": extract_aic,
+    }.items():
+        try:
+            yield Statistic(kind, criterion(fit), _owner(model))  # type: ignore[operator]
+        except ModselError:
+            continue
+    if isinstance(fit, LinearFit):
+        yield Statistic("R²", fit.r_squared, _owner(model))
+        yield Statistic("adjusted R²", fit.adj_r_squared, _owner(model))
+
+
+def _tests_and_factors(model: Model) -> Iterator[Statistic]:
+    fit, owner = model.fit, _owner(model)
+    for name, p_value in zip(model.names, fit.p_values.tolist(), strict=True):
+        yield Statistic("p-value", p_value, f"`{name}` in {owner}")
+    if isinstance(fit, LinearFit) and (overall := fit.glance()["p_value"].item()) is not None:
+        yield Statistic("p-value", overall, owner)
+    try:
+        factors = vif(fit).table.rows()
+    except ModselError:
+        return
+    for term, value, df, adjusted in factors:
+        yield from (
+            Statistic("VIF", v, f"`{term}` in {owner}") for v in [value, *[adjusted] * (df > 1)]
+        )

@@ -1,0 +1,66 @@
+"""What a replay remembers from one statement to the next."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from modsel.checking.comparing.printouts import Printout
+from modsel.checking.replay.sources import Sources
+from modsel.checking.replay.values import Scope, Unknown
+from modsel.numerics.sampling import RandomStream
+from modsel.rlang.nodes import Node
+
+if TYPE_CHECKING:
+    from modsel.checking.replay.model import Model
+
+#: What a document does not say about the R that ran it, and a replay may have to try both ways:
+#: ``sample`` before 3.6, text read as factors before 4.0, and the event of a package's factor.
+Setting = Literal["old sampler", "strings as factors", "other event"]
+
+#: Work is counted in calls, so that the outcome does not depend on the machine.
+STATEMENT_BUDGET = 30_000
+DOCUMENT_BUDGET = 300_000
+
+
+@dataclass(eq=False)
+class Session:
+    """One run through a document."""
+
+    sources: Sources
+    settings: frozenset[Setting] = frozenset()
+    #: The settings that made a difference, and those without which a statement failed.
+    consulted: set[Setting] = field(default_factory=set)
+    wanted: set[Setting] = field(default_factory=set)
+
+    workspace: Scope = field(default_factory=lambda: Scope({}))
+    packages: list[str] = field(default_factory=list)
+    stream: RandomStream | Unknown = field(
+        default_factory=lambda: Unknown("random numbers are drawn without a seed")
+    )
+    #: The coding of unordered factors, from ``options(contrasts =)``.
+    contrasts: str | Unknown = "contr.treatment"
+    na_action: str = "na.omit"
+    #: Why a name that was never assigned cannot be taken for a data set, if it cannot.
+    hidden_code: Unknown | None = None
+    #: Why no difference in any output would prove anything.
+    doubt: str = ""
+    #: The expressions, such as ``d$x``, that reach the engine as columns of that name.
+    aliases: dict[str, Node] = field(default_factory=dict)
+
+    line: int = 0
+    visible: bool = True
+    printed: list[Callable[[], Sequence[Printout]]] = field(default_factory=list)
+    models: list["Model"] = field(default_factory=list)
+    #: The tables of tests and criteria that were made, whether or not they were printed.
+    tables: list[Callable[[], Sequence[Printout]]] = field(default_factory=list)
+    spent: int = 0
+    allowance: int = STATEMENT_BUDGET
+
+    def uses(self, setting: Setting) -> bool:
+        self.consulted.add(setting)
+        return setting in self.settings
+
+    def spend(self, calls: int) -> None:
+        if self.spent + calls > min(self.allowance, DOCUMENT_BUDGET):
+            raise Unknown("it takes more computing than a check allows")
+        self.spent += calls

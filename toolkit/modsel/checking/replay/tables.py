@@ -1,0 +1,100 @@
+"""Reads a text table as R would: literally, with none of ``ms.read``'s good sense."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from modsel.checking.replay.sources import frame_from
+from modsel.checking.replay.values import Frame, Unknown, Vec, need, unique_names
+from modsel.data.decoding import decode
+from modsel.rlang.deparser import quote_name
+
+_FIELD = re.compile(r'"((?:[^"\\]|\\.)*)"|\'([^\']*)\'|(\S+)')
+_TRUTHS = {"T": True, "TRUE": True, "true": True, "True": True}
+_TRUTHS |= {"F": False, "FALSE": False, "false": False, "False": False}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Layout:
+    """An empty ``separator`` is any white space; ``header`` is None to go by the first line."""
+
+    separator: str = ","
+    header: bool | None = True
+    decimal: str = "."
+    missing: Sequence[str] = ("NA",)
+    skip: int = 0
+    comment: str = ""
+    strip: bool = False
+
+
+def syntactic(names: Sequence[str]) -> list[str]:
+    """Return R's ``make.names``, made unique.
+
+    >>> syntactic(["body mass", "2x", "", "if", "a", "a"])
+    ['body.mass', 'X2x', 'X', 'if.', 'a', 'a.1']
+    """
+    made = [name if re.match(r"[^\W\d_]|\.(?!\d)", name) else f"X{name}" for name in names]
+    made = [re.sub(r"[^\w.]", ".", name) for name in made]
+    return unique_names(name if quote_name(name) == name else f"{name}." for name in made)
+
+
+def read_text(text: str, layout: Layout) -> tuple[list[str], list[Vec], list[str] | None]:
+    """Return the header as it is written, the columns, and the row names if the header skips them."""
+    lines = text.split("\n")[layout.skip :]
+    if layout.comment:
+        lines = [line.partition(layout.comment)[0] for line in lines]
+    lines = [line for line in lines if line.strip()]
+    need(lines, "reading an empty file")
+    if layout.separator:
+        records = list(csv.reader(io.StringIO("\n".join(lines)), delimiter=layout.separator))
+    else:
+        records = [["".join(field) for field in _FIELD.findall(line)] for line in lines]
+    width = max(map(len, records[:5]))
+    labelled = len(records[0]) == width - 1
+    header = [f"V{i + 1}" for i in range(width)]
+    if layout.header or (layout.header is None and labelled):
+        header = [name.strip() for name in records.pop(0)]
+    if len(header) < width - 1 or any(len(record) != width for record in records):
+        raise Unknown("the file's lines have different numbers of fields")
+    fields = [pl.Series(column, dtype=pl.String) for column in zip(*records, strict=True)]
+    rows = fields.pop(0).to_list() if len(header) < width else None
+    return header, [_converted(column, layout) for column in fields], rows
+
+
+def _converted(fields: pl.Series, layout: Layout) -> Vec:
+    """Give a column the first of R's types that fits all of it."""
+    fields = fields.str.strip_chars() if layout.strip else fields
+    texts = fields.set(fields.is_in(list(layout.missing)), None)  # type: ignore[arg-type]
+    bare = texts.str.strip_chars().replace("", None)
+    if bare.drop_nulls().is_in(list(_TRUTHS)).all():
+        return Vec(bare.replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean))
+    if layout.decimal != ".":
+        bare = bare.str.replace_many([".", layout.decimal], ["?", "."])
+    for dtype in (pl.Int32, pl.Float64):
+        numbers = bare.cast(dtype, strict=False)
+        if numbers.null_count() == bare.null_count():
+            return Vec(numbers.cast(pl.Int64) if dtype == pl.Int32 else numbers)
+    return Vec(texts)
+
+
+def read_any(path: Path) -> Frame:
+    """Read a data set that was exported from R, in whatever form."""
+    if path.suffix.lower() == ".csv":
+        text = decode(path.read_bytes())
+        first = text.partition("\n")[0]
+        if "," in first and ";" not in first:
+            header, columns, rows = read_text(text, Layout())
+            return Frame(
+                dict(zip(unique_names(header), columns, strict=True)), len(columns[0]), rows
+            )
+    from modsel.data.reading import read
+
+    data = read(path)
+    labelled = read(path, labels=True)
+    rows = labelled[:, 0].cast(pl.String).to_list() if labelled.width > data.width else None
+    return replace(frame_from(data), rows=rows)

@@ -1,0 +1,50 @@
+"""``modsel check``."""
+
+from pathlib import Path
+
+import click
+
+from modsel.errors import ModselError
+
+
+@click.command("check")
+@click.argument("document", type=click.Path(path_type=Path))
+@click.option(
+    "--data",
+    metavar="PATH",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="A data file, or a folder of them. May be given more than once.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print every finding as JSON.")
+@click.option(
+    "--html",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Write a copy of the document with each number marked.",
+)
+@click.option("--overwrite", is_flag=True, help="Let --html replace an existing file.")
+def command(
+    document: Path, data: tuple[Path, ...], as_json: bool, html: Path | None, overwrite: bool
+) -> None:
+    """Recompute a published R analysis, without R.
+
+    DOCUMENT shows R code and its output: knitted Markdown or HTML, a console transcript, or text
+    pasted from a web page. Each number matches, mismatches, or is unchecked for a stated reason.
+
+    Exit status: 0 no mismatch, 1 a mismatch, 2 bad usage or input, 3 nothing could be checked.
+    """
+    from modsel.checking.check import check
+    from modsel.data.saving import check_target, save
+
+    if html:
+        if html.exists() and any(
+            path.exists() and html.samefile(path) for path in (document, *data)
+        ):
+            raise ModselError(f"`--html` would replace `{html}`, an input. Choose another name.")
+        check_target(html, overwrite=overwrite)
+    report = check(document, data)
+    if html:
+        save(html, report.to_html(), overwrite=overwrite)
+    click.echo(report.to_json() if as_json else str(report))
+    raise SystemExit(0 if report.ok else 1 if report.mismatches else 3)
