@@ -73,6 +73,7 @@ def test_the_dot_is_written_out_as_r_writes_it():
     [
         ("y ~ x^1", "at least 2"),
         ("y ~ a + 2", "`2` cannot be a term"),
+        ("y ~ a + (1 | site/plot)", "random effect"),
         ("~ a", "no response"),
         ("y + a", "not a formula"),
     ],

@@ -94,6 +94,12 @@ def test_a_fit_with_no_maximum_is_refused():
         ms.glm("y ~ 0 + x", {"y": [1.0, 2, 3], "x": [1.0, -1, 2]}, "Gamma", "identity")
 
 
+def test_a_log_link_cannot_reach_a_negative_mean():
+    data = {"y": [-1.0, -2, 0.5, 3, 4, 5], "f": list("aaabbb")}
+    with pytest.raises(ms.ModselError, match="does not converge"):
+        ms.glm("y ~ f", data, "gaussian", "log")
+
+
 def test_counts_with_no_overdispersion_give_the_poisson_fit():
     data = {"y": [4, 5, 4, 6, 5, 6, 7, 6], "x": range(8)}
     with pytest.warns(ms.ModselWarning, match="not overdispersed"):

@@ -72,7 +72,7 @@ def test_a_predictors_units_change_only_its_coefficient(data, kind, scale, shift
 
 
 @pytest.mark.parametrize("family", ["gaussian", "Gamma", "inverse.gaussian"])
-@pytest.mark.parametrize("scale", [1e-12, 1e12])
+@pytest.mark.parametrize("scale", [1e-20, 1e-12, 1e12])
 def test_the_responses_units_do_not_stop_irls_early(data, family, scale):
     data = data.with_columns(y=(pl.col("y") / 4).exp())
     plain = ms.glm("y ~ x + z", data, family, "log")

@@ -64,7 +64,7 @@ def correlation_plot(rows: Sequence[str], columns: Sequence[str], matrix: Floats
     axes.spines[:].set_visible(False)
     if max(matrix.shape) <= 16:
         for (row, column), value in np.ndenumerate(matrix):
-            text = "NA" if np.isnan(value) else f"{value:.2f}"
+            text = "NA" if np.isnan(value) else f"{value:z.2f}"
             colour = "white" if value > 0.8 else "black"
             axes.text(column, row, text, ha="center", va="center", size=8, color=colour)
     bar = figure.colorbar(image, shrink=0.7, ticks=[-1, -0.5, 0, 0.5, 1], label="Correlation")

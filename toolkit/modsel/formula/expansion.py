@@ -75,7 +75,16 @@ class Expansion:
         if isinstance(node, Call) and node.name == "-" and len(node.operands) == 1:
             self.terms(node.operands[0], not adding)
             return []
+        if isinstance(node, Call) and node.name in ("|", "||") and _is_grouping(node.operands[-1]):
+            raise ModselError(
+                f"`({deparse(node)})` reads as a random effect, and modsel fits no mixed models. "
+                'Use the group as a factor, or for a logical "or" write it inside `I()`.'
+            )
         return [self.variable(node)]
+
+
+def _is_grouping(node: Node) -> bool:
+    return isinstance(node, Name) or (isinstance(node, Call) and node.name in (":", "/", "factor"))
 
 
 def _chain(node: Node) -> tuple[Node, list[Call]]:

@@ -23,6 +23,7 @@ from modsel.formula.values import (
     Matrix,
     Numeric,
     Text,
+    Value,
     collect,
     column_named,
     column_value,
@@ -56,12 +57,7 @@ class Variable:
                 return _factor_column(label, node, tuple(dtype.categories.to_list()))
             if isinstance(dtype, pl.String | pl.Categorical):
                 return _factor_column(label, node, compiler.text_levels(node))
-        value = compiler.value(node)
-        if not isinstance(value, Matrix) and not varies(value.expr):
-            raise ModselError(
-                f"`{label}` is a constant, but a variable needs a value for each row. "
-                "Use a column of the data."
-            )
+        value = _varying(compiler, label, node)
         if isinstance(value, Text | Logical):
             return cls(label, node, compiler.factor(node, value), isinstance(value, Logical))
         return cls(label, node, value)
@@ -69,7 +65,7 @@ class Variable:
     @classmethod
     def presence(cls, compiler: Compiler, label: str, node: Node) -> "Variable":
         """Compile a variable that no term uses, so that only its missing values matter."""
-        value = compiler.value(node)
+        value = _varying(compiler, label, node)
         if isinstance(value, Matrix):
             return cls(label, node, value)
         present = pl.when(~compiler.truth(call("is.na", node))).then(0.0)
@@ -95,6 +91,16 @@ class Variable:
         if isinstance(self.value, Factor):
             return (self.value.codes.cast(pl.Int32).fill_null(-1),)
         return self.value.exprs if isinstance(self.value, Matrix) else (self.value.expr,)
+
+
+def _varying(compiler: Compiler, label: str, node: Node) -> Value:
+    value = compiler.value(node)
+    if not any(map(varies, value.exprs if isinstance(value, Matrix) else [value.expr])):
+        raise ModselError(
+            f"`{label}` is a constant, but a variable needs a value for each row. "
+            "Use a column of the data."
+        )
+    return value
 
 
 @lru_cache(maxsize=4096)

@@ -104,7 +104,7 @@ def _type_two(fit: Fit, test: str | None) -> TestTable:
     title = "Anova Table" if linear else "Analysis of Deviance Table"
     heading = f"{title} (Type II tests)\n\nResponse: {_response(fit)}"
     if not linear and test != "F":
-        statistic = change / fit.dispersion
+        statistic = change / (fit.dispersion or np.nan)
         columns = {"LR Chisq": statistic, "Df": df, "Pr(>Chisq)": chi_squared_test(statistic, df)}
         return TestTable([Line(heading)], fit.terms, columns)
     error = fit.deviance if linear else fit.pearson

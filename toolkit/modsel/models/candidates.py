@@ -4,6 +4,7 @@ Dropping a term can change how another is coded, so columns are kept by coding a
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,12 +50,26 @@ class ColumnPool:
         coded as they would be if all were added together.
         """
         design = self.fit.design
+        if getattr(self.fit, "theta", None) and not self._fixed_theta:
+            return self._refitted(model, drops, adds)
         own = design.code(model.terms)
         together = sorted([*model.terms, *adds], key=len)
         coded = dict(zip(together, design.code(together), strict=True)) if adds else {}
         groups = self.locate([*own, *(coded[term] for term in adds)])
         base = np.concatenate([np.arange(int(model.intercept)), *groups[: len(own)]])
         return self.solver.neighbours(base, [groups[i] for i in drops], groups[len(own) :])
+
+    def _refitted(self, model: Formula, drops: Sequence[int], adds: Sequence[Term]) -> Scores:
+        """Score neighbours as MASS does a negative binomial's: each coded as a model of its own."""
+        terms = model.terms
+        candidates = [terms, *(terms[:i] + terms[i + 1 :] for i in drops)]
+        candidates += [tuple(sorted([*terms, term], key=len)) for term in adds]
+        codings = [self.fit.design.code(candidate) for candidate in candidates]
+        self.locate(list(dict.fromkeys(chain(*codings))))
+        masks = np.zeros((len(codings), self.design.width), bool)
+        for mask, own in zip(masks, codings, strict=True):
+            mask[np.concatenate([np.arange(int(model.intercept)), *self.locate(own)])] = True
+        return self.solver.scores(masks)
 
     def _hold(self, codings: Sequence[Coding]) -> None:
         self.design = Design(self.fit.frame, self.fit.design.formula, codings)

@@ -128,7 +128,10 @@ def _iterate(
         lowest = np.minimum(lowest, deviance)
         if not done.any():
             continue
-        if family.link.limits and not downhill:
+        if family.link.limits and not family.discrete and not follows_r():
+            # A mean that is still sliding toward 0 has no maximum to reach.
+            converged &= np.abs(eta - before).max(axis=1) < 0.5
+        elif family.link.limits and not downhill:
             converged &= np.abs(eta).max(axis=1) < 1e8
         if len(weights) < len(live):
             weights = np.repeat(weights, len(live), axis=0)

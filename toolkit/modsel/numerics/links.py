@@ -1,4 +1,4 @@
-"""R's link functions. Like R's, they keep a mean one rounding unit inside its range."""
+"""R's link functions. Like R's, they keep a mean just inside its range."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -40,7 +40,7 @@ class Log(Link):
 
     def inverse(self, eta: Floats) -> Floats:
         mu = np.exp(eta)
-        return np.maximum(mu, EPSILON, out=mu)
+        return np.maximum(mu, 1e-100, out=mu)  # R's floor of 2e-16 would spoil a tiny response
 
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return mu
