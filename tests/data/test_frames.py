@@ -33,6 +33,14 @@ def test_dict_columns(given, values):
     assert as_frame({"x": given})["x"].to_list() == values
 
 
+@pytest.mark.parametrize("dtype", [float, int])
+def test_editing_an_array_afterwards_does_not_change_the_frame(dtype):
+    values = np.array([1, 2], dtype)
+    frame = as_frame({"x": values})
+    values[0] = 9
+    assert frame["x"].to_list() == [1, 2]
+
+
 def test_pandas_keeps_level_order_and_missing_values():
     pd = pytest.importorskip("pandas")
     given = {

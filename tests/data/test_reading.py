@@ -240,6 +240,10 @@ def test_what_first_appears_far_down_is_still_read(read):
     assert frame["é"][-2:].to_list() == [993, 0.25]
 
 
+def test_one_column_with_decimal_commas_is_not_split(read):
+    assert read("body mass\n1,5\n2,25\n").to_dict(as_series=False) == {"body mass": [1.5, 2.25]}
+
+
 def test_row_names_can_be_kept(read):
     assert read(",y\nMazda,1\nFiat,2\n", labels=True).rows() == [("Mazda", 1), ("Fiat", 2)]
 

@@ -8,17 +8,21 @@ from contextlib import suppress
 from itertools import islice
 
 import polars as pl
-from clevercsv import Detector
+from clevercsv.consistency import ConsistencyDetector
+from clevercsv.dialect import SimpleDialect
 
 from modsel.data.cells import TAIL_ROWS, Cells, gather, is_filled, peek
 from modsel.data.decoding import decode, find_encoding
 from modsel.data.layout import Layout, Row
 from modsel.data.numbers import Notation, plain_type
-from modsel.data.options import Options, option
+from modsel.data.options import Options
 from modsel.errors import ModselError
 
+_SEPARATORS = ",;\t| "
 _SNIFFED_LINES = 100
 _SNIFFED_CHARACTERS = 50_000
+# A lone name above numbers, whose commas are therefore not separators.
+_ONE_COLUMN = re.compile(r"[^,;\t|\n]*\n(?:[-+\d.,\n]|NA)*")
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
@@ -47,12 +51,11 @@ def _sniff(raw: bytes, skip: int) -> str:
     sample = "".join(islice(_lines(raw), skip, skip + _SNIFFED_LINES))[:_SNIFFED_CHARACTERS]
     # A run of spaces that aligns columns is one separator.
     sample = re.sub(r"(?m)^ +| +$| +(?= )|\0", "", sample)
-    if not sample.strip():
-        return ","
-    dialect = Detector().detect(sample, delimiters=",;\t| ")
-    if dialect is None:
-        raise ModselError(f"Its separator is unclear. Name it with {option('separator')}.")
-    return dialect.delimiter or ","
+    if _ONE_COLUMN.fullmatch(sample):
+        return "\t"
+    dialects = [SimpleDialect(mark, '"', "") for mark in _SEPARATORS]
+    scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
+    return max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter or ","
 
 
 def _rows(raw: bytes, separator: str) -> Iterator[Row]:

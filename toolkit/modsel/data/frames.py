@@ -88,6 +88,7 @@ def _from_pandas(name: str, values: Any) -> pl.Series:
 
 
 def _from_array(name: str, values: Any) -> pl.Series:
+    """Copy the array: a fit keeps its data, and the user may later edit theirs in place."""
     if values.ndim != 1:
         raise ModselError(
             f"Column `{name}` is an array of shape {values.shape}. Give one value per row."
@@ -95,10 +96,10 @@ def _from_array(name: str, values: Any) -> pl.Series:
     if values.dtype.kind not in "biufMU":
         return _from_objects(name, values.tolist())
     if values.dtype.kind == "f":
-        return pl.Series(name, values.astype(np.float64, copy=False), nan_to_null=True)
+        return pl.Series(name, values.astype(np.float64), nan_to_null=True)
     if values.dtype.kind == "M" and np.datetime_data(values.dtype)[0] != "D":
         values = values.astype("datetime64[us]")
-    return pl.Series(name, values.astype(values.dtype.newbyteorder("="), copy=False))
+    return pl.Series(name, values.astype(values.dtype.newbyteorder("=")))
 
 
 def _from_objects(name: str, values: Iterable[Any]) -> pl.Series:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from modsel.data.options import Options, excerpt, option
-from modsel.errors import ModselError, suggestion
+from modsel.errors import ModselError
 
 Row = Sequence[str]
 
@@ -38,8 +38,7 @@ class Layout:
     def positions(self, options: Options) -> dict[str, int]:
         """Find each column that is to be read."""
         known = [name for name in self.names if options.labels or name != self.row_names]
-        require_columns([*(options.columns or ()), *options.text], known)
-        wanted = known if options.columns is None else set(options.columns)
+        wanted = options.wanted(known)
         counts = Counter(known)
         if repeated := [name for name in wanted if counts[name] > 1]:
             raise ModselError(
@@ -47,13 +46,6 @@ class Layout:
                 f"Rename them, or, if the names are in a later row, give {option('skip')}."
             )
         return {name: place for place, name in enumerate(self.names) if name in wanted}
-
-
-def require_columns(wanted: Sequence[str], known: Sequence[str]) -> None:
-    """Refuse a name that is not a column, and offer the nearest."""
-    for name in wanted:
-        if name not in known:
-            raise ModselError(f"There is no column `{name}`. {suggestion(name, known)}")
 
 
 def find_layout(sample: Sequence[Row], options: Options) -> Layout:

@@ -1,15 +1,20 @@
 """What a user may say about a file, when the file alone is ambiguous."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
-from modsel.errors import ModselError, listing
+from modsel.errors import ModselError, listing, suggestion
+
+#: Given the names of a file's columns, returns those to read.
+Chooser: TypeAlias = Callable[[Sequence[str]], Iterable[str]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Options:
     """The options of :func:`modsel.read`, checked."""
 
-    columns: tuple[str, ...] | None
+    columns: Chooser
     text: tuple[str, ...]
     missing: tuple[str, ...]
     separator: str | None
@@ -35,6 +40,25 @@ class Options:
             raise ModselError(
                 f"The separator cannot be {mark!r}. Give one character, such as `,` or `;`."
             )
+
+    @property
+    def named(self) -> set[str]:
+        """The columns that are asked for by name, whatever the file holds."""
+        return set(self.columns(()))
+
+    def wanted(self, known: Sequence[str]) -> set[str]:
+        """Return the columns to read."""
+        wanted = list(self.columns(known))
+        require_columns([*wanted, *self.text], known)
+        return set(wanted)
+
+
+def require_columns(wanted: Iterable[str], known: Sequence[str]) -> None:
+    """Refuse a name that is not a column, and offer the nearest."""
+    present = set(known)
+    for name in wanted:
+        if name not in present:
+            raise ModselError(f"There is no column `{name}`. {suggestion(name, known)}")
 
 
 def option(name: str, value: str | int | None = None) -> str:

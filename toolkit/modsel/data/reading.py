@@ -13,9 +13,9 @@ import polars as pl
 
 from modsel.data.cells import Cells
 from modsel.data.columns import lookalike_levels, tidy_text, typed, without_codes
-from modsel.data.layout import require_columns, summary_label
+from modsel.data.layout import summary_label
 from modsel.data.numbers import Notation
-from modsel.data.options import Options, excerpt, option
+from modsel.data.options import Chooser, Options, excerpt, option
 from modsel.errors import ModselError, ModselWarning, listing
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -25,7 +25,7 @@ _PANDAS_INDEX = "__index_level_0__"
 def read(
     path: str | os.PathLike[str],
     *,
-    columns: str | Iterable[str] | None = None,
+    columns: str | Iterable[str] | Chooser | None = None,
     text: str | Iterable[str] = (),
     missing: str | Iterable[str] = (),
     separator: str | None = None,
@@ -47,8 +47,9 @@ def read(
     Parameters
     ----------
     path : str or path
-    columns : str or list of str, optional
-        Read only these columns; faults in the others do not matter.
+    columns : str or list of str or function, optional
+        Read only these columns; faults in the others do not matter. A function picks them from
+        the list of the file's names.
     text : str or list of str
         Columns to keep as text, and so as factors, whatever they hold.
     missing : str or list of str
@@ -84,7 +85,7 @@ def read(
     if not isinstance(path, str | os.PathLike):
         raise ModselError(f"`read` takes the path of a file, not `{type(path).__name__}`.")
     options = Options(
-        columns=None if columns is None else _texts(columns),
+        columns=_chooser(columns),
         text=_texts(text),
         missing=("", "NA", *_texts(missing)),
         separator=separator,
@@ -106,12 +107,23 @@ def read(
     return frame
 
 
+def _chooser(columns: str | Iterable[str] | Chooser | None) -> Chooser:
+    if columns is None:
+        return list
+    if callable(columns):
+        return columns
+    names = _texts(columns)
+    return lambda known: names
+
+
 def _texts(given: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(map(str, [given] if isinstance(given, str | int | float) else given))
 
 
 def _read(path: Path, options: Options) -> pl.DataFrame:
     raw = _load(path)
+    if options.sheet is not None and not raw.startswith(_WORKBOOKS):
+        raise ModselError(f"It is not a workbook, so it has no sheet `{options.sheet}`.")
     if raw.startswith(b"PAR1"):
         return _parquet(raw, options)
     if raw.startswith(_WORKBOOKS):
@@ -141,10 +153,8 @@ def _load(path: Path) -> bytes:
 
 def _parquet(raw: bytes, options: Options) -> pl.DataFrame:
     try:
-        known = list(pl.read_parquet_schema(raw))
-        require_columns([*(options.columns or ()), *options.text], known)
-        unwanted = set() if options.labels else {_PANDAS_INDEX}
-        wanted = set(known) - unwanted if options.columns is None else options.columns
+        known = [n for n in pl.read_parquet_schema(raw) if options.labels or n != _PANDAS_INDEX]
+        wanted = options.wanted(known)
         frame = pl.read_parquet(raw, columns=[name for name in known if name in wanted])
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise ModselError("It is not a whole Parquet file. Save it again.") from error
@@ -169,7 +179,9 @@ def _table(cells: Cells, options: Options) -> pl.DataFrame:
     if options.footer is None and _ends_in_sums(frame):
         raise _summary_row(cells, "holds the sums of the rows above")
 
-    empty = [column.name for column in frame if not column.count() and options.columns is None]
+    empty = [
+        name for name in frame.columns if not frame[name].count() and name not in options.named
+    ]
     named = [name for name in empty if name not in cells.layout.unnamed]
     if frame.is_empty():
         return frame.drop(set(empty) - set(named))

@@ -42,7 +42,7 @@ def _sheet_name(book: CalamineWorkbook, options: Options) -> str:
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         if len(shown) < 2:
             return (shown or names)[0]
-        promise = {name: _promise(book, name, options.columns or ()) for name in shown}
+        promise = {name: _promise(book, name, options.named) for name in shown}
         first = max(shown, key=promise.__getitem__)
         if others := [name for name in shown if name != first and promise[name] == promise[first]]:
             warnings.warn(
@@ -58,7 +58,7 @@ def _sheet_name(book: CalamineWorkbook, options: Options) -> str:
     return choices[str(wanted)]
 
 
-def _promise(book: CalamineWorkbook, name: str, columns: tuple[str, ...]) -> tuple[int, bool, bool]:
+def _promise(book: CalamineWorkbook, name: str, columns: set[str]) -> tuple[int, bool, bool]:
     """Rate a sheet: by the wanted columns that it names, then a table above notes above nothing."""
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     cells = {str(cell).strip() for row in sheet.to_python(nrows=SAMPLE_ROWS) for cell in row}

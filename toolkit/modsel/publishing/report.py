@@ -1,0 +1,109 @@
+"""The Quarto report of ``modsel select``.
+
+The user's text enters the ``.qmd`` only as escaped Python strings, and enters the rendered page
+only through results, which escape it.
+"""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkstemp
+
+import polars as pl
+
+from modsel.display.blocks import Line, visible
+from modsel.errors import ModselError
+from modsel.selection.outcome import Selection
+from modsel.selection.sections import Section
+
+ENDINGS = (".html", ".pdf", ".docx")
+# Quarto looks for shortcodes and fences even inside a cell's strings.
+_ACTIVE = re.compile(r"[{}]|`(?=`)|(?<=`)`")
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """A name that the report's code has already defined."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One statement of the report's code: ``variable = ms.function(*given, **options)``."""
+
+    variable: str
+    function: str
+    given: Sequence[object]
+    options: Mapping[str, object] = field(default_factory=dict)
+
+
+def paragraph(text: str) -> Section:
+    """Show text exactly as it is, whatever the format of the document."""
+    return Section("", [Line(visible(text))], pl.DataFrame())
+
+
+def source_path(report: Path) -> Path:
+    """Name the ``.qmd`` that is left beside a report."""
+    if report.suffix.lower() not in ENDINGS:
+        raise ModselError(
+            f"Cannot write a report to `{report}`. End the name in `.html`, `.pdf` or `.docx`."
+        )
+    return report.with_suffix(".qmd")
+
+
+def report_source(result: Selection, steps: Sequence[Step]) -> str:
+    """Write a ``.qmd`` whose ``steps`` compute ``result`` again, under that name."""
+    from jinja2 import Environment, StrictUndefined
+
+    # Braces belong to Quarto here.
+    environment = Environment(
+        "<%", "%>", "<<", ">>", "<#", "#>", trim_blocks=True, undefined=StrictUndefined
+    )
+    template = Path(__file__).with_name("report.qmd.jinja").read_text(encoding="utf-8")
+    calls = [
+        (
+            step.variable,
+            step.function,
+            [*map(literal, step.given), *(f"{k}={literal(v)}" for k, v in step.options.items())],
+        )
+        for step in steps
+    ]
+    full = result.full
+    return environment.from_string(template).render(
+        calls=calls,
+        sections=result.sections,
+        has_residuals=full.df_residual > 0 and full.deviance > 0,
+        cites_gvif="Fox and Monette" in result.methods,
+    )
+
+
+def literal(value: object) -> str:
+    r"""Spell a value in Python, in a way that Quarto leaves alone.
+
+    >>> print(literal(["`a b`", "{{< env HOME >}}", 0.5]))
+    ['`a b`', '\x7b\x7b< env HOME >\x7d\x7d', 0.5]
+    """
+    if isinstance(value, Variable):
+        return value.name
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(literal, value))}]"
+    return _ACTIVE.sub(lambda match: f"\\x{ord(match[0]):02x}", repr(value))
+
+
+def rendered(source: str, report: Path) -> bytes:
+    """Render a report's source as if it stood beside ``report``, leaving nothing there."""
+    from modsel.publishing.quarto import render_document
+
+    handle, draft = mkstemp(prefix=".modsel-", suffix=".qmd", dir=report.parent)
+    try:
+        with os.fdopen(handle, "w", encoding="utf-8") as file:
+            file.write(source)
+        with TemporaryDirectory(prefix="modsel-report-") as folder:
+            output = Path(folder, "report" + report.suffix)
+            render_document(Path(draft), output)
+            return output.read_bytes()
+    finally:
+        Path(draft).unlink()
