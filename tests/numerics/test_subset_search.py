@@ -100,7 +100,7 @@ def no_shortcuts():
         patch.setattr(subset_search, "FEW_SUBSETS", 1)
         patch.setattr(branch_bound, "_WORTH_BOUNDING", 1)
         patch.setattr(branch_bound, "_FIRST_BATCH", 2)
-        patch.setattr(branch_bound, "_BATCH_VALUES", 1000)
+        patch.setattr(branch_bound, "BATCH_VALUES", 1000)
         patch.setattr(subset_tree, "_WORTH_FITTING", 150)
         yield
 

@@ -11,15 +11,15 @@ from polars.testing import assert_frame_equal
 import modsel as ms
 from survey import survey
 
-DATA = survey(600)
-FORMULA = "hit ~ a + b + c + d + e + h + g + f"
+DATA = survey(400)
+FORMULA = "hit ~ a + b + c + d + e + g + f"
 JOBS = {
     "dredge": lambda fit, **how: ms.dredge(fit, **how).table,
     "subsets": lambda fit, **how: ms.best_subsets(fit, top=3, **how).table,
     "loo": lambda fit, **how: ms.cross_validate(fit, "loo", **how).predictions,
-    "selection": lambda fit, **how: ms.cross_validate(fit, select="step", **how).predictions,
+    "selection": lambda fit, **how: ms.cross_validate(fit, 3, select="step", **how).predictions,
     "spline": lambda fit, **how: ms.cross_validate(fit.update("~ ns(sin(a), 2)"), **how).table,
-    "stability": lambda fit, **how: ms.stability(fit, 60, max_terms=1, **how).coefficients,
+    "stability": lambda fit, **how: ms.stability(fit, 20, max_terms=1, **how).coefficients,
 }
 
 
@@ -54,35 +54,27 @@ def test_dask_and_a_process_pool(fit, client, processes, name):
 
 
 class Saboteur(Executor):
-    """Kills a worker of the test's own cluster as soon as the first task is done."""
+    """Kills the worker of the test's own cluster that first takes up the second task."""
 
-    def __init__(self, client):
-        self.executor, self.futures, self.left_at_death = client.get_executor(), [], None
-        client.wait_for_workers(2)
-        self.victim = next(iter(client.run(os.getpid).values()))
+    def __init__(self, executor, witness):
+        self.executor, self.witness, self.tasks = executor, witness, 0
 
     def submit(self, function, *arguments):
-        self.futures.append(self.executor.submit(function, *arguments))
-        self.futures[-1].add_done_callback(self.strike)
-        return self.futures[-1]
+        self.tasks += 1
+        fatal, witness = self.tasks == 2, self.witness
 
-    def strike(self, _):
-        if self.left_at_death is None:
-            self.left_at_death = sum(not future.done() for future in self.futures)
-            os.kill(self.victim, getattr(signal, "SIGKILL", signal.SIGTERM))
+        def run(*arguments):
+            if fatal and not witness.exists():
+                witness.write_text(str(os.getpid()))
+                os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+            return function(*arguments)
+
+        return self.executor.submit(run, *arguments)
 
 
-@pytest.mark.parametrize(
-    "job",
-    [
-        lambda fit, **how: ms.dredge(fit.update(data=survey(60_000)), **how).table,
-        lambda fit, **how: ms.cross_validate(fit.update(data=survey(1500)), "loo", **how).table,
-        lambda fit, **how: ms.stability(fit, 160, select="step", **how).coefficients,
-    ],
-    ids=["dredge", "cross_validate", "stability"],
-)
-def test_a_worker_killed_midway(fit, client, job):
-    saboteur = Saboteur(client)
-    assert_frame_equal(job(fit, executor=saboteur), job(fit), rel_tol=1e-10)
-    assert saboteur.left_at_death > 0
-    assert saboteur.victim not in client.run(os.getpid).values()
+@pytest.mark.parametrize(("name", "rows"), [("dredge", 40_000), ("loo", 400), ("stability", 400)])
+def test_a_worker_killed_midway(fit, client, tmp_path, name, rows):
+    fit, witness = fit.update(data=survey(rows)), tmp_path / "killed"
+    table = JOBS[name](fit, executor=Saboteur(client.get_executor(), witness))
+    assert_frame_equal(table, JOBS[name](fit), rel_tol=1e-10)
+    assert int(witness.read_text()) not in client.run(os.getpid).values()

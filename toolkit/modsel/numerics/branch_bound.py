@@ -9,7 +9,7 @@ from modsel.numerics.leaderboard import Leaderboard
 from modsel.numerics.subset_tree import Nodes, Tree
 
 _FIRST_BATCH = 32
-_BATCH_VALUES = 1 << 16  # keeps a batch in the cache, and the waiting nodes to 2 MB a level
+BATCH_VALUES = 1 << 16  # keeps a batch in the cache, and the waiting nodes to 2 MB a level
 _WORTH_BOUNDING = 12  # fewer nodes than this are cheaper to split than to bound
 
 
@@ -31,13 +31,13 @@ class BranchAndBound:
     def __init__(
         self, system: Floats, free: Ints, widths: Ints, needs: Bools, held: Bools, rank: int
     ) -> None:
-        order, self._path_rss = _eliminate(system, widths, needs[np.ix_(free, free)])
+        order, self._path_rss = eliminate(system, widths, needs[np.ix_(free, free)])
         self._terms, self._widths = free[order], widths[order]
         self._held, self._rank = held, rank
         place = np.repeat(np.argsort(order), widths)
         columns = np.append(np.argsort(place, kind="stable"), len(place))
         self._tree = Tree(
-            system[np.ix_(columns, columns)],
+            system[np.ix_(columns, columns)][None],
             self._widths.tolist(),
             needs[np.ix_(self._terms, self._terms)],
         )
@@ -53,18 +53,18 @@ class BranchAndBound:
         tree = self._tree
         self._offer(board, np.tri(tree.depth + 1, tree.depth, -1, dtype=bool), self._path_rss)
         self._aim(board)
-        waiting = {0: (tree.root(), 1.0)}
+        waiting = {0: (tree.roots(), 1.0)}
         allowance = _FIRST_BATCH
 
         def room(level: int) -> int:
-            return max(1, min(allowance, _BATCH_VALUES // (tree.columns(level) + 4) ** 2))
+            return max(1, min(allowance, BATCH_VALUES // (tree.columns(level) + 4) ** 2))
 
         while waiting:
             crowded = [level for level, (pool, _) in waiting.items() if pool.number >= room(level)]
             leaves = self._sweep(waiting, max(crowded, default=min(waiting)), room)
             if leaves is not None and self._offer(board, leaves.kept, leaves.rss):
                 self._aim(board)
-            allowance = min(4 * allowance, _BATCH_VALUES)
+            allowance = min(4 * allowance, BATCH_VALUES)
             if waiting:
                 yield 1.0 - sum(share for _, share in waiting.values())
 
@@ -92,7 +92,7 @@ class BranchAndBound:
 
     def _aim(self, board: Leaderboard) -> None:
         size, rank = self._held.sum() + self._tree.depth, self._rank + self._widths.sum()
-        self._tree.aim(board.limits(), board.column_price(), int(size), int(rank))
+        self._tree.aim(board.limits()[None], board.column_price(), int(size), int(rank))
 
     def _offer(self, board: Leaderboard, kept: Bools, rss: Floats) -> bool:
         masks = np.tile(self._held, (len(kept), 1))
@@ -100,7 +100,7 @@ class BranchAndBound:
         return board.offer(masks, rss, self._rank + kept @ self._widths)
 
 
-def _eliminate(system: Floats, widths: Ints, needs: Bools) -> tuple[Ints, Floats]:
+def eliminate(system: Floats, widths: Ints, needs: Bools) -> tuple[Ints, Floats]:
     """Drop the term that costs least per column, again and again, but none that another needs.
 
     Return the terms, last dropped first, and the residual sums of the first 0, 1, ... of them.

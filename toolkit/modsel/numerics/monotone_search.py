@@ -12,6 +12,8 @@ import numpy as np
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.leaderboard import Leaderboard
 
+_NO_BOUND = -1e300  # finite, so that an infinite penalty still rules a rank out
+
 
 class _Node(NamedTuple):
     kept: Bools
@@ -47,7 +49,7 @@ def search_monotone(
         misfit, rank = measure(masks)
         sound = np.isfinite(misfit)
         board.offer(masks[sound], misfit[sound], rank[sound])
-        return np.where(sound, misfit, -np.inf), rank
+        return np.where(sound, misfit, _NO_BOUND), rank
 
     def hopeful(node: _Node) -> bool:
         least_rank = max(node.rank - widths[node.kept & ~node.held].sum(), 0)

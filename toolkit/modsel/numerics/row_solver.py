@@ -152,7 +152,9 @@ class RowSolver:
         refits = _read(solver, fit)
         # A held-out row whose mean is out of range must not hold the fit back.
         doubtful = ~fit.converged | fit.halved | (refits.separated & (start is not None))
-        return Refits(*(a.reshape(*shape, *a.shape[1:]) for a in refits)), doubtful.reshape(shape)
+        return Refits._make(a.reshape(*shape, *a.shape[1:]) for a in refits), doubtful.reshape(
+            shape
+        )
 
     def coefficients(self, mask: Bools, rows: Ints, solver: Solver) -> Floats:
         """Fit one model to some rows, and say no more than they do.
@@ -189,4 +191,4 @@ def _read(solver: GeneralisedSolver, fit: Iterate) -> Refits:
     restless = ((np.abs(fit.moved) > _RESTLESS) & (solver.response.weights > 0)).any(axis=1)
     separated = restless & solver.family.discrete & bool(solver.family.link.limits)
     coef = np.where((fit.converged | separated)[:, None], solver.design.uncentre(fit.coef), np.nan)
-    return Refits(coef, fit.kept, separated)
+    return Refits(coef, fit.kept, np.asarray(separated))

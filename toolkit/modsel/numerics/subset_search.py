@@ -7,6 +7,7 @@ transformations alone, until what is left is well conditioned or small enough to
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 from math import comb
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from modsel.numerics.least_squares import solve
 from modsel.numerics.triangle import invert, triangle_of
 
 FEW_SUBSETS = 512  # so few are quicker to measure one by one
-_LARGEST_INFLATION = 1e6  # variance inflation up to which the inverse keeps about ten digits
+LARGEST_INFLATION = 1e6  # variance inflation up to which the inverse keeps about ten digits
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,12 +94,13 @@ class _Search:
     def _examine(self, held: Bools, free: Bools) -> BranchAndBound | int | None:
         """Return the fast search of these subsets, or a term to decide first, or None if done."""
         terms, size = np.flatnonzero(free), int(held.sum())
+        if size > self._board.max_terms:
+            return None
         counts = range(min(len(terms), self._board.max_terms - size) + 1)
         if sum(comb(len(terms), count) for count in counts[:11]) <= FEW_SUBSETS:
-            additions = [list(added) for count in counts for added in combinations(terms, count)]
+            additions = _subsets_of(len(terms), counts[-1])
             masks = np.tile(held, (len(additions), 1))
-            for mask, added in zip(masks, additions, strict=True):
-                mask[added] = True
+            masks[:, terms] = additions
             self._measure(masks)
             return None
 
@@ -151,7 +153,7 @@ class _Search:
             basis.shape[1],
             np.bincount(owner[columns], minlength=len(held))[terms],
             triangle_of(np.column_stack([unit[:, columns], rest[:, -1]])),
-            np.maximum(_LARGEST_INFLATION**-0.5, 10 * self._floors[columns] / lengths[columns]),
+            np.maximum(LARGEST_INFLATION**-0.5, 10 * self._floors[columns] / lengths[columns]),
         )
 
     def _climb(self, held: Bools) -> None:
@@ -173,6 +175,16 @@ class _Search:
         rss, rank = self._problem.measure(masks)
         self._board.offer(masks, rss, rank)
         return self._board.objective.score(rss, rank)
+
+
+@lru_cache(maxsize=64)
+def _subsets_of(terms: int, most: int) -> Bools:
+    """Return a mask for each subset of at most so many terms, the smallest first."""
+    subsets = [list(held) for size in range(most + 1) for held in combinations(range(terms), size)]
+    masks = np.zeros((len(subsets), terms), dtype=bool)
+    for mask, held in zip(masks, subsets, strict=True):
+        mask[held] = True
+    return masks
 
 
 def _orthonormal(columns: Floats, floors: Floats) -> tuple[Floats, Ints, Floats]:

@@ -40,7 +40,7 @@ class Nodes(NamedTuple):
     system: Floats  # [[H, b], [b', -rss]]
     guess: Floats  # by undecided column: u, and the share of the column that the relaxation drops
     kept: Bools  # by term; true while undecided
-    cell: Ints  # where the terms and columns dropped so far lead in the flattened limits
+    cell: Ints  # the place in the flattened limits of the sample and of what it has dropped
     threshold: Floats  # the price above which the relaxation keeps a term
 
     @property
@@ -52,10 +52,10 @@ class Nodes(NamedTuple):
         return -self.system[:, -1, -1]
 
     def take(self, rows: Ints) -> "Nodes":
-        return Nodes(*[array.take(rows, axis=0) for array in self])
+        return self._make([array.take(rows, axis=0) for array in self])
 
     def join(self, other: "Nodes") -> "Nodes":
-        return Nodes(*map(np.concatenate, zip(self, other, strict=True)))
+        return self._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
 class Tree:
@@ -63,17 +63,17 @@ class Tree:
 
     Parameters
     ----------
-    system
-        ``[[H, b], [b', -rss]]`` of the model with every term.
+    systems
+        ``[[H, b], [b', -rss]]`` of the model with every term: one for each sample to be searched.
     widths
         The number of columns of each term.
     needs
         ``needs[i, j]`` says that term i may be kept only with term j.
     """
 
-    def __init__(self, system: Floats, widths: Sequence[int], needs: Bools) -> None:
+    def __init__(self, systems: Floats, widths: Sequence[int], needs: Bools) -> None:
         self.depth = len(widths)
-        self._system = system
+        self._systems = systems
         self._widths = list(widths)
         self._needs = needs if needs.any() else None
         self._starts = np.concatenate([[0], np.cumsum(widths, dtype=int)]).tolist()
@@ -90,18 +90,23 @@ class Tree:
         self._fitted: set[int] = set()
 
     def aim(self, limits: Floats, column_price: float, size: int, rank: int) -> None:
-        """Set the limits, by size and rank, given the size and rank of the model with all terms."""
+        """Set the limits by sample, size and rank, given the size and rank of the full model."""
         sizes = size - np.arange(self.depth + 1)[:, None]
-        self._limits = limits[sizes, rank - self._columns_dropped].ravel()
+        self._limits = limits[:, sizes, rank - self._columns_dropped].ravel()
         self._loosest = float(self._limits.max())
         self._column_price = column_price
 
-    def root(self) -> Nodes:
-        guess = np.zeros((1, 2, self._starts[-1]))
+    def roots(self) -> Nodes:
+        count = len(self._systems)
+        guess = np.zeros((count, 2, self._starts[-1]))
         guess[:, 1] = 0.5
-        threshold = np.array([self._column_price * self._narrowest])
-        kept = np.ones((1, self.depth), dtype=bool)
-        return Nodes(self._system[None], guess, kept, np.zeros(1, dtype=np.intp), threshold)
+        threshold = np.full(count, self._column_price * self._narrowest)
+        kept = np.ones((count, self.depth), dtype=bool)
+        return Nodes(self._systems, guess, kept, np.arange(count) * self._cells.size, threshold)
+
+    def origin(self, nodes: Nodes) -> Ints:
+        """Return each node's sample."""
+        return nodes.cell // self._cells.size
 
     def columns(self, level: int) -> int:
         """Count the columns still undecided at a level."""
@@ -126,13 +131,14 @@ class Tree:
             if len(hopeful) < nodes.number:
                 dropping = dropping.take(hopeful)
         if self._needs is not None:
-            keeping = keeping.take(nodes.kept[:, self._needs[level]].all(axis=1).nonzero()[0])
+            keeping = keeping.take(np.flatnonzero(nodes.kept[:, self._needs[level]].all(axis=1)))
         return keeping if dropping is None else keeping.join(dropping)
 
     def bound(self, nodes: Nodes, level: int) -> tuple[Nodes, Floats]:
         """Return the nodes with better guesses, and by how much each might yet beat the limits."""
         inverse, coefficients = nodes.system[:, :-1, :-1], nodes.system[:, -1, :-1]
         envelope = self._envelope(nodes, level)
+        envelope = envelope if len(envelope) == 1 else envelope[self.origin(nodes)]
         membership = self._membership[self._starts[level] :, level:]
         surcharge = self._column_price * self._excess[level:]
         threshold = nodes.threshold[:, None] + surcharge
@@ -176,24 +182,24 @@ class Tree:
         return improved, gaps[rows, widest] - least
 
     def _envelope(self, nodes: Nodes, level: int) -> Floats:
-        """Return a diagonal that is at least as large as every ``H`` of a level.
+        """Return, for each sample, a diagonal that is at least as large as every ``H`` of a level.
 
         A wide batch repays the fitting of a diagonal that is small where these nodes need it.
         """
         start = self._starts[level]
-        inverse = self._system[start:-1, start:-1]
-        if nodes.system.size > _WORTH_FITTING and level not in self._fitted:
+        inverse = self._systems[:, start:-1, start:-1]
+        shape = np.einsum("sii->si", inverse)
+        if len(shape) == 1 and nodes.system.size > _WORTH_FITTING and level not in self._fitted:
             self._fitted.add(level)
             variances = np.einsum("nii->ni", nodes.system)[:, :-1]
             costs = (nodes.system[:, -1, :-1] ** 2 / variances).mean(axis=0)
             weights = np.minimum(costs / self._column_price, 1.0) + 0.05
-            shape = _least_diagonal(inverse, weights / inverse.diagonal())
+            shape = _least_diagonal(inverse[0], weights / shape[0])[None]
         else:
             above = max((known for known in self._envelopes if known <= level), default=None)
             if above is not None and self.columns(level) > _STALE * self.columns(above):
-                return self._envelopes[above][start - self._starts[above] :]
-            shape = inverse.diagonal()
-        largest = np.linalg.eigvalsh(inverse / np.sqrt(np.outer(shape, shape)))[-1]
+                return self._envelopes[above][:, start - self._starts[above] :]
+        largest = np.linalg.eigvalsh(inverse / np.sqrt(shape[:, None] * shape[:, :, None]))[:, -1:]
         self._envelopes[level] = largest * shape
         return self._envelopes[level]
 

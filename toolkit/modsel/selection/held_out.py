@@ -131,7 +131,9 @@ def _run(cost: Cost, positions: Ints, task: _Task) -> _Part:
     for number in numbers[:, None]:
         choice = work.choose(np.flatnonzero(folds != number))
         group = Group(choice.columns, choice.mask[None])
-        refits = Refits(*(a[:, None] for a in choice.every_row.refit(group.masks, choice.solver)))
+        refits = Refits._make(
+            a[:, None] for a in choice.every_row.refit(group.masks, choice.solver)
+        )
         _check(choice.every_row, group, refits, task._replace(numbers=number), positions)
         parts.append(
             _predict(choice.every_row, refits, folds, number, cost)._replace(chosen=[choice.model])

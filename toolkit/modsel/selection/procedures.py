@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,7 +13,10 @@ from modsel.errors import ModselError, check_choice
 from modsel.formula.design import Design
 from modsel.formula.terms import Term
 from modsel.models.fit import Fit
-from modsel.numerics.arrays import Bools, Ints
+from modsel.models.linear import LinearFit
+from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.bootstrap_search import BootstrapSearch
+from modsel.numerics.leaderboard import Objective
 from modsel.numerics.row_solver import RowSolver
 from modsel.numerics.solvers import Solver
 from modsel.selection.criteria import Criterion
@@ -20,13 +24,15 @@ from modsel.selection.dredging import all_subsets
 from modsel.selection.enumeration import SubsetRules
 from modsel.selection.members import NULL_MODEL, Subsets
 from modsel.selection.model_set import ModelSet
-from modsel.selection.refitting import Columns, Recipe, row_solver
+from modsel.selection.refitting import Columns, Key, Recipe, row_solver
 from modsel.selection.stepwise import step_aic
 from modsel.selection.subset_space import Goal, SubsetSpace
 
 #: ``"subsets"``, ``"step"``, or a function from a fit to a fit or to a search's result.
 Selection: TypeAlias = str | Callable[[Fit], Any]
 
+_FEW_TERMS = 6  # up to here, one batch of all subsets of a GLM is quicker than a search
+_MOST_TOGETHER = 40  # columns; a larger search costs more than its calls do
 _SPELLINGS = {"best_subsets": "subsets", "dredge": "subsets", "step_aic": "step"}
 
 
@@ -43,10 +49,29 @@ class Choice(NamedTuple):
     solver: Solver
 
 
+class Picks(NamedTuple):
+    """The models that some samples chose, with their coefficients over the same columns."""
+
+    models: Sequence[Any]
+    keys: Sequence[Key]
+    names: Sequence[str]
+    coef: Floats
+
+
 class Procedure(ABC):
     @abstractmethod
     def choose(self, rows: Ints) -> Choice:
         """Choose a model from these rows alone."""
+
+    def pick(self, rows: Ints) -> Picks:
+        """Choose a model from these rows, and estimate it."""
+        model, columns, mask, every_row, solver = self.choose(rows)
+        coef = every_row.coefficients(mask, rows, solver)
+        return Picks([model], columns.keys, columns.names, coef[None])
+
+    def pick_together(self, samples: Ints) -> tuple[list[Picks], Ints]:
+        """Settle at once what samples can be, and return the others."""
+        return [], samples
 
     def samples_per_task(self, rows: int) -> int:
         return min(max(20_000 // rows, 1), 16)
@@ -106,9 +131,7 @@ class Ranking(Procedure):
         return choice
 
     def describe(self, model: Any) -> tuple[str, Sequence[str]]:
-        name, terms = super().describe(
-            [self.labels[i] for i in np.flatnonzero(self.present[model])]
-        )
+        name, terms = super().describe(list(compress(self.labels, self.present[model])))
         return name if self.names is None else self.names[model], terms
 
 
@@ -127,12 +150,35 @@ class Searching(Procedure):
         solver = every_row.on(rows)
         present = self.space.search(solver, Goal(criterion, every_row.family))[0]
         masks = self.space.columns(present)
-        if not len(masks) or (every_row.tol and solver.scores(masks).loglik[0] == np.inf):
+        if not len(masks):
             raise _unrankable(criterion)
-        return Choice(self.terms(present[0]), self.columns, masks[0], every_row, solver)
+        return Choice(self._terms(present[0]), self.columns, masks[0], every_row, solver)
 
-    def terms(self, present: Bools) -> tuple[str, ...]:
-        return tuple(self.labels[i] for i in np.flatnonzero(present).tolist())
+    def pick_together(self, samples: Ints) -> tuple[list[Picks], Ints]:
+        columns, space, rows = self.columns, self.space, samples.shape[1]
+        if not self._can_batch(rows):
+            return [], samples
+        penalty = Goal(self.criterion, columns.solver.family).penalty(len(space.owner))
+        search = BootstrapSearch(
+            columns.solver, space.owner, space.needs, space.forced, space.max_terms
+        )
+        settled, present, coef = search.run(samples, Objective(penalty, rows))
+        models = list(map(self._terms, present))
+        return [Picks(models, columns.keys, columns.names, coef)], samples[~settled]
+
+    def samples_per_task(self, rows: int) -> int:
+        width = len(self.space.owner) + 1
+        together = min(1_000_000 // (rows * width), 1_000_000 // width**3, 1000)
+        return max(together * self._can_batch(rows), super().samples_per_task(rows))
+
+    def _can_batch(self, rows: int) -> bool:
+        width, free = len(self.space.owner), not self.space.forced.all()
+        return (
+            self.columns.solver.tol is not None and free and width <= min(_MOST_TOGETHER, rows - 4)
+        )
+
+    def _terms(self, present: Bools) -> tuple[str, ...]:
+        return tuple(compress(self.labels, present.tolist()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -248,9 +294,8 @@ def from_fit(
             step_aic, lower=lower, direction="backward", criterion=chosen.name, c_hat=chosen.c_hat
         )
         return Calling(Recipe.of(fit), step, rules.terms, relearn, sealed=False)
-    if len(labels) > (10 if getattr(fit, "prepared", None) is None else 6) and (
-        posed := SubsetSpace.of(fit, rules)
-    ):
+    worth_it = isinstance(fit, LinearFit) or len(labels) > _FEW_TERMS
+    if worth_it and (posed := SubsetSpace.of(fit, rules)):
         return Searching(
             Columns.of(fit, posed[1].design, relearn=relearn), posed[0], chosen, labels
         )

@@ -25,6 +25,9 @@ from modsel.numerics.families import Family, Response
 from modsel.numerics.row_solver import RowSolver, rows_of
 from modsel.rlang.nodes import Call, walk
 
+#: What identifies a column across designs.
+Key = frozenset[tuple[str, str]]
+
 #: The functions that learn constants from the data. These two learn only a change of basis.
 _REBASERS = {"poly", "scale"}
 _LEARNERS = _REBASERS | {"bs", "ns", "cut", "quantile", "range"}
@@ -61,7 +64,7 @@ def _method(fit: Fit) -> tuple[Family, float | None]:
 
 def learns_from_rows(formula: Formula) -> bool:
     """Tell whether other rows could change the model, by moving its knots or the like."""
-    terms = set(map(frozenset, formula.terms)) | ({frozenset()} if formula.intercept else set())
+    terms = {frozenset(term) for term in [*formula.terms, *[()] * formula.intercept]}
     for label, node in formula.variables.items():
         if label == formula.response or not isinstance(node, Call):
             continue
@@ -136,7 +139,7 @@ class Columns:
     solver: RowSolver
     codings: Sequence[Coding]
     names: Sequence[str]
-    keys: Sequence[frozenset[tuple[str, str]]]
+    keys: Sequence[Key]
     recipe: Recipe | None
 
     @classmethod

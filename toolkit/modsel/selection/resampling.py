@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,6 @@ from modsel.models.comparable import check_fit
 from modsel.models.fit import Fit
 from modsel.models.linear import LinearFit
 from modsel.models.tables import frame_of
-from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.sampling import RandomStream
 from modsel.selection import procedures
 from modsel.selection.dredging import dredge
@@ -29,8 +28,8 @@ from modsel.selection.enumeration import SubsetRules
 from modsel.selection.members import Subsets
 from modsel.selection.model_set import ModelSet
 from modsel.selection.options import check_count, stream_for
-from modsel.selection.procedures import Procedure, Selection
-from modsel.selection.refitting import quietly
+from modsel.selection.procedures import Picks, Procedure, Selection
+from modsel.selection.refitting import Key, quietly
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -42,8 +41,6 @@ MAX_RESAMPLES = 1_000_000
 MOST_WEIGHED = 1 << 18, 1 << 13
 _MOST_PRINTED = 10
 _BOUNDLESS = 1e300
-
-Key = frozenset[tuple[str, str]]
 
 
 def stability(
@@ -112,7 +109,7 @@ def stability(
         designs, labels, rows = [fit.design], [":".join(term) for term in rules.terms], fit.nobs
 
     with quietly():
-        original = _pick(procedure, np.arange(rows))
+        original = procedure.pick(np.arange(rows))
         tasks = _tasks(stream, rows, resamples, procedure)
         parts = run_jobs(
             partial(_run, procedure, rows), tasks, executor=executor, label="Resampling"
@@ -145,15 +142,6 @@ def stability(
     )
 
 
-class _Picks(NamedTuple):
-    """The models that some samples picked, with their coefficients over the same columns."""
-
-    models: Sequence[Any]
-    keys: Sequence[Key]
-    names: Sequence[str]
-    coef: Floats
-
-
 def _tasks(
     stream: RandomStream, rows: int, resamples: int, procedure: Procedure
 ) -> list[tuple[RandomStream, int]]:
@@ -169,24 +157,17 @@ def _tasks(
 
 def _run(
     procedure: Procedure, rows: int, task: tuple[RandomStream, int]
-) -> tuple[list[_Picks], list[str]]:
+) -> tuple[list[Picks], list[str]]:
     stream, count = task
     # A task may be run twice, if its worker dies.
     samples = deepcopy(stream).sample(rows, rows * count, replace=True).reshape(count, rows)
-    picks, failures = [], []
-    for sample in samples:
+    (picks, others), failures = procedure.pick_together(samples), []
+    for sample in others:
         try:
-            picks.append(_pick(procedure, sample))
+            picks.append(procedure.pick(sample))
         except ModselError as error:
             failures.append(str(error))
     return picks, failures
-
-
-def _pick(procedure: Procedure, rows: Ints) -> _Picks:
-    model, columns, mask, every_row, solver = procedure.choose(rows)
-    return _Picks(
-        [model], columns.keys, columns.names, every_row.coefficients(mask, rows, solver)[None]
-    )
 
 
 def _frequencies(
@@ -224,11 +205,12 @@ def _frequencies(
 
 
 def _coefficients(
-    original: _Picks, picks: Sequence[_Picks], designs: Sequence[Design], level: float
+    original: Picks, picks: Sequence[Picks], designs: Sequence[Design], level: float
 ) -> tuple[pl.DataFrame, list[str]]:
     """Summarise each coefficient over the samples, and say where some could not be estimated."""
     names: dict[Key, str] = {}
-    for source in (*designs, original, *picks):
+    sources: list[Design | Picks] = [*designs, original, *picks]
+    for source in sources:
         for key, name in zip(source.keys, source.names, strict=True):
             names.setdefault(key, name)
     places = {key: place for place, key in enumerate(names)}

@@ -37,19 +37,23 @@ class Goal:
     by_size: bool = False
     variance: float | None = None
 
-    def board(self, solver: Solver, terms: int, max_terms: int) -> Leaderboard:
-        ranks = np.arange(solver.width + 1)
-        penalty = self.criterion.rate(Scores(0.0 * ranks, ranks, 0.0 * ranks), self.family).score
+    def penalty(self, width: int) -> Floats:
+        """Return the criterion's penalty for each rank up to ``width``."""
+        ranks, zeros = np.arange(width + 1), np.zeros(width + 1)
+        penalty = self.criterion.rate(Scores(zeros, ranks, zeros), self.family).score
         # A size at which AICc is undefined still has a best subset.
         beyond = np.nanmax(penalty, initial=0) + _FAR_WORSE * ranks if self.by_size else np.inf
-        penalty = np.maximum.accumulate(np.where(np.isnan(penalty), beyond, penalty))
+        return np.maximum.accumulate(np.where(np.isnan(penalty), beyond, penalty))
+
+    def board(self, solver: Solver, terms: int, max_terms: int) -> Leaderboard:
+        ranks, penalty = np.arange(solver.width + 1), self.penalty(solver.width)
         if not isinstance(solver, LinearSolver):
             objective, largest = Objective(penalty, 1.0, logarithmic=False), np.inf
         else:
             saturated = np.where(ranks < solver.nobs, 0.0, np.inf)
             objective = Objective(penalty + saturated, solver.nobs)
             if self.variance is not None:
-                objective = Objective(2 * ranks + saturated, 1 / self.variance, logarithmic=False)
+                objective = Objective(2.0 * ranks + saturated, 1 / self.variance, logarithmic=False)
             largest = float(solver.factor[:, -1] @ solver.factor[:, -1])
         return Leaderboard(
             objective,
@@ -61,9 +65,9 @@ class Goal:
         )
 
     def misfit(self, solver: Solver, scores: Scores) -> Floats:
-        """Return what the leaderboard's objective adds a penalty to."""
+        """Return what the leaderboard adds a penalty to. A perfect fit can only lead its size."""
         if isinstance(solver, LinearSolver):
-            return scores.deviance
+            return np.where(self.by_size | (scores.loglik < np.inf), scores.deviance, np.inf)
         return -2 * self.criterion.rate(scores, self.family).loglik
 
 

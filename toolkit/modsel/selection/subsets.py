@@ -4,10 +4,11 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from modsel.display.blocks import Block, Line, Note
 from modsel.display.layouts import matrix_grid
@@ -18,7 +19,6 @@ from modsel.models.comparable import check_fit
 from modsel.models.fit import Fit
 from modsel.models.linear import LinearFit
 from modsel.models.tables import frame_of
-from modsel.numerics.arrays import Floats
 from modsel.numerics.solvers import Scores
 from modsel.selection.criteria import LABELS, Criterion, mallows
 from modsel.selection.dredging import all_subsets
@@ -138,9 +138,9 @@ def _by_listing(
         ) from None
     solver = every.pool.solver
     scores = solver.scores(every.masks, executor)
-    usable = ~np.isnan(scores.loglik) & ((scores.loglik < np.inf) | goal.by_size)
+    usable = (misfit := goal.misfit(solver, scores)) > -np.inf
     board = goal.board(solver, len(rules.terms), rules.max_terms)
-    board.offer(every.present[usable], goal.misfit(solver, scores)[usable], scores.rank[usable])
+    board.offer(every.present[usable], misfit[usable], scores.rank[usable])
     present = board.masks()
     if not len(present):
         return Subsets(rules.terms, present, every.pool, every.masks[:0])
@@ -228,12 +228,12 @@ class BestSubsets(Result):
         return self.goal.criterion.label if self.goal.variance is None else "Cp"
 
     @cached_property
-    def _statistics(self) -> dict[str, Floats]:
+    def _statistics(self) -> dict[str, NDArray[Any]]:
         full, scores, chosen = self.members.full, self.scores, self.goal.criterion
         criteria = [Criterion(kind, chosen.nobs, chosen.c_hat) for kind in LABELS]
         ratings = {criterion.name: criterion.rate(scores, full.family) for criterion in criteria}
         linear = isinstance(full, LinearFit)
-        columns = {"rss" if linear else "deviance": scores.deviance}
+        columns: dict[str, NDArray[Any]] = {"rss" if linear else "deviance": scores.deviance}
         columns |= {"k": ratings[chosen.name].k, "loglik": ratings[chosen.name].loglik}
         columns |= {name: rating.score for name, rating in ratings.items()}
         if linear:

@@ -108,7 +108,7 @@ def cross_validate(
             f"In {held.separated:,} of the fits the training rows are separated, so some "
             "predictions are near their limits, as in R."
         )
-    selections = ()
+    selections: tuple[tuple[int, int, str], ...] = ()
     if isinstance(procedure := subject.work, Procedure):
         selections = tuple(
             (r + 1, f + 1, procedure.describe(model)[0]) for r, f, model in held.chosen
@@ -185,10 +185,10 @@ def _fits_behind(models: ModelSet) -> list[Fit]:
     members, rankable = models.members, models.order[~np.isnan(models.rating.score)]
     if not isinstance(members, Subsets):
         return [members.fit(model) for model in rankable.tolist()]
-    used = members.present[rankable].any(axis=0)
-    if used.all():
+    used = np.flatnonzero(members.present[rankable].any(axis=0)).tolist()
+    if len(used) == len(members.terms):
         return [members.full]
-    terms = [term for term, held in zip(members.terms, used, strict=True) if held]
+    terms = [members.terms[i] for i in used]
     return [members.full.refit(members.full.design.formula.with_terms(terms))]
 
 
@@ -267,7 +267,10 @@ class Validation(Result):
         ``row`` is the position in the data, from 0; repeats and folds count from 1.
         """
         repeats, rows = np.nonzero(self.plan.folds != NEVER_HELD)
-        shared = {"repeat": repeats + 1, "fold": self.plan.folds[repeats, rows] + 1}
+        shared: dict[str, Floats | Ints] = {
+            "repeat": repeats + 1,
+            "fold": self.plan.folds[repeats, rows] + 1,
+        }
         shared |= {"row": self.positions[rows], "observed": self.cost.response.y[rows]}
         return frame_of(
             model=self.names.gather(np.repeat(np.arange(len(self.names)), len(rows))),
@@ -320,7 +323,8 @@ class Validation(Result):
     def _columns(self) -> dict[str, Floats]:
         by_repeat = [self._summarise(*pair) for pair in enumerate(self.plan.folds)]
         mse, cost, variance = np.mean(by_repeat, axis=0)
-        adjusted = cost + self.training - self.held.overall.mean(axis=1)
+        with np.errstate(invalid="ignore"):  # An impossible prediction has an infinite cost.
+            adjusted = cost + self.training - self.held.overall.mean(axis=1)
         rest = {"std_error": np.sqrt(variance), "adjusted": adjusted, "training": self.training}
         return {"mse": mse, self.cost.name: cost, **rest}
 
