@@ -71,6 +71,7 @@ all_subsets <- function(fit, criterion = "aicc", fixed = NULL, subset = NULL, ma
   before <- options(na.action = "na.fail")
   on.exit(options(before))
   offsets <- as.character(attr(terms(fit), "variables"))[1 + attr(terms(fit), "offset")]
+  fit$call$init.theta <- NULL # so that each candidate is what glm.nb gives for its formula
   rank <- c(aicc = "AICc", aic = "AIC", bic = "BIC")[[criterion]]
   arguments <- list(quote(fit), rank = rank, m.lim = c(NA, max_terms + length(offsets)))
   arguments$fixed <- c(fixed, offsets)

@@ -16,6 +16,13 @@ from modsel.conventions import r_conventions
 from strategies import RESPONSES
 
 NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[+-]\d+)?)")
+FAILED_ITERATION = [
+    "did not converge",
+    "numerically 0",
+    "cannot correct step size",
+    "no valid set of coefficients",
+    "limit reached",
+]
 
 TALLY = Counter()
 """How each comparison ended."""
@@ -71,7 +78,7 @@ def too_few_rows(case, fit, **_):
         return fit.nobs <= fit.k + 1
     if case.function == "step_aic" and "-Inf" in "".join(case.expected.get("text", [])):
         return True
-    return fit.df_residual == 0 and case.function != case.models[0].fitter
+    return fit.df_residual == 0 and case.function not in ("lm", "glm")
 
 
 def separation(case, data, fit, ask_r, **_):
@@ -115,15 +122,14 @@ def car_fails_on_gaps(case, fit, reply, **_):
 def r_does_not_converge(reply, **_):
     """R says that one of its fits ran away or ran out of steps; modsel goes on to the optimum."""
     said = " ".join([*reply["warnings"], reply.get("error", "")])
-    return re.search("did not converge|numerically 0|cannot correct step size", said)
+    return any(phrase in said for phrase in FAILED_ITERATION)
 
 
-def r_ends_worse(case, data, answer, **_):
-    """R returns a last step that raised the AIC. modsel has the same trace, and steps back."""
-    if case.function != "step_aic" or not answer or answer["text"] != case.expected.get("text"):
-        return False
-    with r_conventions() as cautions:
-        return compare(case, recompute(case, data)).passed and cautions
+def declared_departure(case, data, **_):
+    """Under R's conventions modsel gives R's answer, and says why it otherwise does not."""
+    with r_conventions() as cautions, suppress(ms.ModselError):
+        return case.expected and compare(case, recompute(case, data)).passed and cautions
+    return False
 
 
 def r_loses_columns(case, data, ask_r, **_):
@@ -156,10 +162,10 @@ EXCUSES = [
     too_few_rows,
     separation,
     printed_rounding_error,
+    declared_departure,
     zero_effect,
     car_fails_on_gaps,
     r_does_not_converge,
-    r_ends_worse,
     r_loses_columns,
     tied_candidates,
     ill_conditioned_vif,

@@ -5,7 +5,14 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from modsel.checking.grading.cases import Answer, Case, case_data, reference_cases, versions
+from modsel.checking.grading.cases import (
+    Answer,
+    Case,
+    case_data,
+    data_entries,
+    reference_cases,
+    versions,
+)
 from modsel.checking.grading.comparison import Grade, compare
 from modsel.checking.grading.oracle import Oracle
 from modsel.checking.grading.recomputing import recompute
@@ -95,12 +102,16 @@ def choose_cases(analysis: str | None, functions: str | Iterable[str] | None) ->
 
 def gather_data(cases: Sequence[Case]) -> tuple[dict[str, pl.DataFrame], dict[str, str]]:
     """Return the data sets of some cases by name, and the reason for each that is missing."""
-    frames, missing = {}, {}
+    frames, missing, failed = {}, {}, dict[str, str]()
     for name in sorted({case.data for case in cases}):
+        source = data_entries()[name].get("example", name)
         try:
-            frames[name] = case_data(name)
+            if source not in failed:  # A download that fails may take a while to do so.
+                frames[name] = case_data(name)
         except ModselError as error:
-            missing[name] = str(error)
+            failed[source] = str(error)
+        if source in failed:
+            missing[name] = failed[source]
     return frames, missing
 
 

@@ -73,7 +73,7 @@ class ExactFit(Result):
         rows = [
             (quantity, term, "NA", None)
             if true is None
-            else (quantity, term, f"{true:g}", _correct(value, true))
+            else (quantity, term, f"{true or 0:g}", _correct(value, true))
             for quantity, values in self.values.items()
             for (term, value), true in zip(_by_modsel(self.fit, quantity), values, strict=True)
         ]

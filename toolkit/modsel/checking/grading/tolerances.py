@@ -21,8 +21,6 @@ _COUNTS = {"nobs", "k", "df", "edf", "df_residual", "df_null"}
 _LIKELIHOODS = {"loglik", "aic", "aicc", "bic", "extract_aic", "score", "path_aic"}
 _AROUND_ONE = {"statistic", "r_squared", "adj_r_squared", "correlation", "cp"} | _LIKELIHOODS
 _DIFFERENCES = {"sum_sq", "mean_sq", "deviance", "fitted", "cooks_distance"}
-# modsel starts each of these refits from a neighbouring fit, so it too stops elsewhere than R.
-_WARM_STARTED = {"dredge", "importance", "model_avg", "cross_validate"}
 
 
 def relative_tolerance(case: Case, quantity: str, *, iterates_as_r: bool) -> float:
@@ -31,7 +29,7 @@ def relative_tolerance(case: Case, quantity: str, *, iterates_as_r: bool) -> flo
         return 0.0
     if not case.iterated:
         return DIRECT
-    if quantity in _LIKELIHOODS or (iterates_as_r and case.function not in _WARM_STARTED):
+    if quantity in _LIKELIHOODS or iterates_as_r:
         return SAME_ITERATION
     return OTHER_ITERATION
 
