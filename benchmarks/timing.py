@@ -104,9 +104,11 @@ def run_r(script: Path, *arguments: object) -> list[str]:
     if rscript is None:
         raise UnavailableError("R is missing")
     command = [rscript, "--vanilla", str(script), *map(str, arguments)]
+    # R fits with vector operations, which more BLAS threads only slow down, at times a hundredfold.
+    environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
     try:
         done = subprocess.run(
-            command, capture_output=True, text=True, timeout=PEER_PATIENCE_SECONDS
+            command, capture_output=True, text=True, env=environment, timeout=PEER_PATIENCE_SECONDS
         )
     except subprocess.TimeoutExpired:
         raise UnavailableError(f"peer stopped after {PEER_PATIENCE_SECONDS} s") from None

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import modsel as ms
+from modsel.numerics import bootstrap_search
 from modsel.numerics.sampling import RandomStream
 from survey import survey, wide
 
@@ -64,6 +65,29 @@ def test_it_equals_selecting_in_each_sample(fitter, options, select):
     result = ms.stability(fitter(DATA), 20, seed=3, level=0.9, **options)
     fits = by_refitting(lambda data: select(fitter(data)), DATA, 20, 3)
     assert_summarises(result, fits, select(fitter(DATA)))
+
+
+@pytest.mark.parametrize("most_nodes", [10, 5000])
+@pytest.mark.parametrize(
+    ("formula", "rows"),
+    [
+        ("y ~ .", 120),
+        ("y ~ I(x0 + 1e7) + x1 * x2 + x3 + x4 + x5", 40),
+        ("y ~ 0 + x0 + x1 + x2 + x3 + x4 + x5 + x6", 40),
+        ("y ~ x0 + x1 + I(x1 + 1e-4 * x2) + x3", 40),
+        ("y ~ x0 + x1 + x2 + x3 + x4 + x5 + x6", 13),
+    ],
+    ids=["many terms", "offset", "no intercept", "collinear", "few rows"],
+)
+def test_samples_searched_together_or_alone(monkeypatch, formula, rows, most_nodes):
+    monkeypatch.setattr(bootstrap_search, "_MOST_NODES", most_nodes)
+    data = wide(rows, 22)
+
+    def best(data):
+        return ms.best_subsets(ms.lm(formula, data), "bic").best
+
+    result = ms.stability(ms.lm(formula, data), 30, criterion="bic", level=0.9)
+    assert_summarises(result, by_refitting(best, data, 30, 1), best(data))
 
 
 def test_frequencies_are_those_of_a_loop_in_r():

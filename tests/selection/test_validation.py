@@ -126,9 +126,8 @@ def test_families_that_aic_cannot_compare():
         "poisson": ms.glm("count ~ a", DATA, family="poisson"),
     }
     table = ms.cross_validate(fits).table
-    assert dict(zip(table["model"], table["mse"], strict=True)) == {
-        name: ms.cross_validate(fit).mse for name, fit in fits.items()
-    }
+    alone = {name: ms.cross_validate(fit).mse for name, fit in fits.items()}
+    assert dict(table.select("model", "mse").rows()) == pytest.approx(alone, rel=1e-12)
     with pytest.raises(ms.ModselError, match="different rows"):
         ms.cross_validate([ms.lm("y ~ a", DATA), ms.lm("y ~ b", DATA.head(40))])
 

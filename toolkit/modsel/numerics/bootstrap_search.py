@@ -39,7 +39,7 @@ class BootstrapSearch:
     max_terms: int
 
     def run(self, samples: Ints, objective: Objective) -> Winners:
-        """Search the samples, which are rows of row numbers, but for ill-conditioned or hard ones."""
+        """Search the samples, each a row of row numbers, but for ill-conditioned or hard ones."""
         terms = self._order()
         columns = self._columns(terms)
         factors, shift, settled = self._factors(samples, columns)
@@ -77,7 +77,7 @@ class BootstrapSearch:
         """Return the factors of the well-conditioned samples, the centring, and which they are."""
         solver = self.solver
         assert solver.tol is not None
-        matrix = solver.with_target
+        matrix = np.vstack([solver.columns, solver.target])
         shift = matrix.mean(axis=1) * solver.intercept
         shift[0] = 0.0
         order, roots = np.append(columns, -1), np.sqrt(solver.response.weights)

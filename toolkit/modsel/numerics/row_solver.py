@@ -59,17 +59,21 @@ class RowSolver:
             design = WeightedDesign(self.columns.take(rows, axis=1), self.intercept)
             return GeneralisedSolver(design, self.family, rows_of(self.response, rows))
         weights = None if self.response.unweighted else self.response.weights[rows]
-        factor = triangulate(
-            [Rows.of(self.with_target.take(rows, axis=1), weights)], self.intercept
-        )
         logs = 0.0 if weights is None else float(np.log(weights).sum())
-        return LinearSolver(factor, len(rows), logs, self.tol)
+        return LinearSolver(self._factor(rows, weights), len(rows), logs, self.tol)
 
     @cached_property
-    def with_target(self) -> Floats:
-        """The columns and, as the last of them, the response less its offset."""
+    def target(self) -> Floats:
+        """The response less its offset."""
         y, offset = self.response.y, self.response.offset
-        return np.vstack([self.columns, y if offset is None else y - offset])
+        return y if offset is None else y - offset
+
+    def _factor(self, rows: Ints, weights: Floats | None) -> Floats:
+        def fill(part: slice, out: Floats) -> None:
+            self.columns.take(rows[part], axis=1, out=out[:-1], mode="clip")
+            out[-1] = self.target[rows[part]]
+
+        return triangulate([Rows(len(rows), len(self.columns) + 1, fill, weights)], self.intercept)
 
     def means(self, coef: Floats) -> Floats:
         """Predict every row from each set of coefficients."""
@@ -88,7 +92,7 @@ class RowSolver:
 
     @cached_property
     def _unweighted_factor(self) -> Floats:
-        return triangulate([Rows.of(self.with_target)], self.intercept)
+        return self._factor(np.arange(self.count), None)
 
     def refit(self, masks: Bools, solver: Solver) -> Refits:
         """Fit each model with a solver that ``on`` gave."""
@@ -128,7 +132,7 @@ class RowSolver:
         )
         spread = columns.T @ whole.root
         slack = 1 - weights * np.vecdot(spread, spread)
-        residuals = self.with_target[-1, rows] - whole.coef @ columns
+        residuals = self.target[rows] - whole.coef @ columns
         spread *= (weights * residuals / np.maximum(slack, _LEAST_SLACK))[:, :, None]
         coef = whole.coef[:, None] - spread @ whole.root.mT
         kept = np.repeat(whole.kept[:, None], len(rows), axis=1)

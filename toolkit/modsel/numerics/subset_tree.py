@@ -52,10 +52,10 @@ class Nodes(NamedTuple):
         return -self.system[:, -1, -1]
 
     def take(self, rows: Ints) -> "Nodes":
-        return self._make([array.take(rows, axis=0) for array in self])
+        return Nodes._make([array.take(rows, axis=0) for array in self])
 
     def join(self, other: "Nodes") -> "Nodes":
-        return self._make(map(np.concatenate, zip(self, other, strict=True)))
+        return Nodes._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
 class Tree:

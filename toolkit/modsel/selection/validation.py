@@ -153,8 +153,7 @@ def _given(models: object) -> _Subject:
     names = [str(name) for name, _ in named]
     if len(set(names)) < len(names):
         raise ModselError("Two of the models have the same formula. Name them in a dict.")
-    if len(fits) > 1:
-        check_comparable(dict(zip(names, fits, strict=True)), likelihoods=False)
+    check_comparable(dict(zip(names, fits, strict=True)), likelihoods=False)
     return _Subject(fits, [procedures.single(fit, relearn=True) for fit in fits], pl.Series(names))
 
 
