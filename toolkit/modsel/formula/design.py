@@ -1,6 +1,7 @@
 """The frozen design: which columns a model has, their names, and how to fill them in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cache, cached_property, lru_cache, partial
 from itertools import accumulate, product
 from math import prod
@@ -16,6 +17,7 @@ from modsel.formula.frame import WEIGHTS, ModelFrame
 from modsel.formula.terms import Formula, Term
 from modsel.formula.values import Factor, Matrix
 from modsel.formula.variables import Values, missing
+from modsel.jobs import single_threaded_blas
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.triangle import Rows
 
@@ -100,10 +102,11 @@ class Design:
         self._fill(self.frame.values if values is None else values, slice(None), out)
         return out
 
-    def times(self, coef: Floats) -> Floats:
-        """Multiply the fitted rows by coefficients, without holding the whole matrix."""
+    def by_blocks(self, function: Callable[[Floats], Floats]) -> Floats:
+        """Compute a value for each fitted row from its columns, without holding them all."""
         rows = Rows(self.frame.count, self.width, partial(self._fill, self.frame.values))
-        return np.concatenate([coef @ block for block in rows.blocks(None, range(rows.count))])
+        with single_threaded_blas() if rows.count > 1000 else nullcontext():
+            return np.concatenate(list(map(function, rows.blocks(None, range(rows.count)))))
 
     def offset(self, values: Values) -> Floats | None:
         """Add up the offsets, if there are any."""

@@ -51,6 +51,11 @@ class Coefficients:
     kept: Bools
     finite: Bools
 
+    def variance_at(self, columns: Floats) -> Floats:
+        """Return the variance of the linear predictor in each row, at a dispersion of 1."""
+        spread = self.root.T @ columns
+        return np.einsum("ij,ij->j", spread, spread)
+
 
 @dataclass(frozen=True, eq=False)
 class Fit(Result):
@@ -232,8 +237,7 @@ class Fit(Result):
 
     @cached_property
     def leverage(self) -> Floats:
-        spread = self.coefficients.root.T @ self.design.columns()
-        hat = np.einsum("ij,ij->j", spread, spread) * self.working_weights
+        hat = self.design.by_blocks(self.coefficients.variance_at) * self.working_weights
         return frozen(np.where(hat > 1 - 1000 * EPSILON, 1.0, hat))
 
     def residuals(self, kind: str | None = None) -> Floats:

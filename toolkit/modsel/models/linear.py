@@ -146,7 +146,7 @@ class LinearFit(Fit):
 
     @cached_property
     def linear_predictor(self) -> Floats:
-        eta = self.design.times(self.coefficients.coef)
+        eta = self.design.by_blocks(self.coefficients.coef.dot)
         return frozen(eta if self.observed.offset is None else eta + self.observed.offset)
 
     @property

@@ -53,9 +53,8 @@ def link_prediction(fit: Fit, newdata: Data | None) -> tuple[Floats, Floats]:
     """Return the linear predictor, and its variance at a dispersion of 1."""
     columns, offset = fit.design.evaluate(newdata)
     check_estimable(fit, columns, newdata)
-    spread = fit.coefficients.root.T @ columns
     eta = fit.coefficients.coef @ columns + offset
-    variance = np.where(np.isnan(eta), np.nan, np.einsum("ij,ij->j", spread, spread))
+    variance = np.where(np.isnan(eta), np.nan, fit.coefficients.variance_at(columns))
     if isinstance(fit, GeneralisedFit) and fit.separation:
         along = leaning(fit.separation.directions, columns)
         beyond = np.flatnonzero(along.any(axis=0))

@@ -1,6 +1,7 @@
 """Ranks candidates that the user lists."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,8 @@ def aictab(
     check_comparable(named)
     fits = list(named.values())
     chosen = Criterion.choose(criterion, c_hat, fits)
-    ratings = [chosen.rate(fit.scores, fit.family) for fit in fits]
+    # The fits' n can differ only under R's conventions.
+    ratings = [replace(chosen, nobs=fit.nobs).rate(fit.scores, fit.family) for fit in fits]
     if separated := [name for name, fit in named.items() if getattr(fit, "separation", None)]:
         notes.append(
             f"Ranked by the limit of the likelihood, for separation: {listing(separated)}."
