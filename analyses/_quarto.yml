@@ -5,6 +5,7 @@ project:
 website:
   title: Model selection
   page-navigation: true
+  bread-crumbs: false
   sidebar:
     style: docked
     search: true
@@ -47,4 +48,5 @@ format:
     margin: {x: 2.2cm, y: 2.2cm}
     fontsize: 10.5pt
     include-in-header: style.typ
+    filters: [paper.lua]
   ipynb: default

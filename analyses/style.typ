@@ -1,6 +1,7 @@
 #set table(inset: (x: 5pt, y: 3pt))
 #show table: set text(size: 9.5pt)
 #show table: set par(justify: false)
+#show table: short => block(breakable: short.children.len() > 100, short)
 #show figure.caption: set text(size: 9.5pt)
 
 // Printed output is set off from code, which has a grey ground.
@@ -16,6 +17,7 @@
 
 // The label over R code.
 #show heading.where(level: 5): set heading(outlined: false)
-#show heading.where(level: 5): set text(size: 8.5pt, fill: luma(90))
-#show heading.where(level: 5): set block(above: 1em, below: 0.4em)
+#show heading.where(level: 5): label => block(above: 1.2em, below: 0.5em, sticky: true)[
+  #text(size: 9.5pt, weight: "regular", style: "italic")[The same in #label.body:]
+]
 #show heading.where(level: 1): set block(above: 1.6em, below: 0.8em)

@@ -16,6 +16,7 @@ def finish(folder: Path, form: Form) -> None:
     if form is Form.HTML:
         _load_without_modules(folder)
         _search_without_server(folder)
+        _link_to_front_page(folder)
         return
     # A site always gets a front page, which here would only redirect to a download.
     for page in ("index.html", "search.json"):
@@ -57,6 +58,13 @@ def _search_without_server(site: Path) -> None:
     script.with_name("index.js").write_text(f"window.searchIndex = {entries};\n")
     for page in site.rglob("*.html"):
         html = _SEARCH.sub(r'<script src="\1index.js"></script>\n\g<0>', page.read_text("utf-8"))
+        page.write_text(html, "utf-8")
+
+
+def _link_to_front_page(site: Path) -> None:
+    """Name the page in the title's link: on a disk, a link to a folder lists its files."""
+    for page in site.rglob("*.html"):
+        html = re.sub(r'(<a href="(?:\.\.?/)+)"', r'\1index.html"', page.read_text("utf-8"))
         page.write_text(html, "utf-8")
 
 

@@ -18,7 +18,6 @@ from pathlib import Path
 
 import platformdirs
 
-from modsel.errors import listing
 from modsel.publishing.delivery import file_digest
 from modsel.publishing.editions import Form
 from modsel.resources import ANALYSES, PACKAGE, REFERENCE_OUTPUTS
@@ -73,14 +72,21 @@ def copy_form(frozen: Path, form: Form, target: Path) -> None:
 
 
 def mark_not_recomputed(frozen: Path, form: Form, data: Iterable[str]) -> None:
-    """Put a notice at the top of a frozen chapter."""
+    """Put a notice at the top of a frozen chapter, under its header if it has one."""
+    notice = _NOTICE.format(names=" and ".join(data))
+    _edit(frozen, form, r"(?s)\A(\s*---\n.*?\n---\n)?", rf"\1{notice}")
+
+
+def forget_kernel_path(frozen: Path, form: Form) -> None:
+    """Remove the one trace of the machine that made a freeze."""
+    _edit(frozen, form, r"(?m)^    path: .*kernels.python3\n", "")
+
+
+def _edit(frozen: Path, form: Form, pattern: str, replacement: str) -> None:
     results = frozen / _NAMES[form][0]
     stored = json.loads(results.read_bytes())
-    text = stored["result"]["markdown"]
-    header = re.match(r"\s*---\n.*?\n---\n", text, re.DOTALL)
-    top = header.end() if header else 0
-    stored["result"]["markdown"] = text[:top] + _NOTICE.format(names=listing(data)) + text[top:]
-    results.write_text(json.dumps(stored))
+    stored["result"]["markdown"] = re.sub(pattern, replacement, stored["result"]["markdown"])
+    results.write_text(json.dumps(stored, indent=2) + "\n")
 
 
 class Cache:

@@ -95,6 +95,7 @@ def rewrite_freeze(folder: Path, say: Say = print) -> None:
                 frozen = _frozen(rendered.parent / FREEZE, chapter)
                 target = _frozen(new / _edition_name(render.solutions), chapter)
                 freeze.copy_form(frozen, render.form, target)
+                freeze.forget_kernel_path(target, render.form)
         for edition in map(_edition_name, (False, True)):
             shutil.rmtree(folder / FREEZE / edition, ignore_errors=True)
         shutil.copytree(new, folder / FREEZE, dirs_exist_ok=True)
