@@ -2,6 +2,7 @@
 
 import secrets
 import sys
+import traceback
 from fnmatch import fnmatch
 
 import click
@@ -39,7 +40,11 @@ def main(patterns: tuple[str, ...], seed: int | None, listing: bool) -> None:
         for number, job in enumerate(job for job in jobs if job.name in chosen):
             if number == 0:
                 click.echo(f"\n{header}")
-            line, well = line_for(job, seed)
+            try:
+                line, well = line_for(job, seed)
+            except Exception:  # One broken job should not cost the rest of a long run.
+                traceback.print_exc()
+                line, well = f"| {job.title} | **failed** |", False
             click.echo(line)
             all_well &= well
     sys.exit(0 if all_well else 1)

@@ -32,7 +32,7 @@ def race_line(job: Job, seed: int) -> tuple[str, bool]:
         return _line(job.title, "", theirs.name, "", "**answers differ**", target), False
     ratio = theirs.seconds / ours.seconds
     met = ratio >= job.target
-    shown = f"{ratio:,.{int(ratio < 20)}f}×" + ("" if met else " **missed**")
+    shown = f"{_floored(ratio)}×" + ("" if met else " **missed**")
     times = _duration(ours.seconds), theirs.name, _duration(theirs.seconds)
     return _line(job.title, *times, shown, target), met
 
@@ -56,6 +56,10 @@ def hardware() -> str:
 
 def _line(*cells: str) -> str:
     return "| " + " | ".join(cells) + " |"
+
+
+def _floored(ratio: float) -> str:
+    return f"{int(10 * ratio) / 10:.1f}" if ratio < 20 else f"{int(ratio):,}"
 
 
 def _duration(seconds: float) -> str:

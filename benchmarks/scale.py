@@ -53,10 +53,12 @@ def require(condition: bool, what: str) -> None:
 def large_lm(seed: int) -> Usage:
     rng = np.random.default_rng(seed)
     draw(rng, 50, 20).fit().tidy()  # loads the code, which is not what is measured
+    before = peak_memory()
     problem = draw(rng, 1_000_000, 20)
-    before, start = peak_memory(), perf_counter()
+    size, start = problem.data.estimated_size(), perf_counter()
     table = problem.fit().tidy()
-    usage = Usage(perf_counter() - start, peak_memory() - before, problem.data.estimated_size())
+    # This counts the scratch arrays of the drawing too, so it errs on the high side.
+    usage = Usage(perf_counter() - start, peak_memory() - before - size, size)
     require(abs(abs(table["estimate"][1]) - 0.4) < 0.01, "the slope of x1 is not the true one")
     return usage
 

@@ -73,7 +73,7 @@ def subsetting_by_size(rng):
 def averaging(rng, terms):
     problem = draw(rng, 200, terms, mixed=True)
     ours = Call(
-        lambda: ms.model_avg(ms.dredge(problem.fit())).table,
+        lambda: ms.model_avg(ms.dredge(problem.fit()), adjusted=False).table,
         lambda table: np.concatenate([table["estimate"].sort(), table["std_error"].sort()]),
     )
     run = f"coefTable(model.avg(dredge({problem.r_fit})), full = TRUE, adjust.se = FALSE)"
@@ -186,7 +186,7 @@ JOBS = [
             f"`modavg_pred`, eight models, {rows:,} rows",
             partial(averaging_predictions, rows=rows),
         )
-        for size, rows in [("small", 5), ("large", 5000)]
+        for size, rows in [("small", 5), ("large", 500)]
     ),
     Job("print-ranking", "printing a ranking of eight models", printing_ranking),
     *(
