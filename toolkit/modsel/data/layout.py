@@ -19,7 +19,6 @@ LABELS = "row"
 # What R, pandas and readr call the row names once a file has been read and saved again.
 _ROW_NAME_HEADERS = ("", "rownames", "row.names", "Unnamed: 0", "...1")
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?|-?Inf|NaN")
-_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -88,7 +87,12 @@ def _find_header(rows: Sequence[Row], filled: Sequence[int], missing: Sequence[s
         is_fuller = len(set(rows[i]) - {""}) > named + (len(numeric) == 1)
         is_set_apart = not any(rows[i - 1]) or any(rows[top][len(columns) :])
         is_wordy = bool(entries) and not numbers and len(entries) >= len(numeric) - 1
-        if is_title or (is_wordy and (is_fuller or (is_set_apart and count >= width - 1))):
+        is_comment = (is_wordy or not numeric) and rows[top][0].partition(" ")[0] == "#"
+        if (
+            is_title
+            or is_comment
+            or (is_wordy and (is_fuller or (is_set_apart and count >= width - 1)))
+        ):
             top = i
     return top
 
@@ -130,13 +134,3 @@ def _are_labels(cells: Sequence[str]) -> bool:
 
 def _unused(name: str, names: Sequence[str]) -> str:
     return _unused(name + "_", names) if name in names else name
-
-
-def summary_label(last: Row, others: Sequence[Row]) -> str | None:
-    """Return the word that marks the last row as a total or an average, if one does."""
-    for place, cell in enumerate(last):
-        if _SUMMARY.fullmatch(cell.strip(PADDING)) and all(
-            cell not in row[place : place + 1] for row in others
-        ):
-            return cell.strip(PADDING)
-    return None

@@ -1,7 +1,6 @@
 """``read``: a file as people save it, into a typed frame."""
 
 import gzip
-import math
 import os
 import warnings
 import zlib
@@ -13,9 +12,9 @@ import polars as pl
 
 from modsel.data.cells import Cells
 from modsel.data.columns import lookalike_levels, tidy_text, typed, without_codes
-from modsel.data.layout import summary_label
 from modsel.data.numbers import Notation
-from modsel.data.options import Chooser, Options, excerpt, option
+from modsel.data.options import Chooser, Options, excerpt
+from modsel.data.totals import last_full_row, refuse_labelled_total, refuse_sums
 from modsel.errors import ModselError, ModselWarning, listing
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -169,15 +168,16 @@ def _parquet(raw: bytes, options: Options) -> pl.DataFrame:
 
 
 def _table(cells: Cells, options: Options) -> pl.DataFrame:
-    frame = cells.frame.head(max(cells.frame.height - (options.footer or 0), 0))
-    if options.footer is None and frame.height > 2:
-        others = [*cells.head[: frame.height - 1], *cells.tail[:-1]]
-        if cells.tail and (label := summary_label(cells.tail[-1], others)):
-            raise _summary_row(cells, f"is labelled `{label}`")
+    height = max(cells.frame.height - (options.footer or 0), 0)
     notation = Notation.of(cells.head, cells.separator, options.decimal)
-    frame = pl.DataFrame([typed(column, cells.rows, notation, options) for column in frame])
-    if options.footer is None and _ends_in_sums(frame):
-        raise _summary_row(cells, "holds the sums of the rows above")
+    last = None if options.footer == 0 else last_full_row(cells, height)
+    if last is not None:
+        refuse_labelled_total(cells, last)
+    frame = pl.DataFrame(
+        [typed(c, cells.rows, notation, options) for c in cells.frame.head(height)]
+    )
+    if last is not None:
+        refuse_sums(cells, frame.head(last + 1))
 
     empty = [
         name for name in frame.columns if not frame[name].count() and name not in options.named
@@ -189,21 +189,3 @@ def _table(cells: Cells, options: Options) -> pl.DataFrame:
         note = f"Left out for having no values: {listing(map(excerpt, named))}."
         warnings.warn(note, ModselWarning, stacklevel=4)
     return pl.DataFrame([column for column in frame if column.name not in empty])
-
-
-def _ends_in_sums(frame: pl.DataFrame) -> bool:
-    if frame.height < 5:
-        return False
-    ends = [column for column in frame if column.dtype.is_numeric() and column[-1]]
-    return len(ends) > 1 and all(
-        (column.head(-1) != 0).sum() > 2
-        and math.isclose(column[-1], column.head(-1).cast(pl.Float64).sum(), rel_tol=1e-3)
-        for column in ends
-    )
-
-
-def _summary_row(cells: Cells, sign: str) -> ModselError:
-    return ModselError(
-        f"The last row, {cells.rows[-1]}, {sign}: it looks like a row of totals. Leave it out with "
-        f"{option('footer', 1)}, or keep it as data with {option('footer', 0)}."
-    )
