@@ -25,6 +25,9 @@ from modsel.errors import ModselError
 
 PathLike = str | os.PathLike[str]
 
+#: Prose may announce what code this many lines further on will show.
+_LINES_AHEAD = 10
+
 
 def check(
     document: PathLike | None = None,
@@ -49,7 +52,7 @@ def check(
 
     Examples
     --------
-    >>> report = check(text="> AIC(lm(time ~ dist + climb, hills))\n[1] 293.5551")
+    >>> report = check(text="> AIC(lm(time ~ dist + climb, hills))\n[1] 293.5553")
     >>> report.mismatches[0].reason
     'this is the AICc of `time ~ dist + climb`, not its AIC'
     """
@@ -113,7 +116,7 @@ def _replayed(
                     replay.settle(steps[-1], [])
                 steps.append(replay.run(statement, document.line_at(statement.start)))
             if code:
-                replay.settle(steps[-1], [line for line in lines if line.kind == "output"])
+                replay.settle(steps[-1], [line for line in lines if line.kind != "comment"])
             expected = replay.expected(steps) if lines else []
             if session.doubt:
                 expected = [
@@ -138,8 +141,9 @@ def _judged_prose(
     statistics = replay.statistics() if claims else []
     judged = []
     for claim in claims:
-        line = document.line_at(claim.span[0])
-        unseen = [spot for spot in replay.blind_spots if spot < line + 10]
+        ahead = document.line_at(claim.span[0]) + _LINES_AHEAD
+        unseen = [spot for spot in replay.blind_spots if spot < ahead]
         blind_spot = f"it may come from line {unseen[-1]}, which is not replayed" if unseen else ""
-        judged.append(judge_claim(claim, document, statistics, outputs, blind_spot))
+        early = replay.first_fit is None or replay.first_fit >= ahead
+        judged.append(judge_claim(claim, document, statistics, outputs, blind_spot, early=early))
     return judged

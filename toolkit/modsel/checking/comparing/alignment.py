@@ -78,6 +78,7 @@ class Aligner:
     def __init__(self, tokens: Sequence[Token]) -> None:
         self.tokens = tokens
         self._texts = [token.text for token in tokens]
+        self._wider = False
 
     def align(self, shapes: Sequence[Shape], start: int, stop: int, anchored: bool) -> Alignment:
         """Find the first occurrence of a printout between two positions."""
@@ -202,12 +203,14 @@ class Aligner:
     def _named(self, shape: Named, at: int) -> int:
         if shape.names is None:
             return self._anonymous(shape, at)
-        waiting = _Labels(shape.names)
+        waiting, start = _Labels(shape.names), at
         while waiting:
             panel, first = self._heading(waiting, at)
             values = range(first, first + len(panel))
             if not panel or not all(self._token(i).is_value for i in values):
                 self._found.foreign |= bool(panel)
+                break
+            if at == start and 0 not in panel:
                 break
             if self._starts_line(first):
                 more = self._token(values.stop).is_value and not self._starts_line(values.stop)
@@ -240,8 +243,9 @@ class Aligner:
             after = self._rows(shape, panel, first)
             odd = self._starts_line(first) and not self._starts_line(at)
             if after == first and len(panel) > 1 and not self._starts_line(first):
-                first, odd = self._line_end(first), True
-                after = self._rows(shape, panel, first)
+                # Further columns do no harm if they come after all of ours.
+                first, odd, self._wider = self._line_end(first), bool(waiting), True
+                after, self._wider = self._rows(shape, panel, first), False
             if after == first:
                 break
             self._found.foreign |= odd
@@ -314,11 +318,13 @@ class Aligner:
                 at += 1
             else:
                 return None
-        if at > stop or (intact and at < stop and self.tokens[at].is_value):
+        more = intact and at < stop and self.tokens[at].is_value
+        if at > stop or (more and not self._wider):
             return None
         for place in places:
             self._pair(*place)
-        return at
+        self._found.loose += range(at, stop) if more else ()
+        return stop if more else at
 
     def _peek(self, shape: Peek, at: int) -> int:
         opening = f"$ {shape.name} :" if shape.name else ""
@@ -365,7 +371,10 @@ class Aligner:
                         break
                 if not taken or not self._token(taken[1]).is_value:
                     break
-                self._pair(taken[1], shape.figures[panel[turn]][taken[0]])
+                figure = shape.figures[panel[turn]][taken[0]]
+                self._pair(taken[1], figure)
+                if figure.label == "Length":  # text, which has none of a factor's entries
+                    labels[turn] = _Labels([])
                 at = end = taken[1] + 1
                 turn += 1
             if at == first:

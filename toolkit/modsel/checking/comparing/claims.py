@@ -7,6 +7,7 @@ claim. Whatever is doubtful is passed over.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from modsel.checking.documents.document import Piece
 
@@ -21,26 +22,27 @@ _KINDS = re.compile(
 )
 _VALUE = r"""(?P<value>-?(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*[.,]\d+|\d+)
     (?:[eE][-+]?\d+|\ *[x×]\ *10\ *\^\ *\(?-\d+\)?)?)(?!\w|[.,]\d)(?P<percent>\ ?%)?"""
-_WORD = (
-    r"(?!(?:and|but|or|with|which|that|when|if|than|by|is|was)\b)(?:[^\W\d][\w.+~'-]*|[+~]|\d(?= ))"
-)
+_WORD = r"""(?!(?:and|but|or|with|which|that|when|if|than|by|is|was)\b)
+    (?:[^\W\d][\w.+~'-]*|[+~]|\d(?=[ :]))"""
 _TIE = re.compile(
     rf"""\)?(?:\ +(?:values?|scores?|statistics?|here|now))?(?:\ +\(\w+\))?
-    (?:\ +(?:for|of|in|from|on|under|associated\ with)(?:\ +{_WORD.replace(" ", "[ ]")}){{1,7}}?)?
+    (?:\ +(?:for|of|in|from|on|under|associated\ with)(?:\ +{_WORD}){{1,7}}?)?
     (?:\ *[=:≈(]|,?\ +(?:of|is|was|are|were|equals?(?:\ to)?|at|being
-        |(?:drop|f[ae]ll|r[io]s|increas|decreas|improv|go|went|c[ao]me)\w*(?:\ \w+)?\ (?:to|from))\b)*
+        |(?:drop|f[ae]ll|r[io]s|increas|decreas|improv|go|went|c[ao]me)\w*
+        (?:\ \w+)?\ (?:to|from))\b)*
     (?:\ +(?:now|only|just|still|then|also|a|an|equal\ to))*
     (?P<about>\ *(?:about|around|roughly|approximately|approx\.?|nearly|almost|close\ to|~))?
     \ *{_VALUE}""",
     re.VERBOSE,
 )
 _NEXT = re.compile(
-    rf"""(?:\ +(?:for|in)(?:\ +{_WORD.replace(" ", "[ ]")}){{1,4}}?)?
+    rf"""(?:\ +(?:for|in)(?:\ +{_WORD}){{1,4}}?)?
     (?:,|,?\ +(?:and|vs\.?|versus|to|against|compared\ (?:to|with)))\ +{_VALUE}""",
     re.VERBOSE,
 )
 _NOT_A_RESULT = re.compile(
-    r"""(?ix)\b(?:if|suppos\w+|imagin\w+|assum(?:e|ing)|(?:let'?s|let\ us|^)\ ?say|say(?=,)|e\.g|for\ (?:example|instance)|would
+    r"""(?ix)\b(?:if|suppos\w+|imagin\w+|assum(?:e|ing)|(?:let'?s|let\ us|^)\ ?say|say(?=,)
+    |e\.g|for\ (?:example|instance)|would
     |could|might|should|hypothetical\w*|made-up|fictional|invented|illustrat\w+|toy|consider
     |thumb|rules?|threshold|cut-?off|convention\w*|typical\w*|usual\w*|general(?:ly)?|often
     |common(?:ly)?|considered|regarded|recommend\w*|whenever|anything|any\ (?:model|value)
@@ -58,12 +60,13 @@ _GENERIC = re.compile(
 )
 _DERIVED = re.compile(
     r"(?i)(?:Δ|∆|delta|\b(?:differen|change|drop|gain|increase|decrease|reduction|improvement|mean"
-    r"|average|sum|weight|ratio|root|penalty)\w*(?: (?:in|of|between))?(?: the| their)?|[-+/] )[ _]*$"
+    r"|average|sum|weight|ratio|root|penalty)\w*(?: (?:in|of|between))?(?: the| their)?"
+    r"|\S [-+/] )[ _]*$"
 )
 _RANGE_OR_UNIT = re.compile(
-    r"(?i) *(?:(?:or|and) (?:more|less|so|greater|higher|lower|above|below|over|under)|units?|points?"
-    r"|times|lower|higher|less|more|smaller|larger|greater|below|above|better|worse|apart|models"
-    r"|level|[-+*/^=×] ?[\d(])"
+    r"(?i) *(?:(?:or|and) (?:more|less|so|greater|higher|lower|above|below|over|under)"
+    r"|units?|points?|times|lower|higher|less|more|smaller|larger|greater|below|above|better"
+    r"|worse|apart|models|level|[-+*/^=×] ?[\d(]|[*×] \w)"
 )
 _TESTING = re.compile(
     r"(?i)signific|test|effect|anova|coefficient|slope|\b[Ftz] ?[(=]|χ|[(;,] *p *="
@@ -74,7 +77,8 @@ _CONVENTIONAL = {
     "R²": (0, 1),
 }
 _MARKUP = re.compile(
-    r"\\[()\[\],;!%]|\\(?:text|math|operatorname)\w*|</?(?:em|b|i|strong|code)>|[*`${}\n]"
+    r"\\[()\[\],;!%]|\\(?:text|math|operatorname)\w*|</?(?:em|b|i|strong|code)>"
+    r"|(?<! )\*|\*(?! )|[`${}\n]"
 )
 _MARKUP_AS = {
     r"\approx": "≈",
@@ -117,7 +121,7 @@ def _in_paragraph(lines: list[Piece]) -> Iterator[Claim]:
     text, offsets = _without_markup(raw)
     ends = [0, *(found.end() for found in _SENTENCE_END.finditer(text)), len(text)]
     made_up = False
-    for start, end in zip(ends, ends[1:], strict=False):
+    for start, end in pairwise(ends):
         sentence = text[start:end]
         # A made-up example runs on to the end of its paragraph.
         made_up |= bool(re.search(r"(?i)\b(?:suppose|imagine|hypothetical|let'?s say)\b", sentence))

@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from modsel.checking.comparing.alignment import Aligner, Alignment, Pair, agreeing
 from modsel.checking.comparing.causes import likely_cause
 from modsel.checking.comparing.printouts import Printout, Sentence, figures_in
-from modsel.checking.comparing.rounding import Printed, agrees, differs_by_one_digit
+from modsel.checking.comparing.rounding import Printed, agrees, is_slip
 from modsel.checking.comparing.tokens import Token, tokenize
 from modsel.checking.documents.document import Document, Piece
 from modsel.checking.findings import Finding, Statistic, Status
@@ -29,6 +29,8 @@ class Unreplayed:
     """A statement that may have printed something, and why that is not known."""
 
     reason: str
+    #: Whether it is the kind of statement that prints nothing.
+    silent: bool = False
 
 
 class Output:
@@ -48,6 +50,10 @@ class Output:
         self._tokens = tokenize(candidates)
         self._aligner = Aligner(self._tokens)
         placed = self._place(expected)
+        if certain and lines[0].kind == "text" and not lines[0].text.lstrip().startswith("!["):
+            # After some prose, this may be the output of code that is not shown.
+            for _, found in placed:
+                found.weak = True
         if not certain:
             placed = [entry for entry in placed if self._is_pasted_output(entry[1])]
         self.findings = [f for printout, found in placed for f in self._judge(printout, found)]
@@ -55,11 +61,13 @@ class Output:
         used = {candidates[self._tokens[at].line].start for at in covered}
         covered -= {at for _, found in placed for at in found.loose}
         reason = self._why_unchecked(expected, placed)
-        unexplained = len(placed) < len(expected)
+        awaited = [entry for entry in expected if not getattr(entry, "silent", False)]
+        unexplained = len(placed) < len(awaited) and not document.marks_output
         tabular = {
             at
             for at, line in enumerate(candidates)
-            if certain or (expected and _is_output(line, likely=unexplained))
+            if certain
+            or ((awaited or line.text.startswith("[1]")) and is_output(line, likely=unexplained))
         }
         self.findings += [
             self._finding(token, "unchecked", reason=reason)
@@ -140,7 +148,9 @@ class Output:
         doubt = printout.doubt or (_FOREIGN if found.foreign else "")
         if found.foreign and printout.on_foreign and wrong:
             printout.on_foreign()
-        if found.weak and 2 * len(wrong) > len(found.pairs):
+        slips = [(tokens[pair.at].text, pair.figure) for pair in wrong]
+        far = sum(not is_slip(text, figure.value) for text, figure in slips)
+        if found.weak and 2 * far > len(found.pairs):
             doubt = doubt or _AMBIGUOUS
         places = {pair.at for pair in wrong}
         for pair in found.pairs:
@@ -150,12 +160,20 @@ class Output:
             if pair.at not in places:
                 if token.kind == "number":
                     yield self._finding(token, "match", value, cell)
-            elif doubt or _is_noise(token.text, pair):
-                yield self._finding(token, "unchecked", None, cell, doubt or _NOISE)
+            elif excuse := doubt or self._excuse(pair, last=pair is found.pairs[-1]):
+                yield self._finding(token, "unchecked", None, cell, excuse)
             else:
-                slips = [(tokens[other.at].text, other.figure) for other in wrong]
                 cause = likely_cause(token.text, figure, slips, self._statistics)
                 yield self._finding(token, "mismatch", value, cell, cause)
+
+    def _excuse(self, pair: Pair, *, last: bool) -> str:
+        token, following = self._tokens[pair.at], self._tokens[pair.at + 1 : pair.at + 2]
+        runs_on = any(after.line == token.line and after.kind == "word" for after in following)
+        if last and runs_on and not isinstance(pair.shape, Sentence):
+            beginnings = re.findall(r"^-?\d+\.?\d*", token.text)
+            if any(agrees(t[:n], pair.figure) for t in beginnings for n in range(3, len(t))):
+                return "it may have run into a number on the next line"
+        return _NOISE if _is_noise(token.text, pair) else ""
 
     def _finding(
         self,
@@ -165,16 +183,18 @@ class Output:
         cell: str = "",
         reason: str = "",
     ) -> Finding:
-        finding = Finding(
+        return Finding(
             line=self._document.line_at(token.start),
             status=status,
             printed=token.text,
+            recomputed=recomputed,
+            cell=cell,
+            reason=reason,
             span=(token.start, token.end),
         )
-        return replace(finding, recomputed=recomputed, cell=cell, reason=reason)
 
 
-def _is_output(line: Piece, *, likely: bool) -> bool:
+def is_output(line: Piece, *, likely: bool) -> bool:
     """Tell whether an unmarked line after code is output, by how little it is like a sentence."""
     if line.kind != "text" or re.search(r"[|\\]|^\s*[#*!<]", line.text.replace("Pr(>|", "")):
         return False
@@ -187,9 +207,7 @@ def _is_output(line: Piece, *, likely: bool) -> bool:
 def _is_noise(text: str, pair: Pair) -> bool:
     """Tell whether both values are zero but for rounding error, which varies between machines."""
     figure, printed = pair.figure, Printed.read(text)
-    if P_VALUE.search(figure.column or figure.label):
-        return False
-    if printed.digits >= 4 and differs_by_one_digit(text, figure.value):
+    if P_VALUE.search(figure.column or figure.label) or is_slip(text, figure.value):
         return False
     sizes = [
         abs(other.value)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from modsel.checking.comparing.claims import Claim
-from modsel.checking.comparing.rounding import Printed, like
+from modsel.checking.comparing.rounding import Printed, is_slip, like
 from modsel.checking.documents.document import Document
 from modsel.checking.findings import Finding, Statistic
 
@@ -18,8 +18,13 @@ def judge_claim(
     statistics: Sequence[Statistic],
     outputs: Sequence[Finding],
     blind_spot: str,
+    *,
+    early: bool,
 ) -> Finding:
-    """Judge a claim. ``blind_spot`` says why it might come from something that was not replayed."""
+    """Judge a claim, which is ``early`` if no model has been fitted yet.
+
+    ``blind_spot`` says why it might come from something that was not replayed.
+    """
     finding = Finding(
         line=document.line_at(claim.span[0]),
         status="unchecked",
@@ -40,15 +45,18 @@ def judge_claim(
     for output in outputs:
         # An author rounds what was printed, which is already rounded.
         shown = Printed.read(output.printed)
-        if not (quoted.covers(shown.value) and shown.unit <= quoted.unit):
-            continue
-        if output.status == "match" and (output.recomputed in values or _is_bare(output)):
-            value = None if shown.bound else output.recomputed
-            return replace(finding, status="match", recomputed=value or output.recomputed)
-        if output.status == "unchecked":
+        same = quoted.covers(shown.value) and shown.unit <= quoted.unit
+        if same and output.status == "match" and (output.recomputed in values or _is_bare(output)):
+            return replace(finding, status="match", recomputed=output.recomputed)
+        if same and output.status == "unchecked":
             return replace(finding, reason=f"it quotes line {output.line}, which is unchecked")
+        if claim.kind == "R²" and _is_bare(output) and quoted.covers(shown.value * shown.value):
+            return replace(finding, reason=f"it may be the square of line {output.line}")
     if nearest is None:
         return replace(finding, reason=f"no {claim.kind} was recomputed")
+    close = abs(quoted.value - nearest.value) < abs(nearest.value) / 50
+    if early and not (close or is_slip(claim.number, nearest.value)):
+        return replace(finding, reason="it comes before any model, and may be about something else")
     if excuse := blind_spot or _excuse(claim, quoted, values):
         return replace(finding, reason=excuse)
     reason = (
@@ -60,7 +68,7 @@ def judge_claim(
 
 def _is_bare(output: Finding) -> bool:
     """A number that the document worked out itself may be of any kind."""
-    return output.cell.isdigit() or "," not in output.cell
+    return output.cell.isdigit() or not output.cell
 
 
 def _excuse(claim: Claim, quoted: Printed, values: set[float]) -> str:

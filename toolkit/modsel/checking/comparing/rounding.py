@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from modsel.display.blocks import Figure
+from modsel.rlang.rounding import signif
 
 _SPECIAL = {"NA": math.nan, "<NA>": math.nan, "NaN": math.nan, "Inf": math.inf, "-Inf": -math.inf}
 #: Two programs agree on a tie only to their own precision, and a tie favours the author.
@@ -60,6 +61,8 @@ def agrees(text: str, figure: Figure) -> bool:
         return True
     if not figure.text or figure.text[0] == "<" or not figure.text[-1].isdigit():
         return False
+    if text.endswith("0") and figure.value % 1 and printed.value == signif(figure.value, 3):
+        return "." not in text  # with few digits, R pads a large number with zeros
     return Printed.read(figure.text).unit != printed.unit and printed.covers(figure.value, 0.55)
 
 
@@ -83,3 +86,8 @@ def differs_by_one_digit(text: str, value: float) -> bool:
     """Tell whether the text is the value with just one digit changed."""
     right = like(text, value)
     return len(right) == len(text) and sum(map(str.__ne__, right, text)) == 1
+
+
+def is_slip(text: str, value: float) -> bool:
+    """Tell whether the text has too many of the value's digits to be some other number."""
+    return Printed.read(text).digits >= 4 and differs_by_one_digit(text, value)

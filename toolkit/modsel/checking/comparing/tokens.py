@@ -11,6 +11,9 @@ from modsel.checking.documents.document import Piece
 # Tibbles pad an exponent with a space.
 NUMBER = r"(?>(?:\d+\.?\d*|\.\d+)(?:[eE](?:[-+][ ]?)?\d+)?)"
 
+Kind = Literal["number", "special", "index", "word"]
+
+_KINDS: dict[str | None, Kind] = {"number": "number", "special": "special", "index": "index"}
 _TOKEN = re.compile(
     rf"""(?P<skip>Signif\.\ codes:\s+0\s+\W+0\.001\W+0\.01\W+0\.05\W+0\.1\W+1(?!\d)
         |<(?:dbl|int|chr|fct|fctr|lgl|ord)>|-{{2,}}|[—…`'\#]|\.{{2,}})
@@ -25,7 +28,8 @@ _TOKEN = re.compile(
 )
 #: Lines that echo code or give messages. Their numbers are not results.
 _ECHO = re.compile(
-    r"~|\b(?:formula|data|family|object|subset|weights|link) = |^\s*(?:Warning|Error|# )|[Pp]ackage"
+    r"~|\b(?:formula|data|family|object|subset|weights|link) = |^\s*(?:Warning|Error|# )"
+    r"|[Pp]ackage|'\*+'|' '|^\s*'\d"
 )
 
 
@@ -33,7 +37,7 @@ _ECHO = re.compile(
 class Token:
     """``special`` is a missing or infinite value, and ``index`` is a position such as ``[1]``."""
 
-    kind: Literal["number", "special", "index", "word"]
+    kind: Kind
     text: str
     start: int
     end: int
@@ -63,8 +67,7 @@ def tokenize(lines: Iterable[Piece]) -> list[Token]:
             if kind == "test":  # older versions wrote P(>|Chi|) and Pr(F)
                 text = "Pr(" + text.partition("(")[2].replace(">", "").replace("|", "")
             start, end = piece.start + found.start(), piece.start + found.end()
-            sort = kind if kind in ("number", "special", "index") else "word"
-            tokens.append(Token(sort, text, start, end, line, echo or quoted))  # type: ignore[arg-type]
+            tokens.append(Token(_KINDS.get(kind, "word"), text, start, end, line, echo or quoted))
     return tokens
 
 

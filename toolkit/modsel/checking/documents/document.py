@@ -3,9 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from modsel.rlang.nodes import Node
+
+Kind = Literal["code", "output", "comment", "text", "break", "foreign"]
 
 
 class Region(NamedTuple):
@@ -25,13 +28,13 @@ class Piece:
     one chunk of code from the next, and ``foreign`` code parts R's code from any later output.
     """
 
-    kind: Literal["code", "output", "comment", "text", "break", "foreign"]
+    kind: Kind
     start: int
     text: str = ""
     node: Node | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Document:
     """``text`` is the file itself, or what a browser would show of it.
 
@@ -43,6 +46,11 @@ class Document:
     starts: Sequence[int]
     lines: Sequence[int]
     pieces: Sequence[Piece]
+
+    @cached_property
+    def marks_output(self) -> bool:
+        """Whether output is set apart from the prose, by a marker or a block of its own."""
+        return any(piece.kind == "output" for piece in self.pieces)
 
     def line_at(self, offset: int) -> int:
         return self.lines[bisect_right(self.starts, offset) - 1]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from modsel.checking.documents.document import Piece, Region
+from modsel.checking.documents.document import Kind, Piece, Region
 from modsel.checking.documents.statements import ASSIGNMENT, WINDOW, Statements, glued_prose
 from modsel.rlang.lexer import NAME
 
@@ -14,7 +14,11 @@ _INNER_MARKER = re.compile(r"(?<![#`])(?:##(?= |$)|#> )")
 _EMPTY_AND_GLUED = re.compile(rf"##(?={NAME}(?:[($]|::| <- )|[A-Z][a-z]* [a-z]+ [a-z])")
 _PROMPT = re.compile(r"^[ \t]*R?>(?: |$|(?=[A-Za-z]))", re.MULTILINE)
 _INNER_PROMPT = re.compile(rf"(?<![|%#-])> (?={NAME}(?:\(|\S* *<- |\$))")
-_CONTINUATION = re.compile(r"\n[ \t]*\+")
+# The next prompt, or output that has run on and would parse as a subscript or a call.
+_END_OF_INPUT = re.compile(r"\n[ \t]*R?> | \[1\] |(?<=\))\[1\] \d|(?<=\)) ?\(Intercept\)")
+_CONTINUATION = re.compile(r"\n[ \t]*\+|(?<=[,(] )\+(?= )")
+_REMARK = re.compile(r"[ \t;]*(?:#(?![#>])[^\n]*?(?=##|#>|$)|[ \t]##.*$)?", re.MULTILINE)
+_MAY_ASSIGN = re.compile(r"<-|->|^\s*\S+ *=")
 _NUMBERED = re.compile(r"[ \t]*## +(?:\[1\]|[-\d])")
 
 
@@ -40,6 +44,7 @@ class Scanner:
 
     def _scan(self, region: Region) -> None:
         self._kind, self._start, self._text = region
+        self._one_line = len(_INNER_PROMPT.findall(self._text)) > self._text.count("\n") + 1
         self._console = any(map(self._is_prompt, _PROMPT.finditer(self._text)))
         self._all_output = self._kind == "verbatim" and not self._console and self._is_output()
         at = 0
@@ -62,24 +67,25 @@ class Scanner:
         first = self._statements.run(body, 0, sure=False)
         return not first or (self._labelled and "(" not in first[0].text)
 
-    def _add(self, kind: str, start: int, end: int) -> None:
-        self.pieces.append(Piece(kind, self._start + start, self._text[start:end]))  # type: ignore[arg-type]
+    def _add(self, kind: Kind, start: int, end: int) -> None:
+        self.pieces.append(Piece(kind, self._start + start, self._text[start:end]))
 
     def _add_code(self, pieces: list[Piece]) -> int:
         """Keep the statements, and return the offset after them and any remark on their line."""
         self.pieces += pieces
         end = pieces[-1].start - self._start + len(pieces[-1].text)
-        remark = re.compile(r"[ \t;]*(?:#(?![#>])[^\n]*?(?=##|#>|$)|[ \t]##.*$)?", re.MULTILINE)
         glued = _MARKER.match(self._text, end) and self._kind == "text"
-        return end if glued else remark.match(self._text, end).end()  # type: ignore[union-attr]
+        remark = None if glued else _REMARK.match(self._text, end)
+        return remark.end() if remark else end
 
     def _line(self, at: int, end: int) -> int:
         """Classify the text from ``at``, to the line's end at most unless it is code."""
         text = self._text
+        pasted = self._kind == "text" and self.pieces[-1].kind == "output"
+        if pasted and (empty := _EMPTY_AND_GLUED.match(text, at)):
+            return empty.end()
         if marker := _MARKER.match(text, at):
             return self._marked(at, marker.end(), end)
-        if self.pieces[-1].kind == "output" and (empty := _EMPTY_AND_GLUED.match(text, at)):
-            return empty.end()
         if self._console and (prompt := _PROMPT.match(text[at:end])):
             return self._prompted(at + prompt.end(), end)
         if self._all_output:
@@ -90,16 +96,14 @@ class Scanner:
             self._add("comment", text.index("#", at) + 1, end)
             return end + 1
         sure = self._kind == "r" and not self._console
-        if sure or ASSIGNMENT.match(text, at) or not (self._console or self._after_call()):
+        assignment = ASSIGNMENT.match(text, at)
+        # Where code has prompts or blocks of its own, only an assignment is taken without them.
+        marked_elsewhere = self._console or (self._kind == "text" and self._labelled)
+        if sure or assignment or not (marked_elsewhere or self._after_call()):
             if code := self._statements.run(text[at : at + WINDOW], self._start + at, sure=sure):
                 return self._add_code(code)
-            if ASSIGNMENT.match(text, at):
-                self._add("code", at, end)
-                return end + 1
-            if sure:
-                self._add(
-                    "code" if re.search(r"<-|->|^\s*\S+ *=", text[at:end]) else "comment", at, end
-                )
+            if sure or assignment:
+                self._add("code" if _MAY_ASSIGN.search(text[at:end]) else "comment", at, end)
                 return end + 1
         return self._rest("text" if self._kind == "text" else "output", at, end)
 
@@ -120,19 +124,18 @@ class Scanner:
         return self._rest("output", start, end)
 
     def _is_heading(self, at: int, end: int) -> bool:
-        beside_output = self._text.startswith("##", end + 1) or (
-            self._text[:at].rstrip(" ").endswith(self.pieces[-1].text + "\n")
-            and self.pieces[-1].kind == "output"
-        )
+        last = self.pieces[-1]
+        follows = last.kind == "output" and last.start + len(last.text) + 1 == self._start + at
+        beside_output = follows or self._text.startswith("## ", end + 1)
         return self._text[at] == "#" and not beside_output and not _NUMBERED.match(self._text, at)
 
-    def _rest(self, kind: str, start: int, end: int) -> int:
+    def _rest(self, kind: Kind, start: int, end: int) -> int:
         """Keep output or prose, up to whatever has been stuck to it."""
         text = self._text
-        if self._console and (prompt := _INNER_PROMPT.search(text, start, end)):
-            if self._typed(prompt.end(), 1):
-                self._add(kind, start, prompt.start())
-                return self._prompted(prompt.end(), end)
+        prompt = _INNER_PROMPT.search(text, start, end) if self._console else None
+        if prompt and self._typed(prompt.end(), 1):
+            self._add(kind, start, prompt.start())
+            return self._prompted(prompt.end(), end)
         if self._kind != "text":
             self._add(kind, start, end)
             return end + 1
@@ -153,16 +156,14 @@ class Scanner:
 
     def _typed(self, at: int, most: int | None = None) -> list[Piece]:
         """Read the statements typed at a prompt, with any ``+`` lines that continue them."""
-        typed = self._text[at : at + WINDOW]
-        line = typed.partition("\n")[0]
-        for prompt in _INNER_PROMPT.finditer(line):
-            # On lines that have run together, the next prompt would be read as a comparison.
-            if line.count("(", 0, prompt.start()) == line.count(")", 0, prompt.start()):
-                if self._text.count("\n") < len(_INNER_PROMPT.findall(line)):
-                    typed = typed[: prompt.start()]
-                    break
-        # A line that begins with a prompt cannot continue the one before.
-        typed = re.split(r"\n[ \t]*R?> ", typed, maxsplit=1)[0]
+        following = _END_OF_INPUT.search(self._text, at, at + WINDOW)
+        typed = self._text[at : following.start() if following else at + WINDOW]
+        for prompt in _INNER_PROMPT.finditer(typed) if self._one_line else ():
+            # Outside brackets, this is the next prompt and not a comparison.
+            before = typed[: prompt.start()]
+            if sum(map(before.count, "([")) == sum(map(before.count, ")]")):
+                typed = before
+                break
         typed = _CONTINUATION.sub(lambda plus: plus[0][:-1] + " ", typed)
         pieces: list[Piece] = []
         done = 0

@@ -45,7 +45,7 @@ class Statements:
         pieces: list[Piece] = []
         at = 0
         while True:
-            at = _SPACE.match(text, at).end()  # type: ignore[union-attr]
+            at = space.end() if (space := _SPACE.match(text, at)) else at
             if text[at : at + 1] in "\n#":
                 names = len(pieces) > 1 or any(isinstance(piece.node, Name) for piece in pieces)
                 heading = names and _ROW_OF_NUMBERS.match(text, at) and "<-" not in text[:at]
@@ -75,32 +75,34 @@ class Statements:
             left, right = node.operands
             label = isinstance(left, Name) and _STATISTIC.fullmatch(left.text)
             return getattr(left, "name", "") != ":" and (not label or _calls(right))
-        if node.name in ("~", ":", "?", "!") or _is_row(node):
+        if node.name in ("~", ":", "?", "!", "Pr") or _is_row(node):
             return False
         return _CALL.search(piece.text) is not None or (node.name == "if" and _calls(node))
 
     def glued_code(self, line: str, rest: str, start: int) -> list[Piece]:
         """Return the statements stuck to the end of ``line``, with which ``rest`` begins."""
-        for found in re.finditer(rf"{NAME}(?:[($\[]|::| *<-| *%>%| *\|>| = {NAME}\()", line):
-            at = self._true_start(line, found.start())
+        for found in re.finditer(rf"({NAME})(?:[($\[]|::| *<-| *%>%| *\|>| = {NAME}\()", line):
+            at = found.start() + self._stuck_letters(
+                found[1], called=found[0][len(found[1])] == "("
+            )
             before = line[:at].rstrip()
             stuck = at == len(before) and line[at - 1] not in "(,=:+-~/$[`"
+            if re.search(r"[\w)]\*$", before):
+                return []  # a product, whose first factor cannot be told from the output
             if before and (stuck or re.search(r"[\d*.]$", before)):
                 pieces = self.run(rest[at:], start + at, sure=False)
                 if pieces:
                     return pieces
         return []
 
-    def _true_start(self, line: str, at: int) -> int:
-        """Find where a name begins that may have the end of another word stuck to it."""
-        name = _NAME.match(line, at)[0]  # type: ignore[index]
-        called = line[at + len(name)] == "("
+    def _stuck_letters(self, name: str, *, called: bool) -> int:
+        """Count the letters at the start of a name that are the end of another word."""
         for cut in range(len(name)):
             tail = name[cut:]
             known = self._uses[tail] > (cut == 0) or (called and tail in self._functions)
             if known and (cut == 0 or len(tail) > 2 or not called) and _NAME.fullmatch(tail):
-                return at + cut
-        return at
+                return cut
+        return 0
 
 
 def glued_prose(line: str) -> int:

@@ -89,6 +89,10 @@ def forget_names(node: Node, failure: Unknown, context: Context, *, every: bool 
         if isinstance(part, Call):
             pending += part.operands if every else part.operands[:1]
         else:
+            # Whatever is changed where it stands is changed under each of its names.
+            variables = context.session.workspace.variables
+            value = variables.get(getattr(part, "text", ""))
+            variables.update({k: failure for k, v in variables.items() if v is value is not None})
             _forget(part, failure, context, context.session.workspace)
 
 
@@ -122,4 +126,6 @@ def holds_model(node: Node) -> bool:
     """Tell whether a statement that was not replayed may have made a model or a test."""
     names = [part.name for part in walk(node) if isinstance(part, Call)]
     fitting = re.compile(r"~|update|step.*|.*(lm|glm|[Aa]nova|[Tt]est|AIC|vif|VIF).*")
+    if any(re.match(r"stat_(cor|reg|poly|fit|compare)", name) for name in names):
+        return True
     return any(map(fitting.fullmatch, names)) and not any(map(DRAWS.fullmatch, names))

@@ -24,7 +24,7 @@ from modsel.rlang.nodes import Argument, Call, Constant, Name, Node
 
 _CONSTANTS = {"T": True, "F": False, "pi": math.pi}
 #: Packages whose functions of these names are other functions.
-_RIVALS = {"stats": {"filter"}, "MASS": {"select"}, "faraway": {"vif"}, "rms": {"vif"}}
+_RIVALS = {"stats": {"filter"}, "MASS": {"select"}, "DAAG": {"vif"}, "HH": {"vif"}}
 #: What may go wrong when a function is given values that it was not written for.
 FAILURES = (Exception, pl.exceptions.PanicException)
 
@@ -84,7 +84,7 @@ class Context:
         if name in self.session.aliases:
             return self.evaluate(self.session.aliases[name])
         try:
-            return known(self.session.hidden_code or self.session.sources.named(name))
+            return known(self.session.hidden_code or self.session.data_set(name))
         except Unknown:
             if name in FUNCTIONS:
                 return Function(name)
@@ -140,7 +140,7 @@ class Context:
         return self.within(held).apply(function, [*(Argument(Name(key)) for key in held), *more])
 
     def assign(self, target: Node, value: Value, scope: Scope | None = None) -> None:
-        """Store a value. Where a part cannot be replaced, the smallest whole round it is unknown."""
+        """Store a value. If a part cannot be replaced, the whole that holds it is unknown."""
         while isinstance(target, Call):
             need(target.operands, "this assignment")
             inner, *arguments = target.arguments

@@ -89,7 +89,8 @@ def printouts_of(value: Value, session: Session) -> list[Printout]:
         return _list_printouts(value, session)
     if not isinstance(value, Frame | Vec):
         return []
-    shape, variants = _shape(value), []
+    shape = _shape(value)
+    variants: list[list[Shape]] = []
     if session.sources.lost_row_names:
         if isinstance(shape, Table) and all(map(str.isdigit, shape.rows or [""])):
             variants = [[replace(shape, rows=None)]]

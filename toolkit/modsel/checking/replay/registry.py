@@ -22,13 +22,18 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {}
+_VISIBLE: dict[str, bool | None] = {}
 
 
-def builtin(*names: str) -> Callable[[F], F]:
-    """Register a function under its names in R. A parameter ``na_rm`` is R's ``na.rm``."""
+def builtin(*names: str, visible: bool | None = True) -> Callable[[F], F]:
+    """Register a function under its names in R. A parameter ``na_rm`` is R's ``na.rm``.
+
+    Its value is printed if it is ``visible``; None leaves that to what it evaluated last.
+    """
 
     def register(function: F) -> F:
         FUNCTIONS.update(dict.fromkeys(names, function))
+        _VISIBLE.update(dict.fromkeys(names, visible))
         return function
 
     return register
@@ -120,8 +125,10 @@ def invoke(name: str, arguments: Sequence[Argument], context: "Context") -> Valu
             values[parameter.name] = _coerce(parameter.annotation, matched[key], context, name, key)
         else:
             need(parameter.default is not parameter.empty, f"`{name}` without `{key}`")
-    context.session.visible = True
-    return function(**values)
+    result = function(**values)
+    if (visible := _VISIBLE[name]) is not None:
+        context.session.visible = visible
+    return result
 
 
 def _coerce(annotation: Any, node: Node, context: "Context", function: str, key: str) -> Value:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import modsel.checking.replay.library  # noqa: F401  (registers the functions)
-from modsel.checking.comparing.outputs import P_VALUE, Unreplayed
+from modsel.checking.comparing.outputs import P_VALUE, Unreplayed, is_output
 from modsel.checking.comparing.printouts import Printout, figures_in
 from modsel.checking.documents.document import Piece
 from modsel.checking.findings import Caution, Statistic
@@ -17,6 +17,7 @@ from modsel.checking.replay.registry import FUNCTIONS
 from modsel.checking.replay.session import STATEMENT_BUDGET, Session
 from modsel.checking.replay.values import Unknown, Value
 from modsel.errors import ModselError
+from modsel.models.fit import Fit
 from modsel.models.linear import LinearFit
 from modsel.models.vif import vif
 from modsel.rlang.nodes import Call, Node
@@ -24,7 +25,14 @@ from modsel.selection.criteria import aic, aicc, bic, extract_aic
 
 KNOWN_FUNCTIONS = FUNCTIONS.keys()
 
+_ERROR = re.compile(r"\s*Error(?: in |:)")
 _MOST_MODELS = 500
+_CRITERIA: dict[str, Callable[[Fit], float]] = {
+    "AIC": aic,
+    "AICc": aicc,
+    "BIC": bic,
+    "extractAIC": extract_aic,
+}
 _CRITERION = re.compile(r"Q?(AICc|AIC|BIC|R²|adjusted R²)")
 
 
@@ -47,6 +55,7 @@ class Replay:
     cautions: list[Caution] = field(default_factory=list)
     #: The lines at which a model or a test was made by code that is not replayed.
     blind_spots: list[int] = field(default_factory=list)
+    first_fit: int | None = None
 
     @property
     def _context(self) -> Context:
@@ -65,13 +74,11 @@ class Replay:
             value = self._context.attempt(node)
         except Jump:
             value = Unknown("`return` or `break` stands outside a function or loop", line)
-        assigned = isinstance(node, Call) and node.name in ("<-", "=", "<<-")
-        if isinstance(value, Unknown):
-            if assigned and effects.holds_model(node):
-                self.blind_spots.append(line)
-        elif session.visible:
+        if session.visible and not isinstance(value, Unknown):
             session.printed.append(lambda: printouts_of(value, session))
         self._collect_cautions(line)
+        if session.models and self.first_fit is None:
+            self.first_fit = line
         return Step(line, node, session.printed, value if isinstance(value, Unknown) else None)
 
     def expected(self, steps: Sequence[Step]) -> list[Printout | Unreplayed]:
@@ -85,16 +92,24 @@ class Replay:
                 except FAILURES as error:
                     entries.append(Unreplayed(str(self._context.explain(error))))
             self._collect_cautions(step.line)
-            if step.failure and not (_is_silent(step.node) and (entries or step is not steps[-1])):
-                entries.append(Unreplayed(str(step.failure)))
+            silent = _is_silent(step.node)
+            if step.failure and not (silent and (entries or step is not steps[-1])):
+                entries.append(Unreplayed(str(step.failure), silent))
         return entries
 
-    def settle(self, step: Step, output: Sequence[Piece]) -> None:
+    def settle(self, step: Step, lines: Sequence[Piece]) -> None:
         """Allow for what the output, or the lack of any, says about the statement before it."""
         if step.node is None:
             return
         self.session.line = step.line
-        if any(line.text.lstrip().startswith("Error") for line in output):
+        output = any(line.kind == "output" or is_output(line, likely=False) for line in lines)
+        if (
+            step.failure
+            and (not output or _is_silent(step.node))
+            and effects.holds_model(step.node)
+        ):
+            self.blind_spots.append(step.line)
+        if any(_ERROR.match(line.text) for line in lines):
             effects.allow_for(
                 step.node, Unknown("R stopped with an error", step.line), self._context
             )
@@ -150,14 +165,9 @@ def _owner(model: Model) -> str:
 
 def _criteria(model: Model) -> Iterator[Statistic]:
     fit = model.fit
-    for kind, criterion in {
-        "AIC": aic,
-        "AICc": aicc,
-        "BIC": bic,
-        "extractAIC": extract_aic,
-    }.items():
+    for kind, criterion in _CRITERIA.items():
         try:
-            yield Statistic(kind, criterion(fit), _owner(model))  # type: ignore[operator]
+            yield Statistic(kind, criterion(fit), _owner(model))
         except ModselError:
             continue
     if isinstance(fit, LinearFit):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from modsel.checking.comparing.printouts import Printout
 from modsel.checking.replay.sources import Sources
-from modsel.checking.replay.values import Scope, Unknown
+from modsel.checking.replay.values import Frame, Scope, Unknown
 from modsel.numerics.sampling import RandomStream
 from modsel.rlang.nodes import Node
 
@@ -59,6 +59,10 @@ class Session:
     def uses(self, setting: Setting) -> bool:
         self.consulted.add(setting)
         return setting in self.settings
+
+    def data_set(self, name: str) -> Frame:
+        """Return a package's data. DAAG has other ``hills`` than the example, which is MASS's."""
+        return self.sources.named(name, example=name != "hills" or "DAAG" not in self.packages)
 
     def spend(self, calls: int) -> None:
         if self.spent + calls > min(self.allowance, DOCUMENT_BUDGET):

@@ -8,11 +8,12 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 from urllib.parse import unquote
 
-import polars as pl
-
+from modsel.checking.replay.tables import frame_from, read_any
 from modsel.checking.replay.values import Frame, Unknown, Vec, factor_of, numbered
 from modsel.data.collation import sort_levels
 from modsel.data.datasets import DOWNLOADS, EMBEDDED, dataset
@@ -21,7 +22,8 @@ from modsel.errors import ModselError
 MAX_FILES = 100_000
 
 _TABLES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".xlsx", ".xls", ".parquet", ".csv.gz")
-_ROW_NAMES = ("", "rownames", "row.names", "X", "...1", "Unnamed: 0")
+_ROW_NAMES = ("", "rownames", "row.names", "...1", "Unnamed: 0")
+_NEXT_MODEL = re.compile(r"\(Intercept\)|Call:")
 _EXAMPLE_FILES = {download.file: name for name, download in DOWNLOADS.items()}
 
 
@@ -56,7 +58,7 @@ class Sources:
         options = self._files.get(parts[0].casefold(), [])
 
         def likeness(path: Path) -> int:
-            return len(os.path.commonprefix([parts, list(path.parts[::-1])]))
+            return len(list(takewhile(bool, map(eq, parts, path.parts[::-1]))))
 
         best = [path for path in options if likeness(path) == max(map(likeness, options))]
         if len(best) > 1 and len({path.read_bytes() for path in best}) > 1:
@@ -72,24 +74,21 @@ class Sources:
             raise Unknown(f"`{name}` is not among the data given")
         return replace(frame, tibble=False)
 
-    def named(self, name: str) -> Frame:
+    def named(self, name: str, *, example: bool) -> Frame:
         """Return a package's data set, from a file of that name or else from the examples."""
         if name not in self._loaded:
             path = next(filter(None, (self.file(name + suffix) for suffix in _TABLES)), None)
-            frame = self._package_data(path) if path and "/" not in name else _example(name)
+            frame = self._package_data(path) if path else _example(name) if example else None
             if frame is None:
                 raise Unknown(f"`{name}` is neither made by the code nor among the data given")
             self._loaded[name] = frame
         return self._loaded[name]
 
     def _package_data(self, path: Path) -> Frame:
-        from modsel.checking.replay.tables import read_any
-
         frame = read_any(path)
-        first, labels = next(iter(frame.columns.items()))
-        if first in _ROW_NAMES and isinstance(labels, Vec) and labels.data.is_unique().all():
-            if first != "X" or labels.texts() == numbered(frame.height):
-                frame = replace(frame.with_column(first, None), rows=labels.texts())
+        first, labels = next(iter(frame.columns)), frame.vectors()[0].texts()
+        if first in _ROW_NAMES or (first == "X" and labels == numbered(frame.height)):
+            frame = replace(frame.with_column(first, None), rows=labels)
         self.lost_row_names |= frame.rows is None
         columns = {
             name: self._as_factor(name, column) if column.is_text else column
@@ -108,12 +107,13 @@ class Sources:
             text for text in re.findall(r'"([^"]*)"', shown[1] if shown else "") if text in levels
         ]
         if len(leading) < len(levels) <= 100:
-            places = {
-                level: re.search(rf"{start}{quoted}{re.escape(level)}(?![^\s:])", self._output)
-                for level in levels
-            }
-            # The reference level is the one without a coefficient.
-            levels.sort(key=lambda level: found.start() if (found := places[level]) else -1)
+            options = "|".join(map(re.escape, levels))
+            coefficient = re.compile(rf"{start}{quoted}({options})(?![^\s:])")
+            first = coefficient.search(self._output)
+            # Only the first model counts, as the code may go on to choose another reference.
+            table = _NEXT_MODEL.split(self._output[first.start() :], 1)[0] if first else ""
+            named = list(dict.fromkeys(coefficient.findall(table)))[: len(levels) - 1]
+            levels = [level for level in levels if level not in named] + named
         ordered = dict.fromkeys([*leading, *levels])
         return replace(
             factor_of(column.data, ordered), guessed=len(leading) + 1 < len(levels) or not leading
@@ -142,17 +142,3 @@ def _example(name: str) -> Frame | None:
         return None
     labels = dataset(name, labels=True)["race"].to_list() if name == "hills" else None
     return replace(frame_from(data), rows=labels, tibble=name == "msleep")
-
-
-def frame_from(data: pl.DataFrame) -> Frame:
-    """Bring a polars frame into R's few types."""
-    columns: dict[str, Vec | Unknown] = {}
-    for column in data:
-        dtype = column.dtype
-        if dtype.is_numeric():
-            columns[column.name] = Vec(column.cast(pl.Int64 if dtype.is_integer() else pl.Float64))
-        elif dtype == pl.Boolean or isinstance(dtype, pl.Enum):
-            columns[column.name] = Vec(column)
-        else:
-            columns[column.name] = Vec(column.cast(pl.String))
-    return Frame(columns, data.height)

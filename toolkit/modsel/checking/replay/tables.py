@@ -9,7 +9,6 @@ from pathlib import Path
 
 import polars as pl
 
-from modsel.checking.replay.sources import frame_from
 from modsel.checking.replay.values import Frame, Unknown, Vec, need, unique_names
 from modsel.data.decoding import decode
 from modsel.rlang.deparser import quote_name
@@ -44,7 +43,7 @@ def syntactic(names: Sequence[str]) -> list[str]:
 
 
 def read_text(text: str, layout: Layout) -> tuple[list[str], list[Vec], list[str] | None]:
-    """Return the header as it is written, the columns, and the row names if the header skips them."""
+    """Return the header as written, the columns, and any row names that the header skips."""
     lines = text.split("\n")[layout.skip :]
     if layout.comment:
         lines = [line.partition(layout.comment)[0] for line in lines]
@@ -69,7 +68,7 @@ def read_text(text: str, layout: Layout) -> tuple[list[str], list[Vec], list[str
 def _converted(fields: pl.Series, layout: Layout) -> Vec:
     """Give a column the first of R's types that fits all of it."""
     fields = fields.str.strip_chars() if layout.strip else fields
-    texts = fields.set(fields.is_in(list(layout.missing)), None)  # type: ignore[arg-type]
+    texts = fields.set(fields.is_in(list(layout.missing)), None)
     bare = texts.str.strip_chars().replace("", None)
     if bare.drop_nulls().is_in(list(_TRUTHS)).all():
         return Vec(bare.replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean))
@@ -80,6 +79,20 @@ def _converted(fields: pl.Series, layout: Layout) -> Vec:
         if numbers.null_count() == bare.null_count():
             return Vec(numbers.cast(pl.Int64) if dtype == pl.Int32 else numbers)
     return Vec(texts)
+
+
+def frame_from(data: pl.DataFrame) -> Frame:
+    """Bring a polars frame into R's few types."""
+    columns: dict[str, Vec | Unknown] = {}
+    for column in data:
+        dtype = column.dtype
+        if dtype.is_numeric():
+            columns[column.name] = Vec(column.cast(pl.Int64 if dtype.is_integer() else pl.Float64))
+        elif dtype == pl.Boolean or isinstance(dtype, pl.Enum):
+            columns[column.name] = Vec(column)
+        else:
+            columns[column.name] = Vec(column.cast(pl.String))
+    return Frame(columns, data.height)
 
 
 def read_any(path: Path) -> Frame:

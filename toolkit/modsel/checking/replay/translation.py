@@ -4,7 +4,7 @@ R finds a formula's variables in the data and then in the workspace, and may ind
 contrasts. The engine sees only columns, so such variables are rewritten, and then relabelled.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -127,7 +127,7 @@ class Translation:
         self.recoded.add(deparse(rewritten))
         return rewritten
 
-    def _as_matrix(self, node: Node, parts: list[Node], like: Vec) -> Node:
+    def _as_matrix(self, node: Node, parts: Sequence[Node], like: Vec) -> Node:
         rewritten = call("cbind", *(call("(", part) for part in parts))
         self.originals[deparse(rewritten)] = node
         self.suffixes[deparse(rewritten)] = list(like.columns or numbered(len(parts)))

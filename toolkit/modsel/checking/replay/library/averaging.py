@@ -41,10 +41,6 @@ def ranked(
         models and all(isinstance(known(model), Model) for model in models), "ranking these values"
     )
     need(all(m.fit.nobs == len(m.fit.rows) for m in models), "ranking with zero weights")
-    need(
-        len({m.fit.nobs for m in models}) == 1 or criterion == "aic",
-        "ranking fits to different numbers of rows",
-    )
     need(len(set(names)) == len(models), "a set without a name for each model")
     fits = {name: model.fit for name, model in zip(names, models, strict=True)}
     return aictab(fits, criterion, None if c_hat == 1 or models[0].function == "lm" else c_hat)

@@ -23,12 +23,12 @@ from modsel.rlang.parser import piped
 MAX_ITERATIONS = 1_000
 
 
-@builtin("<-", "=")
+@builtin("<-", "=", visible=False)
 def assign(context: Context, x: Node, value: Node) -> Value:
     return _store(context, x, value, context.scope)
 
 
-@builtin("<<-")
+@builtin("<<-", visible=False)
 def assign_outside(context: Context, x: Node, value: Node) -> Value:
     need(isinstance(x, Name) or context.scope.parent is context.session.workspace, "this `<<-`")
     outer = context.scope.parent and context.scope.parent.owner(deparse(x))
@@ -40,28 +40,23 @@ def _store(context: Context, target: Node, node: Node, scope: Scope) -> Value:
     context.assign(target, value, scope)
     if getattr(value, "label", None) == "":
         value.label = deparse(target)
-    context.session.visible = False
     return value
 
 
-@builtin("%<>%")
+@builtin("%<>%", visible=False)
 def pipe_and_assign(context: Context, x: Node, value: Node) -> Value:
     return assign(context, x, call("%>%", x, value))
 
 
-@builtin("%>%")
+@builtin("%>%", visible=None)
 def pipe(context: Context, left: Node, right: Node) -> Value:
-    if isinstance(left, Call) and left.name == "%>%":
-        start = left
-        while start.name == "%>%" and isinstance(first := start.operands[0], Call):
-            start = first
-        if start.name == "%<>%":  # it binds like any pipe, yet takes the whole chain's result
-            result = pipe(context, _plain_pipes(left), right)
-            context.assign(start.operands[0], result)
-            context.session.visible = False
-            return result
-    if isinstance(left, Call) and left.name == "%<>%":
-        return assign(context, left.operands[0], call("%>%", _plain_pipes(left), right))
+    start = left
+    while isinstance(start, Call) and start.name == "%>%":
+        start = start.operands[0]
+    if isinstance(start, Call) and start.name == "%<>%":
+        # It binds like any pipe, yet takes the result of the whole chain.
+        whole = call("%>%", _plain_pipes(left), right)
+        return context.evaluate(call("<-", start.operands[0], whole))
     inside = context.within({".": context.evaluate(left)})
     if not isinstance(right, Call) or right.name in ("::", "("):
         right = Call(right, ())
@@ -75,22 +70,27 @@ def _plain_pipes(node: Node) -> Node:
 
 
 @builtin("(")
-def parenthesis(context: Context, x: Value) -> Value:
+def parenthesis(x: Value) -> Value:
     return known(x)
 
 
-@builtin("suppressWarnings", "suppressMessages", "suppressPackageStartupMessages", "identity")
+@builtin(
+    "suppressWarnings",
+    "suppressMessages",
+    "suppressPackageStartupMessages",
+    "identity",
+    visible=None,
+)
 def passed_on(context: Context, x: Node) -> Value:
     return context.evaluate(x)
 
 
-@builtin("invisible")
-def invisible(context: Context, x: Value = None) -> Value:
-    context.session.visible = False
+@builtin("invisible", visible=False)
+def invisible(x: Value = None) -> Value:
     return x
 
 
-@builtin("{")
+@builtin("{", visible=None)
 def block(context: Context, dots: Dots) -> Value:
     from modsel.checking.replay.effects import DRAWS
 
@@ -103,10 +103,10 @@ def block(context: Context, dots: Dots) -> Value:
     return value
 
 
-@builtin("if")
+@builtin("if", visible=None)
 def branch(context: Context, condition: bool, yes: Node, no: Node | None = None) -> Value:
     chosen = yes if condition else no
-    return context.evaluate(chosen) if chosen else invisible(context)
+    return context.evaluate(chosen or call("invisible"))
 
 
 @builtin("&&")
@@ -125,7 +125,7 @@ def _turns(over: Value) -> list[Value]:
     return items
 
 
-@builtin("for")
+@builtin("for", visible=False)
 def loop(context: Context, variable: Node, over: Value, body: Node) -> None:
     for item in _turns(over):
         context.assign(variable, item)
@@ -136,7 +136,6 @@ def loop(context: Context, variable: Node, over: Value, body: Node) -> None:
                 raise
             if jump.keyword == "break":
                 break
-    invisible(context)
 
 
 @builtin("next")
@@ -176,7 +175,6 @@ def lapply(context: Context, X: Value, FUN: Value, dots: Dots) -> List:
         FUN = Closure({".x": None, ".": Name(".x")}, FUN.node.operands[0], FUN.scope)
     function = FUN.data[0] if isinstance(FUN, Vec) else FUN
     results = [known(context.call(function, item, more=dots.arguments)) for item in _turns(X)]
-    context.session.visible = True
     return List(results, list(X.columns) if isinstance(X, Frame) else X.names)
 
 
@@ -187,7 +185,7 @@ def sapply(context: Context, X: Value, FUN: Value, dots: Dots) -> Value:
     return simplified(List(results.values, X.texts()) if by_text else results)
 
 
-@builtin("do.call")
+@builtin("do.call", visible=None)
 def do_call(context: Context, what: Value, args: List) -> Value:
     held = {f"*{i}": value for i, value in enumerate(args.values)}
     names = args.names or [""] * len(held)
@@ -196,7 +194,7 @@ def do_call(context: Context, what: Value, args: List) -> Value:
     return context.within(held).apply(function, arguments)
 
 
-@builtin("with")
+@builtin("with", visible=None)
 def with_data(context: Context, data: Value, expr: Node) -> Value:
     parts = opened(data)
     if isinstance(parts, Frame):
@@ -205,37 +203,34 @@ def with_data(context: Context, data: Value, expr: Node) -> Value:
     return context.within({name: dollar(parts, Name(name)) for name in used}).evaluate(expr)
 
 
-@builtin("attach")
+@builtin("attach", visible=False)
 def attach(context: Context, what: Frame, *, warn_conflicts: bool = True) -> None:
     workspace = context.session.workspace
     workspace.parent = Scope(dict(what.columns), workspace.parent)
-    invisible(context)
 
 
-@builtin("detach")
+@builtin("detach", visible=False)
 def detach(context: Context, name: Node | None = None, *, unload: bool = False) -> None:
     workspace = context.session.workspace
     if not (name and "package:" in deparse(name)) and workspace.parent:
         need(workspace.parent.parent is None, "detaching one of several data frames")
         workspace.parent = None
-    invisible(context)
 
 
-@builtin("rm")
+@builtin("rm", visible=False)
 def remove(context: Context, dots: Dots, *, list_: Node | None = None) -> None:
     need(list_ is None or deparse(list_).startswith("ls("), "`rm` with a computed list")
     for name in list(context.scope.variables) if list_ else dots.labels:
         context.scope.variables.pop(name.strip('"'), None)
-    invisible(context)
 
 
-@builtin("library", "require", "p_load")
+@builtin("library", "require", "p_load", visible=False)
 def library(context: Context, dots: Dots) -> Value:
     context.session.packages += [label.strip('"') for label in dots.labels]
-    return invisible(context, context.evaluate(Constant(True)))
+    return vec(True)
 
 
-@builtin("options")
+@builtin("options", visible=False)
 def options(context: Context, dots: Dots) -> List:
     """Set the few options that bear on results, and return what is needed to restore them."""
     session = context.session
@@ -252,4 +247,4 @@ def options(context: Context, dots: Dots) -> List:
         elif not name and isinstance(saved := context.evaluate(node), List):
             need(saved.names == former.names, "setting options from a list")
             session.contrasts, session.na_action = (value.texts()[0] for value in saved.values)
-    return invisible(context, former)
+    return former

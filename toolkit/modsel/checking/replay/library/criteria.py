@@ -22,6 +22,8 @@ from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Node
 from modsel.selection import criteria
 
+_VIF_PACKAGES = ("car", "faraway", "DAAG", "HH", "rms", "usdm")
+
 
 def registered(model: Model, result: Result) -> Result:
     """Keep a table's numbers for the prose, which may quote them though they are not printed."""
@@ -115,9 +117,10 @@ def vif(context: Context, mod: Model) -> Vec:
     fit, table = mod.stable_fit, inflation.vif(mod.fit).table
     terms = [mod.translation.relabelled(term, coefficient=False) for term in table["term"]]
     single = table["df"].max() == 1
-    # faraway's function of this name works column by column, and ignores a GLM's weights.
-    rival = "faraway" in context.session.packages
-    need(not rival or (single and isinstance(fit, LinearFit)), "faraway's `vif`")
+    # Other packages have a `vif` that goes by column, ignores a GLM's weights, or rounds.
+    owners = [name for name in context.session.packages if name in _VIF_PACKAGES]
+    alike = single and isinstance(fit, LinearFit) and owners[-1:] == ["faraway"]
+    need(alike or owners[-1:] in ([], ["car"]), "another package's `vif`")
     if single:
         return vec(table["vif"].to_numpy(), terms)
     return matrix(table[:, 1:].to_numpy().astype(float), terms, ["GVIF", "Df", "GVIF^(1/(2*Df))"])

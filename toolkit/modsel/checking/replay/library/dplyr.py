@@ -140,7 +140,6 @@ def mutate(context: Context, _data: Frame, dots: Dots) -> Frame:
         value = _masked(context, _data).attempt(node)
         # Without a name, something unknown might replace any number of columns.
         _data = _data.with_column(label, value if name else known(value))
-    context.session.visible = True
     return _data
 
 

@@ -12,7 +12,6 @@ from modsel.checking.comparing.printouts import (
     Named,
     Printout,
     Sentence,
-    Shape,
     Table,
     plain,
     shapes_of,
@@ -119,8 +118,15 @@ class Selection:
         return Table(names, rows, [*shown.values(), *statistics.cells], abbreviated=True)
 
 
-def _criterion(rank: Node | None) -> str:
-    name = deparse(rank).strip('"').lower() if rank else "aicc"
+@dataclass(frozen=True, eq=False)
+class RankedList(List):
+    """The models of a table, which remember what ranked them."""
+
+    criterion: str = "aicc"
+
+
+def _criterion(rank: Node | None, default: str = "aicc") -> str:
+    name = deparse(rank).strip('"').lower() if rank else default
     need(name in ("aic", "aicc", "bic"), f"ranking by `{name}`")
     return name
 
@@ -153,7 +159,7 @@ def dredge(
     held = fixed and f"~ {deparse(scope_side(context, fixed))}"
     most = None if most is None or most > len(fit.terms) else int(most)
     ranking = dredging.dredge(
-        fit, held, subset and deparse(subset), most, criterion=_criterion(rank)
+        fit, held, deparse(subset) if subset else None, most, criterion=_criterion(rank)
     )
     rules = SubsetRules.of(fit, held)
     free = [at for at in range(len(rules.terms)) if at not in rules.fixed]
@@ -171,6 +177,7 @@ def dredge(
 
 def _selection(dots: Dots, rank: Node | None) -> Selection:
     values, names = list(dots), dots.labels
+    default = values[0].criterion if isinstance(values[0], RankedList) else "aicc"
     if len(values) == 1 and getattr(values[0], "kind", "") == "models":
         need(rank is None, "ranking a table again")
         return values[0].source
@@ -182,7 +189,7 @@ def _selection(dots: Dots, rank: Node | None) -> Selection:
     else:
         need(not any(dots.names), "this option")
     models = [_plain(value) for value in values]
-    ranking = ranked(models, names, _criterion(rank))
+    ranking = ranked(models, names, _criterion(rank, default))
     terms = _sorted_terms([model.fit for model in models])
     return Selection(ranking, names, models.__getitem__, terms, ranking.rating.score[0])
 
@@ -198,7 +205,9 @@ def get_models(context: Context, object: Result, subset: Node) -> List:
     need(object.kind == "models", "`get.models` of this result")
     selection = object.source if deparse(subset) == "NA" else object.source.where(context, subset)
     context.session.spend(FIT_COST * len(selection.ranking))
-    return List(selection.members, selection.statistics().rows)
+    return RankedList(
+        selection.members, selection.statistics().rows, selection.ranking.criterion.kind
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,33 +235,29 @@ class Average:
         return matrix([part.floats() for part in both], ["full", "subset"], both[0].names)
 
     def summary(self) -> Result:
-        def printouts() -> list[Printout]:
-            return [Printout(self._shapes(zapped=True), variants=[self._shapes(zapped=False)])]
+        kinds = ("full", "conditional")
+        return Result("summary of average", lambda: [self._components(), *map(self._tests, kinds)])
 
-        return Result("average summary", printouts)
-
-    def _shapes(self, *, zapped: bool) -> list[Shape]:
-        """MuMIn rounds away whatever is negligible beside the largest p-value."""
+    def _components(self) -> Printout:
         ranking = self.selection.ranking
         fits = [ranking[at] for at in range(min(len(ranking), _MOST_SHOWN))]
         codes = {term: code for code, term in enumerate(_sorted_terms(fits), 1)}
         held = [sorted(codes[_spelt(term)] for term in fit.terms) for fit in fits]
         rows = [("/" * (len(codes) > 9)).join(map(str, terms)) or "(Null)" for terms in held]
         statistics = replace(self.selection, lowest=ranking.rating.score[0]).statistics()
-        shapes: list[Shape] = [replace(table_of(statistics), rows=rows)]
-        shapes.append(Named(list(codes), [plain(code, term) for term, code in codes.items()]))
-        for kind in ("full", "conditional"):
-            found = model_avg(ranking, kind)
-            if zapped:
-                p_values = pl.Series(zap(found.table["p_value"]))
-                found = replace(found, table=found.table.with_columns(p_value=p_values))
-            (table,) = shapes_of(found.blocks())
-            assert isinstance(table, Table)
-            shapes += [
-                Sentence([f"({kind} average)"]),
-                replace(table, rows=[*map(_spelt, table.rows or [])]),
-            ]
-        return shapes
+        key = Named(list(codes), [plain(code, term) for term, code in codes.items()])
+        return Printout([replace(table_of(statistics), rows=rows), key])
+
+    def _tests(self, kind: str) -> Printout:
+        """Recent versions round away whatever is negligible beside the largest p-value."""
+        found = model_avg(self.selection.ranking, kind)
+        exact = found.table.with_columns(term=pl.Series(map(_spelt, found.table["term"])))
+        zapped = exact.with_columns(p_value=pl.Series(zap(exact["p_value"])))
+        recent, older = (
+            [Sentence([f"({kind} average)"]), *shapes_of(replace(found, table=table).blocks())]
+            for table in (zapped, exact)
+        )
+        return Printout(recent, variants=[older], anchored=True)
 
 
 @builtin("model.avg")
@@ -272,8 +277,8 @@ def average(
 
 @builtin("sw", "importance")
 def summed_weights(x: Value) -> Result:
-    source = getattr(x, "source", None)
-    selection = source.selection if isinstance(source, Average) else source
+    source: Value = getattr(x, "source", None)
+    selection: Value = source.selection if isinstance(source, Average) else source
     need(isinstance(selection, Selection), "`sw` of this value")
     terms, weights, counts = (column.to_list() for column in importance(selection.ranking).table)
     terms = [*map(_spelt, terms)]

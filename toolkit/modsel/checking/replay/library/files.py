@@ -3,26 +3,29 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import polars as pl
+
 from modsel.checking.replay.evaluation import Context
+from modsel.checking.replay.library.factors import as_factor
 from modsel.checking.replay.library.frames import with_factors
 from modsel.checking.replay.registry import Dots, builtin
-from modsel.checking.replay.sources import frame_from
-from modsel.checking.replay.tables import Layout, read_text, syntactic
-from modsel.checking.replay.values import Frame, Unknown, Vec, known, need, unique_names
+from modsel.checking.replay.tables import Layout, frame_from, read_text, syntactic
+from modsel.checking.replay.values import Frame, Unknown, Vec, known, need, recycled, unique_names
 from modsel.data.decoding import decode
+from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Node
 
 
-@builtin("data")
+@builtin("data", visible=False)
 def data(context: Context, dots: Dots, *, package: Node | None = None) -> None:
     need(not any(dots.names), "`data` with such options")
     session = context.session
+    session.packages += [deparse(package).strip('"')] if package else []
     for name in (label.strip('"') for label in dots.labels):
         try:
-            session.workspace.variables[name] = session.sources.named(name)
+            session.workspace.variables[name] = session.data_set(name)
         except Unknown as failure:
             session.workspace.variables[name] = context.explain(failure)
-    session.visible = False
 
 
 @builtin("url", "file", "gzfile")
@@ -44,13 +47,27 @@ def _parsed(text: str, layout: Layout, naming: Callable[[list[str]], list[str]])
     return Frame(dict(zip(naming(header), columns, strict=True)), len(columns[0]), rows)
 
 
+def _with_classes(frame: Frame, classes: Vec) -> Frame:
+    names = classes.names or list(frame.columns)
+    for name, kind in zip(names, recycled(classes, len(names)).texts(), strict=True):
+        column = known(frame.columns[name])
+        if kind == "factor":  # numbers are sorted as the text that they were
+            frame = frame.with_column(name, as_factor(Vec(column.data.cast(pl.String))))
+        fits = {"numeric": column.is_numeric, "integer": column.is_numeric, "NA": True}
+        fits |= {"character": column.is_text, "factor": not column.data.dtype.is_float()}
+        need(fits.get(kind) and not frame.rows, f"reading `{name}` as {kind}")
+    return frame
+
+
 def _base_reader(default: Layout) -> Callable[..., Frame]:
     def read(
         context: Context,
         file: str = "",
         header: bool | None = default.header,
         sep: str = default.separator,
+        quote: str = '"',
         *,
+        colClasses: Vec | None = None,
         dec: str = default.decimal,
         text: str | None = None,
         row_names: Vec | None = None,
@@ -66,6 +83,7 @@ def _base_reader(default: Layout) -> Callable[..., Frame]:
         fileEncoding: str = "",
         encoding: str = "",
     ) -> Frame:
+        need('"' in quote, "reading without quotes")
         missing = na_strings.texts() if na_strings else ["NA"]
         layout = Layout(
             separator=sep,
@@ -88,6 +106,8 @@ def _base_reader(default: Layout) -> Callable[..., Frame]:
             key = row_names.data.item()
             name = key if isinstance(key, str) else list(frame.columns)[int(key) - 1]
             frame = replace(frame.with_column(name, None), rows=known(frame.columns[name]).texts())
+        if colClasses is not None:
+            frame = _with_classes(frame, colClasses)
         return with_factors(context, frame, stringsAsFactors if as_is is None else not as_is)
 
     return read

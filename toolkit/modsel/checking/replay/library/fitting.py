@@ -45,16 +45,17 @@ _PARAMETERS = {
     "glm": ["formula", "family", "data", "weights", "subset", *_SHARED],
     "glm.nb": ["formula", "data", "weights", "subset", *_SHARED, "link"],
 }
-_HARMLESS = ("x", "y", "model", "qr")
+_HARMLESS = ("x", "y", "model", "qr", "maxit")
 _LEARNING = {"poly", "ns", "bs", "scale", "mean", "sd", "median", "min", "max", "quantile", "cut"}
 
 
 @builtin("formula", "as.formula", "terms")
 def as_formula(context: Context, x: Value) -> Formula:
     if isinstance(x, Vec):
-        x = Formula(parse(x.data.item()), context.scope)  # type: ignore[arg-type]
+        node = parse(x.data.item())
+        x = Formula(node, context.scope) if isinstance(node, Call) else None
     x = x.formula if isinstance(x, Model) else x
-    need(isinstance(x, Formula) and getattr(x.node, "name", "") == "~", "this kind of formula")
+    need(isinstance(x, Formula) and x.node.name == "~", "this kind of formula")
     return x
 
 
@@ -98,12 +99,11 @@ def fit_model(
         formula, node=parse_formula(formula.node, list(data.columns if data else ())).node
     )
     left, right = formula.node.operands
-    need("Error" not in map(deparse, walk(right)) if function == "aov" else True, "`Error` strata")
     if "offset" in arguments:
         right = call("+", right, call("offset", arguments["offset"]))
-    response = None if data else content_of(inside.evaluate(left))
-    height = data.height if data else (response.dim or [len(response)])[0]
-    rows = data.row_names if data else response.names or numbered(height)
+    need(function != "aov" or Name("Error") not in walk(right), "`aov` with `Error` strata")
+    rows = data.row_names if data else _rows_of(content_of(inside.evaluate(left)))
+    height = len(rows)
 
     translation = Translation(inside, height, _codings(context, arguments.get("contrasts")))
     engine_formula = call("~", translation.variable(left), translation.right_side(right))
@@ -138,8 +138,11 @@ def fit_model(
     elif fit.df_residual and fit.deviance <= 1e-22 * fit.null_deviance:
         model.doubt = "the fit is exact, so its errors are rounding noise"
     session.models.append(model)
-    session.visible = True
     return model
+
+
+def _rows_of(response: Vec) -> Sequence[str]:
+    return response.names or numbered(response.dim[0] if response.dim else len(response))
 
 
 def _engine(context: Context, function: str, arguments: Mapping[str, Node]) -> Callable[..., Fit]:

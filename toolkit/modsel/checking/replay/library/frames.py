@@ -196,7 +196,6 @@ def transform(context: Context, _data: Frame, dots: Dots) -> Frame:
         (k, inside.attempt(n)) for k, n in zip(dots.names, dots.nodes, strict=True)
     ]:
         _data = _data.with_column(name, value)
-    context.session.visible = True
     return _data
 
 
@@ -208,7 +207,6 @@ def within(context: Context, data: Frame, expr: Node) -> Frame:
     new = [name for name in variables if name not in data.columns]
     for name in [*data.columns, *reversed(new)]:
         data = data.with_column(name, variables.get(name))
-    context.session.visible = True
     return data
 
 

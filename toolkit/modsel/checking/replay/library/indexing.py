@@ -53,9 +53,13 @@ def positions(index: Vec | None, size: int, names: Names, *, grow: bool = False)
 
 def _subscripts(dots: Dots) -> list[Vec | None]:
     """Evaluate the subscripts; an empty one is None."""
-    found = [a.value and content_of(dots.context.evaluate(a.value)) for a in dots.arguments]
-    given = (value for value, a in zip(found, dots.arguments, strict=True) if a.value)
-    need(all(isinstance(value, Vec) for value in given), "this kind of subscript")
+    found: list[Vec | None] = []
+    for argument in dots.arguments:
+        value = (
+            None if argument.value is None else content_of(dots.context.evaluate(argument.value))
+        )
+        need(argument.value is None or isinstance(value, Vec), "this kind of subscript")
+        found.append(value)
     return found
 
 
@@ -75,9 +79,9 @@ def _column_names(frame: Frame, index: Vec | None) -> list[str]:
 @builtin("[")
 def subset(x: Value, dots: Dots, *, drop: bool | None = None) -> Value:
     if isinstance(x, Result) and x.kind == "models":
-        rows, *columns = _subscripts(dots)
-        need(columns == [None], "choosing columns of a model selection table")
-        return x.source.rows(rows).result()
+        kept, *others = _subscripts(dots)
+        need(others == [None], "choosing columns of a model selection table")
+        return x.source.rows(kept).result()
     x, index = opened(x), _subscripts(dots)
     if isinstance(x, Frame):
         chosen = x.select(_column_names(x, index[-1]))
@@ -88,7 +92,7 @@ def subset(x: Value, dots: Dots, *, drop: bool | None = None) -> Value:
         single = len(chosen.columns) == 1 and (not x.tibble if drop is None else drop)
         return chosen.vectors()[0] if single else chosen
     if isinstance(x, List):
-        places = positions(*index, len(x.values), x.names)  # type: ignore[call-arg]
+        places = positions(index[0], len(x.values), x.names)
         return List([x.values[at] for at in places], pick(x.names, places))
     need(isinstance(x, Vec), "indexing this value")
     if len(index) == 1:
@@ -241,6 +245,7 @@ def _replace_in_frame(context: Context, x: Frame, index: list[Vec | None], value
     height = x.height if rows is None else len(rows)
     need(rows is None or not (rows >= x.height).any(), "adding rows by assignment")
     for at, name in enumerate(names):
+        new: Value
         if value is None or isinstance(value, Unknown):
             new = value
         elif isinstance(value, Frame | List):

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from scipy import special
 
-from modsel.checking.comparing.printouts import Named, Shape
+from modsel.checking.comparing.printouts import Named, Sentence, Shape, Table, plain
 from modsel.checking.replay.evaluation import Context
 from modsel.checking.replay.library.indexing import positions
 from modsel.checking.replay.model import Model
@@ -23,6 +24,7 @@ from modsel.checking.replay.values import (
     vec,
 )
 from modsel.display.blocks import Figure
+from modsel.display.layouts import coefficient_grid
 from modsel.display.numbers import fmt, zap
 from modsel.formula.terms import names_in
 from modsel.models.fit import Fit
@@ -67,6 +69,25 @@ def _summary_shapes(model: Model) -> list[Shape]:
     if 0 < fit.df_residual <= 5 and isinstance(first := shapes[0], Named):
         shapes[0] = replace(first, names=[model.row_names[row] for row in fit.rows])
     return shapes
+
+
+def summarise_at(model: Model, dispersion: float) -> Result:
+    """Summarise a GLM as if its dispersion were known to be this."""
+    fit = model.fit
+    need(not isinstance(fit, LinearFit), "a linear model's summary with `dispersion`")
+    errors = fit.std_errors * (dispersion / fit.dispersion) ** 0.5
+    z = fit.estimates / errors
+    columns = {"Estimate": fit.estimates, "Std. Error": errors, "z value": z}
+    grid = coefficient_grid(fit.names, columns | {"Pr(>|z|)": 2 * special.ndtr(-np.abs(z))})
+    shapes = _summary_shapes(model)
+    for at, shape in enumerate(shapes):
+        if isinstance(shape, Table):
+            shapes[at] = model.shapes(grid, coefficients=True)[0]
+        elif isinstance(shape, Sentence):
+            given = plain(dispersion, "Dispersion")
+            parts = (given if getattr(p, "label", "") == given.label else p for p in shape.parts)
+            shapes[at] = Sentence(list(parts))
+    return Result("summary at a dispersion", lambda: model.printout(shapes))
 
 
 def summarise_model(model: Model) -> Result:

@@ -11,10 +11,10 @@ from modsel.numerics.arrays import Ints
 from modsel.numerics.sampling import RandomStream
 
 
-@builtin("set.seed")
+@builtin("set.seed", visible=False)
 def set_seed(context: Context, seed: int, *, sample_kind: str | None = None) -> None:
     session = context.session
-    session.stream, session.visible = RandomStream(seed), False
+    session.stream = RandomStream(seed)
     if sample_kind == "Rounding":
         session.settings |= {"old sampler"}
 

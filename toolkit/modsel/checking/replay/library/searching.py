@@ -104,7 +104,6 @@ def _stepper(name: str) -> Callable[..., Model]:
             context.session.printed.append(traced.printouts)
         final = model.with_fit(search.final)
         final.extras = {"anova": lambda: _path(model, search, signed=name == "step")}
-        context.session.visible = True
         return final
 
     return step
@@ -160,7 +159,7 @@ class ColumnSubsets:
         places = [int((size[:at] == size[at]).sum()) + 1 for at in range(len(size))]
         rows = [f"{count - 1} ( {place} )" for count, place in zip(size, places, strict=True)]
         stars = Table(self.names, rows, [[""] * len(rows)] * len(self.names))
-        shapes = [
+        shapes: list[Shape] = [
             sentence(f"{len(self.names)} Variables (and intercept)"),
             sentence(f"{max(places)} subsets of each size up to {size.max() - 1}"),
             stars,

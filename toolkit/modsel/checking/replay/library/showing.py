@@ -17,7 +17,7 @@ from modsel.checking.comparing.printouts import (
 from modsel.checking.replay.evaluation import Context
 from modsel.checking.replay.library.criteria import summarise_aov
 from modsel.checking.replay.library.factors import as_factor
-from modsel.checking.replay.library.inference import summarise_model
+from modsel.checking.replay.library.inference import summarise_at, summarise_model
 from modsel.checking.replay.model import Model
 from modsel.checking.replay.printing import printouts_of
 from modsel.checking.replay.registry import Dots, builtin
@@ -37,15 +37,14 @@ _ROUNDINGS: list[Rounding] = [
 ]
 
 
-@builtin("print")
+@builtin("print", visible=False)
 def show(context: Context, x: Value, dots: Dots) -> Value:
     session = context.session
     session.printed.append(lambda: printouts_of(x, session))
-    session.visible = False
     return x
 
 
-@builtin("cat")
+@builtin("cat", visible=False)
 def cat(context: Context, dots: Dots, *, sep: str = " ") -> None:
     need(not any(dots.names), "`cat` with such options")
     parts = [content_of(part) for part in dots if part is not None]
@@ -54,7 +53,6 @@ def cat(context: Context, dots: Dots, *, sep: str = " ") -> None:
     text = sep.join(number(v) if isinstance(v, float) else text_of(v) for v in values)
     shapes = [sentence(line) for line in text.split("\n") if line.strip()]
     context.session.printed.append(lambda: [Printout(shapes)] * bool(shapes))
-    context.session.visible = False
 
 
 def _peeks(name: str, column: Vec) -> list[Peek]:
@@ -68,7 +66,7 @@ def _peeks(name: str, column: Vec) -> list[Peek]:
     return [Peek(name, figures, column.levels if column.is_factor else None)]
 
 
-@builtin("str")
+@builtin("str", visible=False)
 def structure(context: Context, object: Frame | Vec) -> None:
     def printouts() -> list[Printout]:
         if isinstance(object, Vec):
@@ -78,12 +76,12 @@ def structure(context: Context, object: Frame | Vec) -> None:
             plain(len(object.columns), "variables"),
         )
         shapes: list[Shape] = [Sentence([height, "obs. of", width])]
+        shapes += [Sentence(["tibble [", height, "×", width, "]"])] * object.tibble
         for name, column in object.columns.items():
             shapes += _peeks(name, column) if isinstance(column, Vec) else []
         return [Printout(shapes)]
 
     context.session.printed.append(printouts)
-    context.session.visible = False
 
 
 def _digest(name: str, column: Vec, lone: bool, rounding: Rounding) -> list[Figure]:
@@ -122,7 +120,15 @@ def _data_summary(x: Frame | Vec) -> Result:
 
 
 def _summariser(as_lm: bool) -> Callable[..., Result]:
-    def summary(object: Value, *, digits: int = 7) -> Result:
+    def summary(
+        object: Value,
+        *,
+        digits: int = 7,
+        dispersion: float | None = None,
+        correlation: bool = False,
+    ) -> Result:
+        if isinstance(object, Model) and dispersion is not None:
+            return summarise_at(object, dispersion)
         if isinstance(object, Model):
             by_terms = object.function == "aov" and not as_lm
             return summarise_aov(object) if by_terms else summarise_model(object)

@@ -43,7 +43,7 @@ def _truth(decisive: float) -> Callable[[Floats], bool | None]:
     )
 
 
-for _name, _statistic in {
+_OF_ALL: dict[str, Callable[[Floats], Any]] = {
     "sum": math.fsum,
     "prod": np.prod,
     "min": np.min,
@@ -51,14 +51,16 @@ for _name, _statistic in {
     "range": lambda x: [x.min(), x.max()],
     "any": _truth(1),
     "all": _truth(0),
-}.items():
-    builtin(_name)(_of_all(_statistic))
-for _name, _statistic in {
+}
+_OF_ONE: dict[str, Callable[[Floats], Any]] = {
     "mean": lambda x: math.fsum(x) / len(x),
     "median": np.median,
     "sd": lambda x: np.std(x, ddof=1),
     "IQR": lambda x: np.diff(np.quantile(x, [0.25, 0.75])),
-}.items():
+}
+for _name, _statistic in _OF_ALL.items():
+    builtin(_name)(_of_all(_statistic))
+for _name, _statistic in _OF_ONE.items():
     builtin(_name)(_of_one(_statistic))
 
 

@@ -81,7 +81,7 @@ def unlist(x: Vec | List | Frame) -> Value:
 
 def simplified(results: List) -> Value:
     """Turn results of equal length into a vector or a matrix, as ``sapply`` does."""
-    parts = [getattr(value, "content", value) for value in results.values]
+    parts: list[Value] = [getattr(value, "content", value) for value in results.values]
     sizes = {len(part) if isinstance(part, Vec) else 0 for part in parts}
     if len(sizes) != 1 or sizes == {0}:
         return results
@@ -96,7 +96,6 @@ def make_list(context: Context, dots: Dots) -> List:
     for name, value in zip(dots.names, values, strict=True):
         if getattr(value, "label", None) == "":
             value.label = name
-    context.session.visible = True
     return List(values, dots.names if any(dots.names) else None)
 
 
@@ -206,7 +205,9 @@ def unique(x: Vec) -> Vec:
 @builtin("setdiff")
 def setdiff(x: Vec, y: Vec) -> Vec:
     x, gone = unique(x), set(y.texts())
-    return x.take(pl.Series([i for i, text in enumerate(x.texts()) if text not in gone], dtype=int))
+    return x.take(
+        pl.Series([i for i, text in enumerate(x.texts()) if text not in gone], dtype=pl.Int64)
+    )
 
 
 def _positions(x: Vec, rows: Sequence[int] | Ints) -> Vec:

@@ -1,0 +1,39 @@
+# Runs each script of this folder and saves what the console shows. Run it from this folder.
+# A blank line parts one case from the next, and each case stands alone but for `plots`.
+suppressMessages({
+  library(MASS); library(car); library(AICcmodavg); library(MuMIn); library(leaps); library(boot)
+  library(splines); library(broom); library(lmtest); library(dplyr)
+})
+data(msleep, package = "ggplot2")
+
+# Invented data.
+set.seed(7)
+n <- 48
+plots <- data.frame(
+  site = rep(c("bog", "fen", "marsh"), each = 16), grazed = rep(c("no", "yes"), 24),
+  area = round(rlnorm(n, 1, 0.6), 2), depth = round(runif(n, 10, 90)), ph = round(rnorm(n, 6, 0.7), 1)
+)
+plots$mass <- round(with(plots, 20 + 3 * area + 0.1 * depth + 4 * (site == "fen") + rnorm(n, 0, 4)), 1)
+plots$count <- rnbinom(n, mu = exp(0.8 + 0.25 * plots$area), size = 3)
+plots$found <- rbinom(n, 1, plogis(-2 + 0.045 * plots$depth))
+plots$tries <- plots$count + rpois(n, 5) + 1
+plots$light <- replace(round(runif(n), 2), c(3, 17, 30), NA)
+write.csv(plots, "plots.csv", row.names = FALSE)
+
+for (script in setdiff(list.files(pattern = "[.]R$"), "write.R")) {
+  cases <- strsplit(paste(readLines(script), collapse = "\n"), "\n\n")[[1]]
+  shown <- sapply(cases, function(case) {
+    scope <- list2env(list(plots = read.csv("plots.csv")), parent = globalenv())
+    kept <- options(width = 80, useFancyQuotes = FALSE, na.action = "na.omit", digits = 7)
+    on.exit(options(c(kept, list(contrasts = c("contr.treatment", "contr.poly")))))
+    statements <- parse(text = case, keep.source = TRUE)
+    paste(unlist(Map(function(statement, typed) {
+      typed <- as.character(typed)
+      c(paste(c(">", rep("+", length(typed) - 1)), typed), capture.output(suppressMessages({
+        result <- withVisible(eval(statement, scope))
+        if (result$visible) invisible(print(result$value))
+      })))
+    }, statements, attr(statements, "srcref"))), collapse = "\n")
+  })
+  writeLines(paste(shown, collapse = "\n# ----\n"), sub("R$", "txt", script))
+}
