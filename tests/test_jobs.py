@@ -80,6 +80,27 @@ def test_ctrl_c_abandons_the_remaining_tasks():
     assert len(begun) < 2500
 
 
+def test_ctrl_c_reaches_a_task_that_reports_its_progress(monkeypatch):
+    monkeypatch.setattr(jobs, "cores", lambda: 2)
+    reached, ended = [0, 0], threading.Semaphore(0)
+
+    def long(task):
+        try:
+            with jobs.progress("inner", 3000) as report:
+                for reached[task] in range(3000):
+                    if (task, reached[task]) == (1, 2):
+                        _thread.interrupt_main()
+                    report(reached[task])
+                    time.sleep(0.01)
+        finally:
+            ended.release()
+
+    with pytest.raises(KeyboardInterrupt):
+        run_jobs(long, range(2), label="x")
+    assert ended.acquire() and ended.acquire()
+    assert max(reached) < 2999
+
+
 @pytest.mark.parametrize(
     ("stream", "quiet", "shown"),
     [(Terminal, 0, True), (Terminal, 60, False), (io.StringIO, 0, False)],

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import lru_cache
+from threading import Event
 from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,6 +25,11 @@ QUIET_SECONDS = 1.0  # a job that ends sooner shows no bar
 _TICK_SECONDS = 0.1
 
 _inside_job: ContextVar[bool] = ContextVar("inside_job", default=False)
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+
+
+class _AbandonedError(Exception):
+    """Ends a task on a thread for which nobody is waiting any more."""
 
 
 def cores() -> int:
@@ -39,14 +45,18 @@ def cores() -> int:
 def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
     """Yield a function to call with the amount done so far.
 
-    A bar appears once the job has proved long, and only on a terminal or in a notebook.
+    A bar appears once the job has proved long, and only on a terminal or in a notebook. Inside a
+    task, the function is also where Ctrl-C, which only the main thread hears, takes effect.
     """
+    abandoned = _abandoned.get()
     watched = not _inside_job.get() and (_in_notebook() or bool(sys.stderr and sys.stderr.isatty()))
     due = monotonic() + QUIET_SECONDS
     bar: Any = None
 
     def report(done: float) -> None:
         nonlocal bar
+        if abandoned is not None and abandoned.is_set():
+            raise _AbandonedError
         if bar is not None:
             bar.update(done - bar.n)
         elif watched and monotonic() >= due:
@@ -75,7 +85,7 @@ def run_jobs(
     ----------
     function, tasks
         Both must pickle if the executor has other processes. Ctrl-C abandons the tasks that have
-        not begun, so each should take a fraction of a second.
+        not begun, so each should take a fraction of a second or else report its ``progress``.
     executor
         Any ``concurrent.futures`` executor, or a Dask client. By default, a thread for each core.
     label
@@ -109,12 +119,15 @@ def _run_locally(
     from concurrent.futures import ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(threads, thread_name_prefix="modsel")
+    abandoned, context = Event(), copy_context()
+    context.run(_abandoned.set, abandoned)
     with single_threaded_blas():
         try:
-            futures = [pool.submit(copy_context().run, _as_task, function, t) for t in tasks]
+            futures = [pool.submit(context.copy().run, _as_task, function, t) for t in tasks]
             return _gather(futures, report)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+            abandoned.set()
 
 
 def _run_on(

@@ -143,7 +143,7 @@ def _exhaust(tree: Tree, count: int, take_in: Callable[[Nodes], None]) -> Bools:
             if level % 2 or nodes.number > 4 * count:
                 visits += np.bincount(tree.origin(nodes), minlength=count)
                 easy = visits <= _MOST_NODES
-                nodes, gaps = tree.bound(nodes, level)
+                nodes, gaps, _ = tree.bound(nodes, level)
                 nodes = nodes.take(np.flatnonzero((gaps > 0) & easy[tree.origin(nodes)]))
             stack.append((tree.split(nodes, level), level + 1))
     return easy
@@ -154,7 +154,7 @@ def _dive(tree: Tree) -> Nodes:
     nodes = tree.roots()
     for level in range(tree.depth):
         if level % 2 == 0 and level:
-            nodes, gaps = tree.bound(nodes, level)
+            nodes, gaps, _ = tree.bound(nodes, level)
             order = np.argsort(-gaps)
             nodes = nodes.take(order[np.unique(tree.origin(nodes)[order], return_index=True)[1]])
         nodes = tree.split(nodes, level)

@@ -78,8 +78,10 @@ class BranchAndBound:
                 pool, pool_share = waiting.pop(level)
                 nodes, share = nodes.join(pool), share + pool_share
             if nodes.number >= _WORTH_BOUNDING and tree.columns(level):
-                nodes, gaps = tree.bound(nodes, level)
+                nodes, gaps, complete = tree.bound(nodes, level)
                 alive = (gaps > 0).nonzero()[0]
+                if complete:
+                    return tree.drop_rest(nodes.take(alive), level)
                 if len(alive) > (most := room(level)):
                     alive, later = np.split(alive[np.argsort(-gaps[alive])], [most])
                     postponed = share * len(later) / (most + len(later))

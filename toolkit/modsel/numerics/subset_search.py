@@ -104,7 +104,7 @@ class _Search:
             self._measure(masks)
             return None
 
-        rank, widths, triangle, floors = self._reduce(held, terms)
+        rank, widths, triangle, floors = self._reduce(held, free)
         width = len(floors)
         rss = float(triangle[-1, -1] ** 2)
         if rss >= self._board.limits()[size:, rank:].max():
@@ -123,7 +123,7 @@ class _Search:
             return int(owner[strain.argmax()])
         return BranchAndBound(system, terms, widths, self._needs, held, rank)
 
-    def _reduce(self, held: Bools, terms: Ints) -> _Reduced:
+    def _reduce(self, held: Bools, free: Bools) -> _Reduced:
         """Project out the held terms, and from each free term the terms that it needs.
 
         No subset has a term without its needs, so this changes no fit. It sheds the columns of
@@ -134,7 +134,7 @@ class _Search:
         basis = _orthonormal(factor[:, :-1][:, always], self._floors[always])[0]
         rest = factor - basis @ (basis.T @ factor)
         lengths = np.linalg.norm(rest[:, :-1], axis=0)
-        usable = np.isin(owner, terms) & (lengths > self._floors)
+        usable = np.append(free, False)[owner] & (lengths > self._floors)
         unit = rest[:, :-1] / np.where(usable, lengths, 1.0)
         candidates = usable.copy()
         several = np.bincount(owner[usable], minlength=len(held)) > 1
@@ -151,7 +151,7 @@ class _Search:
         columns = columns[np.argsort(owner[columns], kind="stable")]
         return _Reduced(
             basis.shape[1],
-            np.bincount(owner[columns], minlength=len(held))[terms],
+            np.bincount(owner[columns], minlength=len(held))[free],
             triangle_of(np.column_stack([unit[:, columns], rest[:, -1]])),
             np.maximum(LARGEST_INFLATION**-0.5, 10 * self._floors[columns] / lengths[columns]),
         )
@@ -189,6 +189,9 @@ def _subsets_of(terms: int, most: int) -> Bools:
 
 def _orthonormal(columns: Floats, floors: Floats) -> tuple[Floats, Ints, Floats]:
     """Return a basis, the columns that add to the earlier ones, and the length that each adds."""
-    kept = solve(triangle_of(np.column_stack([columns, np.zeros(len(columns))])), floors).kept
-    basis, triangle = np.linalg.qr(columns[:, kept])
+    kept: Ints = np.arange(columns.shape[1])
+    basis, triangle = np.linalg.qr(columns)
+    if len(triangle) < len(kept) or (np.abs(triangle.diagonal()) <= floors).any():
+        kept = solve(triangle_of(np.column_stack([columns, np.zeros(len(columns))])), floors).kept
+        basis, triangle = np.linalg.qr(columns[:, kept])
     return basis, kept, np.abs(triangle.diagonal())

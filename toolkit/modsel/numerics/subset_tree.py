@@ -134,8 +134,18 @@ class Tree:
             keeping = keeping.take(np.flatnonzero(nodes.kept[:, self._needs[level]].all(axis=1)))
         return keeping if dropping is None else keeping.join(dropping)
 
-    def bound(self, nodes: Nodes, level: int) -> tuple[Nodes, Floats]:
-        """Return the nodes with better guesses, and by how much each might yet beat the limits."""
+    def drop_rest(self, nodes: Nodes, level: int) -> Nodes:
+        """Return the leaves that drop every undecided term, in one step."""
+        system, kept = nodes.system, nodes.kept.copy()
+        kept[:, level:] = False
+        rise = system[:, -1:, :-1] @ np.linalg.solve(system[:, :-1, :-1], system[:, :-1, -1:])
+        return nodes._replace(system=system[:, -1:, -1:] - rise, kept=kept)
+
+    def bound(self, nodes: Nodes, level: int) -> tuple[Nodes, Floats, bool]:
+        """Return the nodes with better guesses, and by how much each might yet beat the limits.
+
+        Last comes whether keeping any more terms is hopeless in all of them.
+        """
         inverse, coefficients = nodes.system[:, :-1, :-1], nodes.system[:, -1, :-1]
         envelope = self._envelope(nodes, level)
         envelope = envelope if len(envelope) == 1 else envelope[self.origin(nodes)]
@@ -179,7 +189,7 @@ class Tree:
         threshold = nodes.threshold / 2 + (dearest_dropped + cheapest_kept) / 4
         guess = np.concatenate([dual[:, None], share[:, None]], axis=1)
         improved = Nodes(nodes.system, guess, nodes.kept, nodes.cell, threshold)
-        return improved, gaps[rows, widest] - least
+        return improved, gaps[rows, widest] - least, bool((gaps[:, :-1] <= least[:, None]).all())
 
     def _envelope(self, nodes: Nodes, level: int) -> Floats:
         """Return, for each sample, a diagonal that is at least as large as every ``H`` of a level.
