@@ -24,8 +24,8 @@ _MOST_MODELS = 1 << 16
 # A GLM's candidates each pass over every row; a linear model's do not.
 _MOST_MODEL_ROWS = 10_000_000
 _THETA_ROUNDS = 10
-# Under separation, each candidate must be examined by itself before it can be averaged.
-_MOST_SEPARATED = 500
+# Separated candidates take many iterations, and must be examined before they can be averaged.
+_MOST_SEPARATED = 1 << 12
 _FEW_MODELS = 64
 _MOST_EXACT_TERMS = 60
 
