@@ -39,8 +39,9 @@ def draw(
     family: str = "gaussian",
     mixed: bool = False,
     correlation: float = 0.3,
+    spacing: int = 4,
 ) -> Problem:
-    """Draw predictors that are correlated with their neighbours; every fourth has an effect.
+    """Draw predictors that correlate with their neighbours; one in ``spacing`` has an effect.
 
     With ``mixed``, four of the terms are two factors of four levels, ``x1:x2`` and ``x1:f``.
     """
@@ -48,7 +49,7 @@ def draw(
     for number in range(2, terms + 1 - 4 * mixed):
         fresh = np.sqrt(1 - correlation**2) * rng.standard_normal(rows)
         columns[f"x{number}"] = correlation * columns[f"x{number - 1}"] + fresh
-    signal = sum(rng.choice([-0.4, 0.4]) * column for column in list(columns.values())[::4])
+    signal = sum(rng.choice([-0.4, 0.4]) * column for column in list(columns.values())[::spacing])
     data, labels = pl.DataFrame(columns), list(columns)
     if mixed:
         codes = {name: rng.permutation(rows) % len(LEVELS) for name in "fg"}

@@ -54,7 +54,8 @@ def validating(rng, mixed, rows, family, folds):
 
 
 def subsetting(rng, terms, correlation, factors=0):
-    problem = draw(rng, 500, terms, correlation=correlation)
+    # With 45 idle predictors, lmSelect can take minutes.
+    problem = draw(rng, 500, terms, correlation=correlation, spacing=3 if terms > 50 else 4)
     # lmSelect chooses columns, so only factors of two levels pose the same problem to both.
     sign = pl.when(pl.col(problem.terms[:factors]) > 0).then(pl.lit("up")).otherwise(pl.lit("down"))
     problem = problem._replace(data=problem.data.with_columns(sign.name.keep()))

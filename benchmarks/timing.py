@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-# A job's time is the least over repeated calls: at least two, so that one is warm, and as many
-# as fit in this many seconds. race.R does the same.
+# A job's time is the least over as many calls as fit in this many seconds. So that one is warm
+# there are at least two, unless the first takes five times as long. race.R does the same.
 BUDGET_SECONDS = 1.0
 PEER_PATIENCE_SECONDS = 40
 
@@ -49,7 +49,7 @@ class Call:
         except metadata.PackageNotFoundError:
             raise UnavailableError(f"{self.package} is missing") from None
         times: list[float] = []
-        while len(times) < 2 or sum(times) < BUDGET_SECONDS:
+        while sum(times) <= BUDGET_SECONDS * (5 if len(times) < 2 else 1):
             result = None  # Freeing the last result is not part of the job.
             start = perf_counter()
             result = self.run()
