@@ -16,6 +16,7 @@ FITS = {
     "weighted": lambda: ms.lm(f"y ~ {MIXED} + offset(w)", DATA, weights="w * (site > 0)"),
     "aliased": lambda: ms.lm("y ~ a + b + I(a + b) + c + d + e + I(2 * e) + f * g", DATA),
     "nested": lambda: ms.lm("y ~ f / a + b + c + poly(d, 2)", DATA),
+    "coded by order": lambda: ms.lm("y ~ b:h + b:f + c + d", DATA),
     "recoded": lambda: ms.lm("y ~ 0 + f + g + a + b", DATA),
     "few rows": lambda: ms.lm(f"y ~ {MIXED}", DATA.head(14)),
     "large offset": lambda: ms.lm("y ~ I(a + 1e9) + b + c + d", DATA),

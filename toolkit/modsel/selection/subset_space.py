@@ -1,13 +1,13 @@
 """Poses the search for the best subsets of a fit's terms to the kernels, as arrays alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from time import monotonic
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from modsel.formula.coding import full_dummies
+from modsel.formula.coding import Coding, full_dummies
 from modsel.jobs import progress
 from modsel.models.candidates import ColumnPool
 from modsel.models.fit import Fit
@@ -102,8 +102,16 @@ class SubsetSpace:
         full = full_dummies(rules.terms, fit.design.factors, fit.design.intercept, extremes)
         if any(flags[term] != flags[-1] for term in full for flags in full[term].values()):
             return None
-        pool = ColumnPool(fit, fit.design.code(rules.terms))
-        return cls(pool.design.assign, needs, forced, rules.max_terms), pool
+        # The fit's own columns are quicker to come by, but R's coding can hang on the terms' order.
+        codings: Sequence[Coding] = fit.design.code(rules.terms)
+        places = {frozenset(coding): place for place, coding in enumerate(codings)}
+        if all(frozenset(coding) in places for coding in fit.design.codings):
+            codings = fit.design.codings
+        pool = ColumnPool(fit, codings)
+        owner = np.array([*(places[frozenset(coding)] for coding in codings), -1])[
+            pool.design.assign
+        ]
+        return cls(owner, needs, forced, rules.max_terms), pool
 
     def columns(self, present: Bools) -> Bools:
         """Turn masks over the terms into masks over the columns."""
