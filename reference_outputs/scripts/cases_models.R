@@ -20,6 +20,7 @@ FORMULAS <- list(
   scale = on("airquality", "sqrt(Ozone) ~ scale(Solar.R) + scale(Wind) * Temp"),
   arithmetic = on("trees", "I(Volume^(1/3)) ~ I(Girth^2 * Height/1e4) + log10(Height)"),
   relevel = on("plots", 'height ~ relevel(factor(site), ref = "Oak") + rain'),
+  collation = on("labels", "y ~ label"),
   aliased = on("plots", "height ~ sown + grew + I(sown - grew) + rain"),
   `empty-cell` = on("mtcars", "mpg ~ factor(cyl) * factor(gear)"),
   `few-rows` = on("cement", "y ~ x1 * x2 * x3 + x4"),

@@ -120,3 +120,9 @@ plots <- local({
 })
 INVENTED <- "Invented for modsel; MIT"
 export("plots", plots, INVENTED)
+
+# Levels that only dictionary order sorts as R does.
+export("labels", data.frame(
+  label = rep(c("B", "b", "Z", "\u00e9", "e", "A", "a", "10", "2", "_z", "f"), 2),
+  y = round(rnorm(22), 2)
+), INVENTED)

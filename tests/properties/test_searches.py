@@ -69,6 +69,20 @@ def test_the_best_of_each_size_has_the_least_rss(problem):
         assert table.filter(size=size)["rss"].item() == pytest.approx(least, rel=1e-10)
 
 
+@settings(max_examples=20)
+@given(st.integers(0, 2**32), st.floats(0, 2), criteria)
+def test_pruning_a_large_search_loses_none_of_the_best(seed, shared, criterion):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(300, 14)) + shared * rng.normal(size=(300, 1))
+    y = x @ rng.normal(scale=0.1, size=14) + rng.normal(size=300)
+    fit = ms.lm("y ~ .", {f"x{j}": x[:, j] for j in range(14)} | {"y": y})
+
+    found = ms.best_subsets(fit, criterion=criterion, top=10).table
+
+    every = ms.dredge(fit, criterion=criterion).table
+    np.testing.assert_allclose(found[criterion], every[criterion][:10], rtol=1e-10)
+
+
 @settings(max_examples=15)
 @given(problems())
 def test_leave_one_out_equals_refitting(problem):
