@@ -6,7 +6,7 @@ from modsel.errors import ModselError
 from modsel.rlang.deparser import deparse
 from modsel.rlang.lexer import RSyntaxError
 from modsel.rlang.nodes import Argument, Call, Constant, Name, call
-from modsel.rlang.parser import MAX_LENGTH, MAX_NESTING, parse, parse_script
+from modsel.rlang.parser import MAX_LENGTH, MAX_NESTING, parse, parse_prefix
 
 
 def bracketed(node):
@@ -56,29 +56,28 @@ def test_empty_and_named_arguments():
 
 
 def test_a_line_break_ends_a_complete_statement():
-    statements = parse_script("a\n+ b\nc +\n\nd\n{if (a) b\nelse c}")
-    assert [(s.first_line, s.last_line) for s in statements] == [(1, 1), (2, 2), (3, 5), (6, 7)]
+    texts = ["a\n+ b", "c +\n\nd\ne", "{if (a) b\nelse c}\nd", "if (a) b\nelse c"]
+    assert [parse_prefix(text)[1] for text in texts] == [1, 6, 17, 8]
 
 
 @pytest.mark.parametrize(
-    ("text", "message", "incomplete"),
+    ("text", "message"),
     [
-        ("y ~ body mass", "column 10.*backticks", False),
-        ("y ~\n (a + b", "line 2.*`\\)`", True),
-        ("y ~ 'a", "never closed", True),
-        ("y ~ a − b", "Type - instead", False),
-        ("a < b < c", "chained", False),
-        (" # nothing", "empty", False),
-        (r"'\q'", "not an escape", False),
-        ("(" * (MAX_NESTING + 1) + "a" + ")" * (MAX_NESTING + 1), "nested", False),
-        ("a" * (MAX_LENGTH + 1), "limit", False),
+        ("y ~ body mass", "column 10.*backticks"),
+        ("y ~\n (a + b", "line 2.*`\\)`"),
+        ("y ~ 'a", "never closed"),
+        ("y ~ a − b", "Type - instead"),
+        ("a < b < c", "chained"),
+        (" # nothing", "empty"),
+        (r"'\q'", "not an escape"),
+        ("(" * (MAX_NESTING + 1) + "a" + ")" * (MAX_NESTING + 1), "nested"),
+        ("a" * (MAX_LENGTH + 1), "limit"),
     ],
     ids=range(9),
 )
-def test_refusals(text, message, incomplete):
-    with pytest.raises(RSyntaxError, match=message) as caught:
+def test_refusals(text, message):
+    with pytest.raises(RSyntaxError, match=message):
         parse(text)
-    assert caught.value.incomplete is incomplete
 
 
 def test_the_longest_sums_and_deepest_calls_need_no_deep_stack():

@@ -42,10 +42,9 @@ ESCAPES = dict(zip("nrtbafv", "\n\r\t\b\a\f\v", strict=True))
 
 
 class RSyntaxError(ModselError):
-    """Text that is not R. It is ``incomplete`` if more text could still mend it."""
+    """Text that is not R."""
 
-    def __init__(self, problem: str, source: str = "", offset: int = 0, incomplete: bool = False):
-        self.offset, self.incomplete = offset, incomplete
+    def __init__(self, problem: str, source: str = "", offset: int = 0) -> None:
         if source:
             start = source.rfind("\n", 0, offset) + 1
             place = f"column {offset - start + 1}"
@@ -123,7 +122,7 @@ def token_at(source: str, offset: int) -> Token:
     if kind == "end":
         return Token("end", "", start, end)
     if text in "\"'`":
-        raise RSyntaxError(f"this {text} is never closed.", source, start, incomplete=True)
+        raise RSyntaxError(f"this {text} is never closed.", source, start)
     plain = {"“": '"', "”": '"', "‘": "'", "’": "'", "−": "-", "–": "-", "∼": "~", "˜": "~"}
     remedy = f"Type {plain[text]} instead." if text in plain else "Put odd names in backticks."
     problem = f"R has no use for the character `{_one_line(text)}` (U+{ord(text):04X}). {remedy}"

@@ -8,8 +8,6 @@ Nesting is limited, but a chain such as ``a + b + c + ...`` leans left to any de
 with ``nodes.walk`` or a loop, not by recursion.
 """
 
-from dataclasses import dataclass
-
 from modsel.rlang.lexer import RSyntaxError, Token, token_at
 from modsel.rlang.nodes import Argument, Call, Constant, Name, Node, call
 from modsel.rlang.operators import COMPARISON, EQUALS, POSTFIX, PREFIX, RIGHT_TO_LEFT, infix_level
@@ -18,17 +16,6 @@ MAX_LENGTH = 1_000_000
 MAX_NESTING = 100
 
 _PLACEHOLDER = Name("_")
-
-
-@dataclass(frozen=True, slots=True)
-class Statement:
-    """A top-level expression, with its first and last lines (from 1) and its offsets."""
-
-    node: Node
-    first_line: int
-    last_line: int
-    start: int
-    end: int
 
 
 class _Parser:
@@ -70,7 +57,7 @@ class _Parser:
     def unexpected(self, token: Token, wanted: str) -> RSyntaxError:
         if token.kind == "end":
             problem = f"it ends where {wanted} should follow."
-            return RSyntaxError(problem, self.source, len(self.source.rstrip()), incomplete=True)
+            return RSyntaxError(problem, self.source, len(self.source.rstrip()))
         found = " ".join(self.source[token.start : token.end][:30].split())
         problem = f"expected {wanted} but found `{found}`."
         if token.text == "_" or (token.kind == "atom" and self.source[token.start].isalnum()):
@@ -209,14 +196,14 @@ class _Parser:
         nodes = []
         while not self.accept("}"):
             if not self.accept(";"):
-                nodes.append(self.statement("}"))
+                nodes.append(self.statement())
         self.newlines_end = outer
         return call("{", *nodes)
 
-    def statement(self, closer: str = ";") -> Node:
+    def statement(self) -> Node:
         node = self.expression()
         token = self.peek()
-        if token.kind != "end" and token.text not in ("\n", ";", closer):
+        if token.kind != "end" and token.text not in ("\n", ";", "}"):
             raise self.unexpected(token, "an operator")
         return node
 
@@ -250,25 +237,6 @@ def parse(text: str) -> Node:
     if parser.peek().kind != "end":
         raise parser.unexpected(parser.peek(), "an operator")
     return node
-
-
-def parse_script(text: str) -> list[Statement]:
-    """Parse statements separated by line breaks or semicolons.
-
-    >>> [(s.first_line, s.last_line) for s in parse_script("a <- f(1,\\n 2)\\n\\nb; c")]
-    [(1, 2), (4, 4), (4, 4)]
-    """
-    parser = _Parser(text, newlines_end=True)
-    statements = []
-    line, counted = 1, 0
-    while (token := parser.peek(past_newlines=True)).kind != "end":
-        if parser.accept(";"):
-            continue
-        node = parser.statement()
-        first = line + text.count("\n", counted, token.start)
-        line, counted = first + text.count("\n", token.start, parser.offset), parser.offset
-        statements.append(Statement(node, first, line, token.start, parser.offset))
-    return statements
 
 
 def parse_prefix(text: str) -> tuple[Node, int]:
