@@ -5,6 +5,7 @@ The page is built from the text alone, so none of the document's own markup or s
 
 import re
 from html import escape
+from pathlib import PurePath
 
 from modsel.checking.report import Report, describe
 
@@ -41,7 +42,7 @@ def marked_copy(report: Report) -> str:
         done = end
     cautions = [f"<li>line {c.line}: {escape(c.message)}</li>" for c in report.cautions]
     key = " ".join(f'<mark class="{s}">{n:,} {s}</mark>' for s, n in report.counts.items())
-    title = escape(report.document.name)
+    title = escape(PurePath(report.document.name).name)
     return "\n".join(
         [
             '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',

@@ -240,11 +240,13 @@ class Aligner:
             panel, first = self._heading(waiting, at)
             if not panel:
                 break
+            foreign = self._found.foreign
             after = self._rows(shape, panel, first)
             odd = self._starts_line(first) and not self._starts_line(at)
             if after == first and len(panel) > 1 and not self._starts_line(first):
                 # Further columns do no harm if they come after all of ours.
                 first, odd, self._wider = self._line_end(first), bool(waiting), True
+                self._found.foreign = foreign
                 after, self._wider = self._rows(shape, panel, first), False
             if after == first:
                 break

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 
 from modsel.display.blocks import Figure
 from modsel.rlang.rounding import signif
@@ -24,6 +25,7 @@ class Printed:
     bound: bool = False
 
     @classmethod
+    @lru_cache(maxsize=1 << 16)
     def read(cls, text: str) -> "Printed":
         """Read a number.
 

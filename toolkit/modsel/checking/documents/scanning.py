@@ -4,8 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from modsel.checking.documents.document import Kind, Piece, Region
-from modsel.checking.documents.statements import ASSIGNMENT, WINDOW, Statements, glued_prose
-from modsel.rlang.lexer import NAME
+from modsel.checking.documents.statements import ASSIGNMENT, NAME, WINDOW, Statements, glued_prose
 
 # Web editors prettify these; each stands for one character, so offsets hold.
 _PLAIN = str.maketrans("“”″‘’′−–∼˜\u00a0\u2009\u202f\u200b", "\"\"\"'''--~~    ")
@@ -13,7 +12,7 @@ _MARKER = re.compile(r"[ \t]*(?:#R?>|##(?![#\w])|##(?=\S+ +[-\d]))")
 _INNER_MARKER = re.compile(r"(?<![#`])(?:##(?= |$)|#> )")
 _EMPTY_AND_GLUED = re.compile(rf"##(?={NAME}(?:[($]|::| <- )|[A-Z][a-z]* [a-z]+ [a-z])")
 _PROMPT = re.compile(r"^[ \t]*R?>(?: |$|(?=[A-Za-z]))", re.MULTILINE)
-_INNER_PROMPT = re.compile(rf"(?<![|%#-])> (?={NAME}(?:\(|\S* *<- |\$))")
+_INNER_PROMPT = re.compile(rf"(?<![|%#-])> (?={NAME}(?:\(|\S{{0,80}} *<- |\$))")
 # The next prompt, or output that has run on and would parse as a subscript or a call.
 _END_OF_INPUT = re.compile(r"\n[ \t]*R?> | \[1\] |(?<=\))\[1\] \d|(?<=\)) ?\(Intercept\)")
 _CONTINUATION = re.compile(r"\n[ \t]*\+|(?<=[,(] )\+(?= )")

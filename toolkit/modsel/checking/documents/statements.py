@@ -3,19 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from itertools import islice
 
 from modsel.checking.documents.document import Piece
-from modsel.rlang.lexer import NAME, RSyntaxError
+from modsel.rlang.lexer import RSyntaxError
 from modsel.rlang.nodes import Call, Constant, Name, Node, walk
 from modsel.rlang.parser import parse_prefix
 
 #: No statement is longer than this.
 WINDOW = 50_000
 
-ASSIGNMENT = re.compile(rf"[ \t]*{NAME}\S* *<<?- ")
+#: A name, of bounded length so that searching a long run of letters stays quick.
+NAME = r"(?:[^\W\d_]|\.(?!\d))[\w.]{0,80}+"
+ASSIGNMENT = re.compile(rf"[ \t]*+{NAME}[^\s<]*+ *+<<?- ")
 _SPACE = re.compile(r"[ \t;]*")
 _NAME = re.compile(NAME)
 _CALL = re.compile(rf"(?<![\w.]){NAME}(?:\(|\$|\[| *<-| *%>%| *\|>| = {NAME}\()")
+_GLUED_START = re.compile(rf"({NAME})(?:[($\[]|::| *<-| *%>%| *\|>| = {NAME}\()")
+_MOST_STARTS = 20
 _STATISTIC = re.compile(r"(?i)[aqb]?[a-z]?ic+|g?vif|p|p.?value|r2|r.?squared|n|df")
 _ROW_OF_NUMBERS = re.compile(r"\n *-?\d[-+.e\d \t]*$", re.MULTILINE)
 _GLUE = re.compile(r"(?<=[\d*.])(?=[A-Z][a-z]+[ ,]|[AI] [a-z])|(?<=[\d*]) +(?=[A-Z][a-z]+ [a-z]+ )")
@@ -81,7 +86,7 @@ class Statements:
 
     def glued_code(self, line: str, rest: str, start: int) -> list[Piece]:
         """Return the statements stuck to the end of ``line``, with which ``rest`` begins."""
-        for found in re.finditer(rf"({NAME})(?:[($\[]|::| *<-| *%>%| *\|>| = {NAME}\()", line):
+        for found in islice(_GLUED_START.finditer(line, 0, WINDOW // 10), _MOST_STARTS):
             at = found.start() + self._stuck_letters(
                 found[1], called=found[0][len(found[1])] == "("
             )

@@ -131,7 +131,7 @@ class Replay:
         found = self.criteria()
         for model in self._models():
             found += _tests_and_factors(model)
-        for printouts in self.session.tables:
+        for line, printouts in self.session.tables:
             try:
                 shapes = [shape for printout in printouts() for shape in printout.shapes]
             except FAILURES:
@@ -140,7 +140,7 @@ class Replay:
                 heading = figure.column or figure.label
                 criterion = _CRITERION.fullmatch(heading)
                 if criterion or P_VALUE.match(heading):
-                    owner = f"row `{figure.label}` of a table" if figure.column else "a step"
+                    owner = f"the table from line {line}"
                     found.append(
                         Statistic(criterion[1] if criterion else "p-value", figure.value, owner)
                     )

@@ -51,8 +51,8 @@ class Session:
     visible: bool = True
     printed: list[Callable[[], Sequence[Printout]]] = field(default_factory=list)
     models: list["Model"] = field(default_factory=list)
-    #: The tables of tests and criteria that were made, whether or not they were printed.
-    tables: list[Callable[[], Sequence[Printout]]] = field(default_factory=list)
+    #: The tables of tests and criteria, printed or not, with the lines that made them.
+    tables: list[tuple[int, Callable[[], Sequence[Printout]]]] = field(default_factory=list)
     spent: int = 0
     allowance: int = STATEMENT_BUDGET
 

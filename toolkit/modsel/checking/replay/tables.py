@@ -1,10 +1,10 @@
 """Reads a text table as R would: literally, with none of ``ms.read``'s good sense."""
 
 import csv
-import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -49,18 +49,26 @@ def read_text(text: str, layout: Layout) -> tuple[list[str], list[Vec], list[str
         lines = [line.partition(layout.comment)[0] for line in lines]
     lines = [line for line in lines if line.strip()]
     need(lines, "reading an empty file")
-    if layout.separator:
-        records = list(csv.reader(io.StringIO("\n".join(lines)), delimiter=layout.separator))
-    else:
-        records = [["".join(field) for field in _FIELD.findall(line)] for line in lines]
-    width = max(map(len, records[:5]))
-    labelled = len(records[0]) == width - 1
+    if not layout.separator:
+        records = (["".join(field) for field in _FIELD.findall(line)] for line in lines)
+        lines = [",".join('"' + f.replace('"', '""') + '"' for f in record) for record in records]
+    separator = layout.separator or ","
+    first, *others = islice(csv.reader(lines, delimiter=separator), 5)
+    width = max(map(len, [first, *others]))
     header = [f"V{i + 1}" for i in range(width)]
-    if layout.header or (layout.header is None and labelled):
-        header = [name.strip() for name in records.pop(0)]
-    if len(header) < width - 1 or any(len(record) != width for record in records):
-        raise Unknown("the file's lines have different numbers of fields")
-    fields = [pl.Series(column, dtype=pl.String) for column in zip(*records, strict=True)]
+    if layout.header or (layout.header is None and len(first) == width - 1):
+        header, lines = [name.strip() for name in first], lines[1:]
+    need(len(header) >= width - 1, "a header with too few names")
+    fields = (
+        pl.read_csv(
+            "\n".join(lines).encode(),
+            has_header=False,
+            separator=separator,
+            schema={str(at): pl.String for at in range(width)},
+        )
+        .fill_null("")
+        .get_columns()
+    )
     rows = fields.pop(0).to_list() if len(header) < width else None
     return header, [_converted(column, layout) for column in fields], rows
 

@@ -27,7 +27,8 @@ _VIF_PACKAGES = ("car", "faraway", "DAAG", "HH", "rms", "usdm")
 
 def registered(model: Model, result: Result) -> Result:
     """Keep a table's numbers for the prose, which may quote them though they are not printed."""
-    model.context.session.tables.append(result.printouts)
+    session = model.context.session
+    session.tables.append((session.line, result.printouts))
     return result
 
 

@@ -103,6 +103,8 @@ def _function(name: str, count: int | None) -> Callable[[Dots], Value]:
         else:
             need(set(dots.names[:count]) <= {"", "x"}, f"`{name}` with such options")
         if name in ("as.numeric", "as.double", "as.integer"):
+            if getattr(values[0], "is_text", False):
+                dots.context.session.consulted.add("strings as factors")
             need(not getattr(values[0], "guessed", False), "numbering levels of unknown order")
         options = [
             Argument(as_node(v), key or None)

@@ -37,7 +37,9 @@ from modsel.rlang.nodes import Argument, Constant, Node
 def with_factors(context: Context, frame: Frame, wanted: bool | None) -> Frame:
     """Turn text into factors if that is asked for, or was R's default at the time."""
     texts = {k: c for k, c in frame.columns.items() if isinstance(c, Vec) and c.is_text}
-    if not texts or not (context.session.uses("strings as factors") if wanted is None else wanted):
+    if not texts or not (
+        "strings as factors" in context.session.settings if wanted is None else wanted
+    ):
         return frame
     return replace(frame, columns={**frame.columns, **{k: as_factor(c) for k, c in texts.items()}})
 

@@ -213,7 +213,9 @@ def regsubsets(
         found = _greedy(plain, most, forward=method == "forward")
     subsets = ColumnSubsets(plain, names, found)
     # The prose may quote any of them, from a plot.
-    context.session.tables.append(lambda: [Printout([subsets.statistics()])])
+    context.session.tables.append(
+        (context.session.line, lambda: [Printout([subsets.statistics()])])
+    )
     return Result("subsets", list, source=subsets)
 
 
