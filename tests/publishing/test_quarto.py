@@ -33,10 +33,11 @@ class TestFinding:
         monkeypatch.setenv("MODSEL_QUARTO", str(fake_quarto(tmp_path / "named", "1.7.2")))
         assert find_quarto().version == "1.7.2"
 
-    def test_a_quarto_too_old_for_the_course_is_passed_over(self, tmp_path, monkeypatch):
-        old = fake_quarto(tmp_path, "1.3.450")
+    @pytest.mark.parametrize(("version", "pdf"), [("1.3.450", False), ("1.8.27", True)])
+    def test_a_quarto_too_old_for_the_job_is_passed_over(self, tmp_path, monkeypatch, version, pdf):
+        old = fake_quarto(tmp_path, version)
         monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-        assert find_quarto().program != str(old)
+        assert find_quarto(pdf=pdf).program != str(old)
 
     def test_a_wrong_setting_is_refused(self, tmp_path, monkeypatch):
         monkeypatch.setenv("MODSEL_QUARTO", str(tmp_path / "absent"))

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from modsel.publishing.editions import Form
 
-_MODULE = re.compile(r'(<script src="[^"]*site_libs/quarto-html/[^"]*") type="module"')
+_IMPORT = re.compile(r'(?m)^import \* as (\w+) from "(.+)";')
+_MODULE = re.compile(r'<script src="[^"]*site_libs/quarto-html/[^"]*" type="module"></script>\n')
 _SEARCH = re.compile(r'<script src="([^"]*site_libs/quarto-search/)quarto-search\.js">')
 
 
@@ -27,22 +28,21 @@ def finish(folder: Path, form: Form) -> None:
 
 
 def _load_without_modules(site: Path) -> None:
-    """Make Quarto's scripts plain ones: browsers refuse to load a module from a file."""
-    scripts = site / "site_libs" / "quarto-html"
-    main, tabs = scripts / "quarto.js", scripts / "tabsets" / "tabsets.js"
-    if not tabs.is_file():
+    """Join Quarto's modules into one plain script: browsers refuse to load a module from a file."""
+    main = site / "site_libs" / "quarto-html" / "quarto.js"
+    if not (main.is_file() and _IMPORT.search(code := main.read_text("utf-8"))):
         return
-    code = re.sub(r"(?m)^import \* as tabsets .*$", "", main.read_text("utf-8"))
-    if re.search(r"(?m)^import ", code):  # a Quarto that is laid out otherwise
-        return
-    tabs_code = tabs.read_text("utf-8").replace("export function", "function")
-    tabs.write_text(f"var tabsets = (() => {{\n{tabs_code}\nreturn {{ init }};\n}})();\n", "utf-8")
-    main.write_text(f"(() => {{\n{code}\n}})();\n", "utf-8")
+
+    def inlined(statement: re.Match[str]) -> str:
+        module = (main.parent / statement[2]).read_text("utf-8")
+        names = ", ".join(re.findall(r"(?m)^export (?:async )?function (\w+)", module))
+        body = re.sub(r"(?m)^export ", "", module)
+        return f"const {statement[1]} = (() => {{\n{body}\nreturn {{ {names} }};\n}})();"
+
+    main.write_text(f"(() => {{\n{_IMPORT.sub(inlined, code)}\n}})();\n", "utf-8")
     for page in site.rglob("*.html"):
-        html = _MODULE.sub(r"\1", page.read_text("utf-8"))
-        # The main script calls the other at once, so the other goes first.
-        html = re.sub(r'(<script [^>]*/quarto\.js"></script>\n)(.*tabsets\.js.*\n)', r"\2\1", html)
-        page.write_text(html, "utf-8")
+        html = page.read_text("utf-8").replace('/quarto.js" type="module"', '/quarto.js" defer')
+        page.write_text(_MODULE.sub("", html), "utf-8")
 
 
 def _search_without_server(site: Path) -> None:

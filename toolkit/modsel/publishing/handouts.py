@@ -59,7 +59,8 @@ def render_course(
     if folder.resolve() == out.resolve():
         raise ModselError(f"`{out}` holds the sources. Name another folder with `--out`.")
     missing = _missing_data(sources, allow_frozen=allow_frozen, say=say)
-    setting = _Setting(sources, find_quarto(), freeze.software_digest(), missing, rerun, say)
+    quarto = find_quarto(pdf=Form.PDF in forms)
+    setting = _Setting(sources, quarto, freeze.software_digest(), missing, rerun, say)
     # Pages link to their PDF and notebook only if those are made with them.
     renders = [
         _Render.plan(setting, form, solutions, linked=len(forms) == len(Form)) for form in forms
@@ -86,7 +87,8 @@ def rewrite_freeze(folder: Path, say: Say = print) -> None:
     _missing_data(sources, allow_frozen=False, say=say)
     chapters = [chapter for chapter in sources.chapters if sources.downloads(chapter)]
     needed = tuple(f for f in sources.files if f in chapters or f not in sources.chapters)
-    setting = _Setting(Sources(folder, needed), find_quarto(), "", {}, rerun=True, say=say)
+    quarto = find_quarto(pdf=True)
+    setting = _Setting(Sources(folder, needed), quarto, "", {}, rerun=True, say=say)
     renders = [_Render.plan(setting, form, both) for both in (False, True) for form in Form]
     with tempfile.TemporaryDirectory(prefix="modsel-freeze-") as work:
         new = Path(work, "new")

@@ -19,6 +19,8 @@ from modsel.publishing.failures import NAME_FAILED_EXPRESSIONS, explain
 
 PINNED = "1.9.38"
 OLDEST = (1, 6)
+# Earlier versions download Typst's packages in the middle of a render.
+OLDEST_FOR_PDF = (1, 9)
 SETTING = "MODSEL_QUARTO"
 
 # Options under which a page asks nothing of the web. Browsers lay out MathML themselves.
@@ -86,7 +88,7 @@ class Quarto:
             raise ModselError(explain("".join(log), copy, original))
 
 
-def find_quarto() -> Quarto:
+def find_quarto(*, pdf: bool = False) -> Quarto:
     """Return the Quarto that is named in the setting, or already installed, or else install one."""
     if named := os.environ.get(SETTING):
         if quarto := _usable(shutil.which(named), os.environ):
@@ -97,7 +99,8 @@ def find_quarto() -> Quarto:
         )
     # The `quarto-cli` package puts its program beside Python, which need not be on PATH.
     for path in (None, sysconfig.get_path("scripts")):
-        if quarto := _usable(shutil.which("quarto", path=path), os.environ):
+        program = shutil.which("quarto", path=path)
+        if quarto := _usable(program, os.environ, OLDEST_FOR_PDF if pdf else OLDEST):
             return quarto
     remedy = f"Install Quarto yourself, and put it on PATH or name it in {SETTING}."
     variables = conda_forge.environment("Quarto", [f"quarto=={PINNED}"], remedy=remedy)
@@ -128,7 +131,7 @@ def render_document(source: Path, output: Path) -> None:
             f"Cannot render `{output.name}`. End it in one of {listing(_SINGLE_FILE)}."
         )
     check_target(output, overwrite=True)
-    quarto = find_quarto()
+    quarto = find_quarto(pdf=ending == ".pdf")
     with tempfile.TemporaryDirectory(prefix="modsel-render-") as folder:
         # Under a plain name, since Quarto reads file names as options and as patterns.
         copy = Path(shutil.copyfile(source, Path(folder, "document.qmd")))
@@ -138,12 +141,14 @@ def render_document(source: Path, output: Path) -> None:
         save(output, copy.with_suffix(ending).read_bytes(), overwrite=True)
 
 
-def _usable(program: str | None, variables: Mapping[str, str]) -> Quarto | None:
+def _usable(
+    program: str | None, variables: Mapping[str, str], oldest: tuple[int, int] = OLDEST
+) -> Quarto | None:
     if program is None:
         return None
     answer = subprocess.run([program, "--version"], env=variables, capture_output=True, text=True)
     version = re.match(r"(\d+)\.(\d+)\S*", answer.stdout)
-    if version is None or (int(version[1]), int(version[2])) < OLDEST:
+    if version is None or (int(version[1]), int(version[2])) < oldest:
         return None
     return Quarto(str(Path(program).absolute()), version[0], dict(variables))
 
