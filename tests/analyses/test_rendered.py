@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import nbformat
@@ -84,6 +86,15 @@ def test_a_page_links_to_its_pdf_and_its_notebook(students, name):
     assert f'href="{name}.pdf"' in html
     assert f'href="{name}.ipynb"' in html
     assert b"Typst" in (students / f"{name}.pdf").read_bytes()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_pdf_holds_the_exercises_and_no_solution(students, unavailable, name):
+    if not shutil.which("pdftotext"):
+        unavailable("there is no pdftotext on PATH")
+    text = subprocess.check_output(["pdftotext", students / f"{name}.pdf", "-"], encoding="utf-8")
+    assert re.search(r"Exercise\s3", text)
+    assert not re.search(r"(?i)solution|\{python\}|:::", text)
 
 
 def test_the_notebooks_run_from_top_to_bottom(students, tmp_path, monkeypatch, unavailable):
