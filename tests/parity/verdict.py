@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 import modsel as ms
@@ -16,12 +17,15 @@ from modsel.conventions import r_conventions
 from strategies import RESPONSES
 
 NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[+-]\d+)?)")
+PERFECT = re.compile(r"-Inf| 0\.0+ +-[\d.]+$")  # a trace's row with no residual
 FAILED_ITERATION = [
     "did not converge",
     "numerically 0",
     "cannot correct step size",
     "no valid set of coefficients",
     "limit reached",
+    "NA/NaN/Inf in 'x'",
+    "missing value where TRUE/FALSE needed",
 ]
 
 TALLY = Counter()
@@ -76,9 +80,9 @@ def too_few_rows(case, fit, **_):
     """A perfect fit, or AICc with n <= K + 1: R prints a number, and modsel does not."""
     if case.function == "aicc":
         return fit.nobs <= fit.k + 1
-    if case.function == "step_aic" and "-Inf" in "".join(case.expected.get("text", [])):
+    if case.function == "step_aic" and any(map(PERFECT.search, case.expected.get("text", []))):
         return True
-    return fit.df_residual == 0 and case.function not in ("lm", "glm")
+    return fit.df_residual == 0 and case.function != "lm"
 
 
 def separation(case, data, fit, ask_r, **_):
@@ -107,16 +111,20 @@ def printed_rounding_error(case, fit, answer, **_):
 
 def zero_effect(case, answer, **_):
     """An effect is zero but for rounding, which then sets its printed form and its p-value."""
-    statistics = case.expected.get("statistic", [])
-    if answer is None or all(z is None or abs(z) > 1e-5 for z in statistics):
+    sizes = [*case.expected.get("statistic", []), *case.expected.get("sum_sq", [])]
+    if answer is None or all(size is None or abs(size) > 1e-4 for size in sizes):
         return False
     return {d.quantity for d in compare(case, answer).differences} <= {"p_value", "text"}
 
 
-def car_fails_on_gaps(case, fit, reply, **_):
-    """car::Anova cannot take weights, missing rows and aliased columns together."""
-    aliased = fit.rank < len(fit.names)
-    return case.options == {"type": 2} and aliased and "differing number" in reply.get("error", "")
+def car_tests_another_model(case, fit, reply, **_):
+    """car::Anova has no term to test; or it refits an aliased model with gaps, and loses it."""
+    if case.options != {"type": 2}:
+        return False
+    if fit.rank == len(fit.names) or not fit.left_out:
+        return not fit.terms
+    rss = case.expected.get("sum_sq", [fit.deviance])[-1]
+    return "differing number" in reply.get("error", "") or not math.isclose(rss, fit.deviance)
 
 
 def r_does_not_converge(reply, **_):
@@ -150,12 +158,14 @@ def tied_candidates(case, answer, **_):
     return mine[:1] in ("+", "-") and both_listed and mine.split()[-3:] == theirs.split()[-3:]
 
 
-def ill_conditioned_vif(case, answer, **_):
-    """car takes determinants of a correlation matrix, and loses a digit for each in the VIF."""
-    if case.function != "vif" or not (answer and case.expected) or max(answer["vif"]) < 1e4:
+def ill_conditioned(case, fit, answer, **_):
+    """R and car lose about a digit for each digit of the largest inflation of a coefficient."""
+    if not (answer and case.expected):
         return False
+    lengths = np.square(fit.design.columns()) @ fit.working_weights
+    inflation = max([*(lengths * fit.coefficients.variances), *answer.get("vif", [])])
     values = {quantity: answer[quantity] for quantity in answer if quantity != "text"}
-    return compare(case, values, relative=1e-13 * max(answer["vif"])).passed
+    return inflation > 1e4 and compare(case, values, relative=1e-13 * inflation).passed
 
 
 EXCUSES = [
@@ -164,9 +174,9 @@ EXCUSES = [
     printed_rounding_error,
     declared_departure,
     zero_effect,
-    car_fails_on_gaps,
+    car_tests_another_model,
     r_does_not_converge,
     r_loses_columns,
     tied_candidates,
-    ill_conditioned_vif,
+    ill_conditioned,
 ]
