@@ -7,7 +7,7 @@ then case. Scripts other than Latin sort by the code points of their lower-case 
 
 import unicodedata
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 Key = tuple[tuple[float, ...], tuple[int, ...], tuple[int, ...], str]
 
@@ -45,6 +45,7 @@ def sort_levels(texts: Iterable[str]) -> list[str]:
     return sorted(texts, key=collation_key)
 
 
+@lru_cache(maxsize=4096)
 def collation_key(text: str) -> Key:
     """Return a key that sorts in dictionary order. Distinct texts never tie."""
     weights = [weight for character in text for weight in _weights(character)]

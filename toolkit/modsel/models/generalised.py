@@ -204,7 +204,10 @@ class GeneralisedFit(Fit):
         observed, family = self.observed, self.family
         if self.design.intercept and observed.offset is not None:
             only = np.arange(self.design.width)[None] == 0
-            return float(irls(self.prepared.design, only, family, observed).deviance[0])
+            # As in R, glm starts from the fitted means, and glm.nb afresh at its newest θ.
+            start = None if self.theta or self.separation else self.iterate.eta
+            family = replace(family, theta=self.theta) if self.theta else family
+            return float(irls(self.prepared.design, only, family, observed, start).deviance[0])
         with np.errstate(all="ignore"):
             if self.design.intercept:
                 mu = np.full(1, np.average(observed.y, weights=observed.weights))

@@ -167,10 +167,10 @@ class LinearFit(Fit):
 
     def solver(self, design: Design | None = None, *, fixed_theta: bool = False) -> LinearSolver:
         """Reuse this fit's factor if it has all the columns, and otherwise read the rows again."""
-        if design is None:
-            return self.factored
-        mine, theirs = self.design.formula, design.formula
-        if design.frame is self.frame and theirs.setting == mine.setting:
+        design = design or self.design
+        if design.frame is self.frame and design.formula.setting == self.design.formula.setting:
+            if design.codings == self.design.codings:
+                return self.factored
             positions = {key: position for position, key in enumerate(self.design.keys)}
             if all(key in positions for key in design.keys):
                 return self.factored.on(np.array([positions[key] for key in design.keys], int))

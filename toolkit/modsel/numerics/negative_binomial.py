@@ -29,7 +29,8 @@ def fit_with_theta(
         latest = irls(design, masks[live], current, part, fit.eta[live])
         fit.put(live, latest)
         theta[live], error[live] = _estimate_theta(part, means)
-        reached = current.loglik(part, latest.deviance)
+        newest = replace(family, theta=theta[live, None])
+        reached = newest.loglik(part, newest.deviance(part, latest.mu))
         change = np.abs(reached - loglik[live]) / scale[live] + np.abs(theta - used)[live]
         loglik[live] = reached
         live = live[change > 1e-8]

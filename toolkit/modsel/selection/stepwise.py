@@ -173,7 +173,9 @@ class _Search:
                 values = self.rate(model, scores)
                 accepted = bool(values[0] < last + 1e-7)
                 idle = scores.rank == scores.rank[0]
-                redundant = np.flatnonzero(idle[1 : 1 + len(drops)])
+                # Recoding can give another model of the same rank. R neither lists nor takes it.
+                same = idle & ~(np.abs(values - values[0]) > 0.01)
+                redundant = np.flatnonzero(same[1 : 1 + len(drops)])
                 idle[0] = False
                 # Equivalent terms differ only by rounding, which must not decide between them.
                 order = np.argsort(np.round(values - values[0], 9), kind="stable")
