@@ -206,7 +206,7 @@ class GeneralisedFit(Fit):
             only = np.arange(self.design.width)[None] == 0
             # As in R, glm starts from the fitted means, and glm.nb afresh at its newest θ.
             start = None if self.theta or self.separation else self.iterate.eta
-            family = replace(family, theta=self.theta) if self.theta else family
+            family = NegativeBinomial(family.link, theta=self.theta) if self.theta else family
             return float(irls(self.prepared.design, only, family, observed, start).deviance[0])
         with np.errstate(all="ignore"):
             if self.design.intercept:
