@@ -6,10 +6,11 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import lru_cache
 from threading import Event
+from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -189,8 +190,14 @@ def _as_task(function: Callable[[Task], Answer], task: Task) -> Answer:
         _inside_job.reset(token)
 
 
-def single_threaded_blas() -> AbstractContextManager[object]:
-    """Keep BLAS to the calling thread, while threads of our own fill the cores."""
+def single_threaded_blas(cells: float = inf) -> AbstractContextManager[object]:
+    """Keep BLAS to the calling thread, for arrays of up to this many cells.
+
+    Its own threads gain nothing on narrow matrices, and stall badly when the cores are busy with
+    our threads or with other programs. It starts none for tiny arrays.
+    """
+    if cells < 2_000:
+        return nullcontext()
     return _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
 
 

@@ -11,11 +11,15 @@ EPSILON = sys.float_info.epsilon
 LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."), (1.0, " "))
 
+_PLAIN = frozenset([float, int, type(None)])
+
 Numbers = Iterable[float | None]
 
 
 def as_list(values: Numbers) -> list[float | None]:
     """Turn an array, a series or any iterable into Python's own numbers, keeping integers."""
+    if type(values) is list and _PLAIN.issuperset(map(type, values)):
+        return values
     for method in ("tolist", "to_list"):
         if hasattr(values, method):
             return getattr(values, method)()

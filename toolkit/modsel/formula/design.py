@@ -1,7 +1,6 @@
 """The frozen design: which columns a model has, their names, and how to fill them in."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import cache, cached_property, lru_cache, partial
 from itertools import accumulate, product
 from math import prod
@@ -105,7 +104,7 @@ class Design:
     def by_blocks(self, function: Callable[[Floats], Floats]) -> Floats:
         """Compute a value for each fitted row from its columns, without holding them all."""
         rows = Rows(self.frame.count, self.width, partial(self._fill, self.frame.values))
-        with single_threaded_blas() if rows.count > 1000 else nullcontext():
+        with single_threaded_blas(rows.count * rows.width):
             return np.concatenate(list(map(function, rows.blocks(None, range(rows.count)))))
 
     def offset(self, values: Values) -> Floats | None:

@@ -27,6 +27,7 @@ from modsel.formula.variables import (
     selection,
     unpack,
 )
+from modsel.jobs import single_threaded_blas
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.rlang.nodes import Call, Name, Node
 from modsel.rlang.parser import parse
@@ -163,7 +164,8 @@ class ModelFrame:
         seen = {v.label: np.zeros(len(v.levels), bool) for v in self._compiled if v.levels}
         values: Values = {}
         for values, size in self._read():
-            incomplete = self._screen(values, causes)
+            with single_threaded_blas(size):
+                incomplete = self._screen(values, causes)
             kept = size
             if incomplete is not None:
                 dropped.append(self.height + np.flatnonzero(incomplete))

@@ -161,8 +161,16 @@ def _residual_blocks(fit: LinearFit) -> list[Block]:
         return [heading, Line("ALL ", _count("Residuals", fit.rank), words)]
     if fit.df_residual <= 5:
         return [heading, vector_grid([str(row + 1) for row in fit.rows], residuals, 4)]
-    quartiles = np.quantile(residuals, np.linspace(0, 1, 5), overwrite_input=True).tolist()
+    quartiles = _quartiles(residuals)
     return [heading, Vector(_QUARTILES, Column("", fmt(zap(quartiles, 5), 4), quartiles))]
+
+
+def _quartiles(values: Floats) -> list[float]:
+    """Return R's default quantiles at each quarter, sorting the values in place."""
+    values.sort()
+    positions = [divmod(quarter * (len(values) - 1), 4) for quarter in range(5)]
+    pairs = [(values[at], values[at + bool(part)], part / 4) for at, part in positions]
+    return [float((1 - share) * below + share * above) for below, above, share in pairs]
 
 
 def _weighted_residuals(fit: LinearFit) -> tuple[Floats, set[float]]:

@@ -70,7 +70,7 @@ def irls(
     start: Floats | None = None,
 ) -> Iterate:
     """Fit one model for each row of ``masks``, from R's start or from linear predictors."""
-    with np.errstate(all="ignore"), single_threaded_blas():
+    with np.errstate(all="ignore"), single_threaded_blas(design.columns.size * len(masks)):
         eta = np.atleast_2d(family.link(family.start(response)) if start is None else start)
         fit = _iterate(design, masks, family, response, eta, None)
         failed = np.flatnonzero(~fit.converged)

@@ -21,7 +21,7 @@ import numpy as np
 from modsel.jobs import run_jobs, single_threaded_blas
 from modsel.numerics.arrays import Floats
 
-_BLOCK_CELLS = 90_000  # fits a core's own cache
+_BLOCK_CELLS = 360_000  # stays in cache, yet gives threads long spells without the GIL
 _SMALL_WORK = 200_000
 _THREADED_CELLS = 2_000_000
 _TASK_WORK = 4_000_000_000
@@ -124,7 +124,6 @@ def _merged(factors: list[Floats]) -> Floats:
 
 
 def _of_large(rows: Rows, shift: Floats | None) -> Floats:
-    # BLAS's own threads gain nothing on narrow blocks, and stall badly on a busy machine.
     with single_threaded_blas():
         factor = _by_cross_products(rows, shift)
         if factor is None:
@@ -143,7 +142,7 @@ def _in_parallel(rows: Rows, work: Callable[[range], Floats]) -> list[Floats]:
 
 def _by_reflections(rows: Rows, shift: Floats | None, span: range) -> Floats:
     factors: list[Floats] = []
-    for block in rows.blocks(shift, span):
+    for block in rows.blocks(shift, span, max(_BLOCK_CELLS // 4 // rows.width, 4 * rows.width)):
         factors.append(triangle_of(block.T))
         if len(factors) * rows.width > block.shape[1]:
             factors = [_merged(factors)]

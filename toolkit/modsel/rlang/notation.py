@@ -6,23 +6,24 @@ from collections.abc import Iterable
 
 def notation(values: Iterable[float], digits: int) -> tuple[str, int]:
     """Choose the format pattern and the width that serve all of these finite values."""
-    whole, decimals, significant, widest_power, sign = 1, 0, 1, 0, 0
+    whole, decimals, significant, wide_power, sign = 1, 0, 1, False, 0
     rounded = f".{digits - 1}e"
     for value in set(values):
         mantissa, _, exponent = format(abs(value), rounded).partition("e")
-        power, shown = int(exponent), len(mantissa.replace(".", "").rstrip("0")) or 1
-        places = max(power + 1, 1)
+        power, shown = int(exponent), len(mantissa.rstrip("0")) - 1 or 1
+        places = power + 1 if power > 0 else 1
         if shown == 1 and power > 0:
             # 99999 is 1e+05 to three digits, yet needs only five places when written out.
             places = len(f"{abs(value):.{max(digits - power, 0)}f}".partition(".")[0])
         if value < 0:
             places, sign = places + 1, 1
-        whole = max(whole, places)
-        decimals = max(decimals, shown - power - 1)
-        significant = max(significant, shown)
-        widest_power = max(widest_power, abs(power))
+        # Every printed number passes through here, and `max` would double the cost.
+        whole = places if places > whole else whole
+        decimals = shown - power - 1 if shown - power > decimals else decimals
+        significant = shown if shown > significant else significant
+        wide_power = wide_power or len(exponent) > 3
     fixed = whole + decimals + (decimals > 0)
-    scientific = sign + significant + (significant > 1) + (5 if widest_power >= 100 else 4)
+    scientific = sign + significant + (significant > 1) + 4 + wide_power
     if fixed <= scientific:
         return f".{decimals}f", fixed
     return f".{significant - 1}e", scientific

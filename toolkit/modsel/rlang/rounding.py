@@ -4,6 +4,8 @@ import math
 from functools import cache
 from itertools import accumulate
 
+_EXACT_POWERS = [float(10**exponent) for exponent in range(23)]
+
 
 @cache
 def _power_of_ten(exponent: int) -> float:
@@ -19,6 +21,10 @@ def r_round(value: float, decimals: int = 0) -> float:
     >>> r_round(0.15, 1), r_round(0.45, 1), r_round(2.5), r_round(1250.0, -2)
     (0.1, 0.4, 2.0, 1200.0)
     """
+    if 0 <= decimals <= 22 and -1e9 < (scaled := value * _EXACT_POWERS[decimals]) < 1e9:
+        nearest = round(scaled)
+        if -0.49 < scaled - nearest < 0.49:  # nowhere near a tie
+            return nearest / _EXACT_POWERS[decimals]
     size = abs(value)
     if size == 0 or not math.isfinite(size) or decimals > 308:
         return value

@@ -30,7 +30,9 @@ def ranking_blocks(models: ModelSet) -> Sequence[Block]:
 def _listed(models: ModelSet) -> list[Block]:
     label, c_hat = models.criterion.label, models.c_hat
     names = ["K", label, f"Delta_{label}", f"{label}Wt", "Cum.Wt", "Quasi.LL" if c_hat else "LL"]
-    grid = matrix_grid(list(models), dict(zip(names, models.table[:, 1:], strict=True)), decimals=2)
+    grid = matrix_grid(
+        list(models), dict(zip(names, models.table.get_columns()[1:], strict=True)), decimals=2
+    )
     estimate = (
         [Line("(c-hat estimate = ", Figure("c-hat", c_hat, number(c_hat)), ")")] if c_hat else []
     )

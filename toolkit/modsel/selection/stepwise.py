@@ -104,7 +104,7 @@ def step_aic(
 
     kept = None if direction == "forward" else set(map(frozenset, smallest.terms))
     search = _Search(pool, largest if adding else None, kept, rate)
-    with single_threaded_blas():
+    with single_threaded_blas(4 * pool.design.width**2):
         rounds = list(search.walk(start, steps))
     if np.isnan(rounds[0].values[0]):
         reason = chosen.objection(chosen.rate(rounds[0].scores, fit.family), 0)
