@@ -34,6 +34,6 @@ from .selection.resampling import stability as stability
 from .selection.stepwise import step_aic as step_aic
 from .selection.subsets import best_subsets as best_subsets
 from .selection.validation import cross_validate as cross_validate
-from .selection.workflow import select as select
+from .selection.workflow.select import select as select
 
 __version__: str

@@ -25,9 +25,9 @@ from modsel.selection.criteria import Criterion
 from modsel.selection.enumeration import Condition
 from modsel.selection.members import Subsets
 from modsel.selection.model_set import ModelSet
-from modsel.selection.outcome import Selection
-from modsel.selection.screening import screen
-from modsel.selection.strategy import Limits, run_search
+from modsel.selection.workflow.full_model_checks import screen
+from modsel.selection.workflow.result import Selection
+from modsel.selection.workflow.search_choice import Limits, run_search
 
 # A text column with a level for this share of the rows names them; it does not group them.
 _LABEL_SHARE = 0.75

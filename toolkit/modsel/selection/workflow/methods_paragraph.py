@@ -6,8 +6,8 @@ from modsel import __version__
 from modsel.display.numbers import number
 from modsel.models.linear import LinearFit
 from modsel.rlang.deparser import deparse
-from modsel.selection.outcome import Selection
-from modsel.selection.screening import in_words
+from modsel.selection.workflow.full_model_checks import in_words
+from modsel.selection.workflow.result import Selection
 
 _CRITERIA = {
     "aic": "Akaike's information criterion",

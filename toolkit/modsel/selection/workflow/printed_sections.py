@@ -12,8 +12,8 @@ from modsel.display.numbers import number, pval
 from modsel.errors import listing
 from modsel.models.linear import LinearFit
 from modsel.selection.members import NULL_MODEL
-from modsel.selection.outcome import Selection, Trimmed
-from modsel.selection.screening import name_rows
+from modsel.selection.workflow.full_model_checks import name_rows
+from modsel.selection.workflow.result import Selection, Trimmed
 
 _MOST_PREDICTIONS = 20
 _MOST_PREDICTORS = 4

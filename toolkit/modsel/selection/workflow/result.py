@@ -18,13 +18,13 @@ from modsel.models.fit import Fit
 from modsel.selection.averaging import Average, Importance
 from modsel.selection.criteria import aicc
 from modsel.selection.model_set import ModelSet
-from modsel.selection.screening import Checks
-from modsel.selection.strategy import Search
+from modsel.selection.workflow.full_model_checks import Checks
+from modsel.selection.workflow.search_choice import Search
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from modsel.selection.sections import Section
+    from modsel.selection.workflow.printed_sections import Section
 
 FORMAT_VERSION = 1
 MOST_IN_JSON = 1000
@@ -73,14 +73,14 @@ class Selection(Trimmed):
     @property
     def methods(self) -> str:
         """A paragraph for the methods section of a paper."""
-        from modsel.selection.methods import methods_paragraph
+        from modsel.selection.workflow.methods_paragraph import methods_paragraph
 
         return methods_paragraph(self)
 
     @cached_property
     def sections(self) -> Mapping[str, "Section"]:
         """The parts of the printout, each of which shows by itself in a notebook or a report."""
-        from modsel.selection.sections import sections
+        from modsel.selection.workflow.printed_sections import sections
 
         return MappingProxyType(sections(self))
 
