@@ -77,6 +77,9 @@ SAVED = {
     "mixed line ends": written().replace("\n", "\r\n", 3),
     "no last line end": written().rstrip(),
     "title": "Plots of the 2020 survey\n" + written(),
+    "title with commas": "Plots, north, south, 2020\n" + written(),
+    "rule under the names": written([ROWS[0], ["---"] * 4, *ROWS[1:]], delimiter="|"),
+    "names as a comment": "# " + written(with_na(), delimiter=" "),
     "title and gap": "Plots,,,\n,,,\n" + written(),
     "title, spaces": "The plots of the survey of 2020\n" + written(with_na(), delimiter=" "),
     "comment, spaces": "# made by me\n" + written(with_na(), delimiter=" "),
@@ -153,7 +156,13 @@ REFUSED = {
     "stray beside row names": (",y\na,lost\nb,1\nc,2\nd,3\n", r"row 2 .*`lost`"),
     "mostly words": ("y,x\n1,-\n2,-\n3,-\n4,1.5\n5,2.5\n", "2 more cells"),
     "mixed decimal marks": ("y;x\n1,5;1\n2,5;2\n3.5;4\n", "row 4 .*`3.5`"),
-    "note below": ("y,x\n1,2\n3,4\nSource: me\n", "row 4 .*footer=1"),
+    "note below": ("y,x\n1,2\n3,4\nSource: me,\n", "row 4 .*footer=1"),
+    "title or names": ("Plots, north\nsite,kind\na,b\nc,d\n", "Row 1 may be a title.*skip=1"),
+    "title or names, wider": ("Plots, north\nf,g,h\na,b,c\nd,e,f\n", "Row 1 may be a title"),
+    "title or names, gap": ("Plots,north\n\nsite,kind\na,b\nc,d\n", "may be a title.*skip=2"),
+    "title of as many words": ("Survey plots\ny x\n1 2\n3 4\n", "row 2 .*skip=1"),
+    "error among levels": ("y,f\n1,a\n2,#REF!\n3,b\n", "row 3 has the spreadsheet error `#REF!`"),
+    "mean and SD": ("f,y\na,1\nb,2\nc,6\nMean,3\nSD,2.6\n", "Row 5 .*`Mean`.*footer=2"),
     "units row": ("y,x\ncm,kg\n1,2\n3,4\n5,6\n", "row 2 .*`cm`"),
     "percentages": ("y,x\n" + "".join(f"{i},{i}%\n" for i in range(20)), "without the %"),
     "thousands or decimals": ("y\tx\n1,234\t1\n567\t2\n", "`1,234` may have three decimals"),
@@ -177,6 +186,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Left out as notes")
 @pytest.mark.parametrize("fault", REFUSED)
 def test_refusal_names_the_cause_in_one_line(read, fault):
     content, cause = REFUSED[fault]
@@ -198,6 +208,8 @@ def test_refusal_names_the_cause_in_one_line(read, fault):
         ("day or month", {"dates": "mdy"}, "d", [date(2024, 3, 4)]),
         ("no header", {"header": False}, "V2", [2, 4, 6]),
         ("no header", {"skip": 0}, "2", [4, 6]),
+        ("title or names", {"skip": 1}, "site", ["a", "c"]),
+        ("error among levels", {"missing": "#REF!"}, "f", ["a", None, "b"]),
         ("repeated name", {"columns": ["y"]}, "y", [1]),
         ("total", {"footer": 1}, "y", [1, 2, 4]),
         ("total and note", {"footer": 2}, "y", [1, 2, 4]),
@@ -245,6 +257,44 @@ def test_what_first_appears_far_down_is_still_read(read):
 
 def test_one_column_with_decimal_commas_is_not_split(read):
     assert read("body mass\n1,5\n2,25\n").to_dict(as_series=False) == {"body mass": [1.5, 2.25]}
+
+
+@pytest.mark.parametrize("title", ["Plots, north", "Plots, 2024", "Survey\nPlots, north, spring"])
+def test_a_title_with_a_comma_above_a_short_table(read, title):
+    assert read(f"{title}\nf,y\na,1\nb,2\n").to_dict(as_series=False) == {
+        "f": ["a", "b"],
+        "y": [1, 2],
+    }
+
+
+def test_names_typed_with_spaces_are_not_a_title(read):
+    assert read("f, y\na,1\nb,2\n").columns == read("f, y\na, b\nc, d\n").columns == ["f", "y"]
+
+
+@pytest.mark.parametrize("note", ["```\n", "Source: me\n", ",\nSource: me,\nand you,\n"])
+def test_notes_below_the_data_are_left_out_aloud(read, note):
+    with pytest.warns(ms.ModselWarning, match="Left out as notes"):
+        assert read(f"```\nf,y\na,1\nb,2\n{note}").rows() == [("a", 1), ("b", 2)]
+
+
+def test_a_last_row_with_gaps_is_data(read):
+    assert read("f,y\na,1\nb,2\nc,\n").height == read("f,y\nND,1\nNE,2\nSD,4\n").height == 3
+
+
+def test_an_error_cell_in_a_workbook_is_named(read):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["y", 1, 2])
+        sheet.write_formula("A4", "=1/0", None, "#DIV/0!")
+    with pytest.raises(ms.ModselError, match="row 4 has the spreadsheet error `#DIV/0!`"):
+        read(content.getvalue())
+
+
+@pytest.mark.parametrize("options", [{"skip": 10**30}, {"footer": -1}, {"columns": "a\nb"}])
+def test_a_bad_option_is_refused_in_one_line(read, options):
+    with pytest.raises(ms.ModselError, match=r"\A.*\Z"):
+        read(written(), **options)
 
 
 def test_row_names_can_be_kept(read):

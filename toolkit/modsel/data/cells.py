@@ -1,7 +1,7 @@
 """The cells of a table as they stand in a text file or a spreadsheet, before they have types."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -25,14 +25,16 @@ class Cells:
     layout: Layout
     head: Sequence[Row]
     tail: Sequence[Row]
-    """The first and the last rows, with all their columns."""
+    """The first and the last rows, with all the cells that they have."""
     separator: str | None
 
 
-def peek(rows: Iterator[Row], options: Options) -> tuple[Layout, list[Row], Iterator[Row]]:
+def peek(
+    rows: Iterator[Row], options: Options, prose: Collection[int] = ()
+) -> tuple[Layout, list[Row], Iterator[Row]]:
     """Return the layout, the first rows of data, and all the rows of data."""
     sample = list(islice(rows, (options.skip or 0) + SAMPLE_ROWS))
-    layout = find_layout(sample, options)
+    layout = find_layout(sample, options, prose)
     body = sample[layout.start :]
     return layout, [row for row in body if is_filled(row)], chain(body, rows)
 
@@ -59,7 +61,7 @@ def gather(
         rows = [row if len(row) == width else _fitted(row, n, layout) for n, row in batch]
         frames.append(pl.DataFrame({k: [row[j] for row in rows] for k, j in positions.items()}))
         numbers.append(pl.Series([n for n, _ in batch], dtype=pl.UInt32))
-        tail.extend(rows[-TAIL_ROWS:])
+        tail.extend(row for _, row in batch[-TAIL_ROWS:])
     return Cells(
         frame=pl.concat(frames),
         rows=numbers,

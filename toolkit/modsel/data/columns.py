@@ -15,6 +15,7 @@ from modsel.errors import ModselError, listing
 _TRUE = ["TRUE", "True", "true", "T"]
 _FALSE = ["FALSE", "False", "false", "F"]
 _AMOUNT = r"^(-?[$€£¥]\s?-?\d[\d.,\s]*|-?\d[\d.,\s]*[%$€£¥])$"
+_SPREADSHEET_ERROR = r"^#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)$"
 # Up to this many distinct values may be classes, such as 0, 1, 2+ or 10%, 20%.
 _FEW = 10
 _MOST_LEVELS_COMPARED = 10_000
@@ -51,6 +52,7 @@ def without_codes(column: pl.Series, missing: tuple[str, ...]) -> pl.Series:
 def _convert(cells: pl.Series, rows: pl.Series, notation: Notation, order: str | None) -> pl.Series:
     if not cells.count():
         return cells.cast(pl.Float64)
+    _refuse_errors(cells, rows)
     if not cells.str.contains(r"\d").any():
         is_logical = cells.is_in(_TRUE + _FALSE).all() and not cells.eq("F").all()
         return cells.is_in(_TRUE) if is_logical else cells
@@ -65,6 +67,12 @@ def _convert(cells: pl.Series, rows: pl.Series, notation: Notation, order: str |
         remedy = "Save the column without the % or currency sign"
     elif _is_text(values.drop_nulls(), words):
         return cells
+    elif len(words) == 1 and stray[0]:
+        remedy = (
+            "Correct it, or delete the row if it holds units; if it holds the column names, give "
+            f"{option('skip', rows[0] - 1)}; if it marks a missing value, "
+            f"{option('missing', _first(words))}"
+        )
     elif stray.tail(len(words)).all() and len(words) < 5:
         remedy = (
             f"Correct it; if it is a note below the data, give {option('footer', len(words))}; "
@@ -80,6 +88,17 @@ def _convert(cells: pl.Series, rows: pl.Series, notation: Notation, order: str |
         f"(observation {first + 1}) has `{_first(words)}`{more}. {remedy}; "
         f"if the column names groups, give {option('text', excerpt(cells.name))}."
     )
+
+
+def _refuse_errors(cells: pl.Series, rows: pl.Series) -> None:
+    """A formula that failed in a spreadsheet is neither a level nor, for certain, a gap."""
+    places = cells.str.contains(_SPREADSHEET_ERROR).arg_true()
+    if len(places):
+        error = cells[places[0]]
+        raise ModselError(
+            f"In column `{excerpt(cells.name)}`, row {rows[places[0]]} has the spreadsheet error "
+            f"`{error}`. Correct it; if it marks a missing value, give {option('missing', error)}."
+        )
 
 
 def _first(words: pl.Series) -> str:

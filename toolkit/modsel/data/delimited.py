@@ -23,6 +23,7 @@ _SNIFFED_LINES = 100
 _SNIFFED_CHARACTERS = 50_000
 # A lone name above numbers, whose commas are therefore not separators.
 _ONE_COLUMN = re.compile(r"[^,;\t|\n]*\n(?:[-+\d.,\n]|NA)*")
+_QUOTED = re.compile(r'"[^"]*"')
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
@@ -32,7 +33,7 @@ def delimited_cells(raw: bytes, options: Options) -> Cells:
     if encoding not in ("ascii", "utf-8", "UTF-8-SIG") or options.encoding or _has_lone_return(raw):
         raw = decode(raw, encoding).encode()
     separator = options.separator or _sniff(raw, options.skip or 0)
-    layout, head, body = peek(_rows(raw, separator), options)
+    layout, head, body = peek(_rows(raw, separator), options, _prose(raw, separator))
     with suppress(pl.exceptions.PolarsError):
         if regular := _regular_cells(raw, separator, layout, head, options):
             return regular
@@ -56,6 +57,12 @@ def _sniff(raw: bytes, skip: int) -> str:
     dialects = [SimpleDialect(mark, '"', "") for mark in _SEPARATORS]
     scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
     return max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter or ","
+
+
+def _prose(raw: bytes, separator: str) -> set[int]:
+    """Find the first rows that have a space after the separator, as a sentence has."""
+    lines = islice(_lines(raw), _SNIFFED_LINES if separator in ",;" else 0)
+    return {i for i, line in enumerate(lines) if f"{separator} " in _QUOTED.sub("_", line).rstrip()}
 
 
 def _rows(raw: bytes, separator: str) -> Iterator[Row]:

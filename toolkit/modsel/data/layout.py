@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from modsel.data.options import Options, excerpt, option
 from modsel.errors import ModselError
@@ -18,6 +18,8 @@ LABELS = "row"
 
 # What R, pandas and readr call the row names once a file has been read and saved again.
 _ROW_NAME_HEADERS = ("", "rownames", "row.names", "Unnamed: 0", "...1")
+# A line drawn under the names, as in Markdown.
+_RULE = re.compile(r":?[-=]{3,}:?")
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?|-?Inf|NaN")
 
 
@@ -47,8 +49,8 @@ class Layout:
         return {name: place for place, name in enumerate(self.names) if name in wanted}
 
 
-def find_layout(sample: Sequence[Row], options: Options) -> Layout:
-    """Work out the layout from the first rows of a sheet."""
+def find_layout(sample: Sequence[Row], options: Options, prose: Collection[int]) -> Layout:
+    """Work out the layout from the first rows of a sheet, of which ``prose`` read as sentences."""
     rows = [[cell.strip(PADDING) for cell in row] for row in sample]
     filled = [i for i in range(options.skip or 0, len(rows)) if any(rows[i])]
     if not filled:
@@ -56,18 +58,25 @@ def find_layout(sample: Sequence[Row], options: Options) -> Layout:
         raise ModselError(f"It is empty{below}. Save the table again, with its column names.")
     if not options.header:
         return _name_columns([""] * len(rows[filled[0]]), [], filled[0])
-    top = filled[0] if options.skip is not None else _find_header(rows, filled, options.missing)
-    return _name_columns(rows[top], [rows[i] for i in filled if i > top], top + 1)
+    ruled = [i for i in filled[1:] if all(map(_RULE.fullmatch, filter(None, rows[i])))][:1]
+    filled = [i for i in filled if i not in ruled]
+    top = filled[0]
+    if options.skip is None:
+        top = _find_header(rows, filled, options.missing, prose)
+    start = top + 1 + (top + 1 in ruled)
+    return _name_columns(rows[top], [rows[i] for i in filled if i > top], start)
 
 
-def _find_header(rows: Sequence[Row], filled: Sequence[int], missing: Sequence[str]) -> int:
+def _find_header(
+    rows: Sequence[Row], filled: Sequence[int], missing: Sequence[str], prose: Collection[int]
+) -> int:
     """Pass over titles, export details and group headings, to the row of column names."""
     body = [rows[i] for i in filled[len(filled) // 2 :]]
     columns = [[c for c in cells if c not in missing] for cells in zip_longest(*body, fillvalue="")]
     width = sum(map(bool, columns))
     numeric = [j for j, cells in enumerate(columns) if 2 * sum(map(_is_number, cells)) > len(cells)]
 
-    top = filled[0]
+    top, after = filled[0], dict(pairwise(filled))
     for i in filled:
         entries = [rows[i][j] for j in numeric if j < len(rows[i]) and rows[i][j] not in missing]
         numbers = sum(map(_is_number, entries))
@@ -75,7 +84,11 @@ def _find_header(rows: Sequence[Row], filled: Sequence[int], missing: Sequence[s
         # One name over two columns is a title, unless the other column holds row names.
         is_sparse = 2 * named <= width and not (width == 2 and columns[0] and not rows[top][0])
         is_title = is_sparse and count > sum(map(bool, rows[top]))
-        if entries and numbers == len(entries) and 2 * count > width:
+        is_wordy = bool(entries) and not numbers and len(entries) >= len(numeric) - 1
+        # A sentence that a comma has split may have as many cells as the table, numbers included.
+        is_sentence = top == max(prose, default=-1) < filled[-1]
+        is_data = bool(entries) and numbers == len(entries) and 2 * count > width
+        if is_data and not (i == top and is_sentence and not any(map(_is_number, rows[after[i]]))):
             if i == top or is_title:
                 raise ModselError(
                     f"Row {i + 1} holds numbers where the column names should be. Add a row of "
@@ -86,15 +99,31 @@ def _find_header(rows: Sequence[Row], filled: Sequence[int], missing: Sequence[s
         # One word in a lone numeric column may be a slip in the data, not a second header.
         is_fuller = len(set(rows[i]) - {""}) > named + (len(numeric) == 1)
         is_set_apart = not any(rows[i - 1]) or any(rows[top][len(columns) :])
-        is_wordy = bool(entries) and not numbers and len(entries) >= len(numeric) - 1
         is_comment = (is_wordy or not numeric) and rows[top][0].partition(" ")[0] == "#"
         if (
             is_title
             or is_comment
-            or (is_wordy and (is_fuller or (is_set_apart and count >= width - 1)))
+            or (is_wordy and (is_fuller or is_sentence or (is_set_apart and count >= width - 1)))
         ):
             top = i
+    if not numeric:
+        _refuse_doubtful_title(rows, [i for i in filled if i >= top], prose)
     return top
+
+
+def _refuse_doubtful_title(
+    rows: Sequence[Row], filled: Sequence[int], prose: Collection[int]
+) -> None:
+    """Without numbers, nothing tells a second row of names from a first row of data."""
+    if len(filled) < 3:
+        return
+    top, second, third = filled[:3]
+    is_set_apart = second > top + 1 and third == second + 1 and not any(rows[second - 1])
+    if top == max(prose, default=-1) or is_set_apart:
+        raise ModselError(
+            f"Row {top + 1} may be a title or the column names. Give {option('skip', second)} if "
+            f"it is a title, or {option('skip', top)} if it holds the names."
+        )
 
 
 def _is_number(cell: str) -> bool:
@@ -103,6 +132,9 @@ def _is_number(cell: str) -> bool:
 
 def _name_columns(header: Row, body: Sequence[Row], start: int) -> Layout:
     names = [unicodedata.normalize("NFC", re.sub(r"\s*[\r\n]\s*", " ", name)) for name in header]
+    # NumPy's savetxt writes the names as a comment.
+    if names[0] == "#" and body and all(len(row) == len(names) - 1 for row in body):
+        del names[0]
     # R's write.table leaves out the header's first cell when it writes row names.
     is_short = bool(body) and all(len(row) == len(names) + 1 and row[-1] for row in body)
     if is_short and _are_labels([row[0] for row in body]):

@@ -33,7 +33,7 @@ class Options:
                 raise ModselError(f"`{name}` cannot be `{value}`. Give one of {listing(allowed)}.")
         for name in ("skip", "footer"):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, int) and value >= 0):
+            if value is not None and not (isinstance(value, int) and 0 <= value < 2**32):
                 raise ModselError(f"`{name}` cannot be `{value}`. Give a number of rows, from 0.")
         mark = self.separator
         if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
@@ -58,7 +58,7 @@ def require_columns(wanted: Iterable[str], known: Sequence[str]) -> None:
     present = set(known)
     for name in wanted:
         if name not in present:
-            raise ModselError(f"There is no column `{name}`. {suggestion(name, known)}")
+            raise ModselError(f"There is no column `{excerpt(name)}`. {suggestion(name, known)}")
 
 
 def option(name: str, value: str | int | None = None) -> str:

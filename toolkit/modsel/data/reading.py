@@ -12,9 +12,9 @@ import polars as pl
 
 from modsel.data.cells import Cells
 from modsel.data.columns import lookalike_levels, tidy_text, typed, without_codes
+from modsel.data.footers import last_full_row, refuse_labelled_total, refuse_sums, without_notes
 from modsel.data.numbers import Notation
 from modsel.data.options import Chooser, Options, excerpt
-from modsel.data.totals import last_full_row, refuse_labelled_total, refuse_sums
 from modsel.errors import ModselError, ModselWarning, listing
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -79,7 +79,8 @@ def read(
     Warns
     -----
     ModselWarning
-        If levels differ only in case or spacing, or a named column or another sheet is left out.
+        If levels differ only in case or spacing, or if notes, a named column or another sheet
+        are left out.
     """
     if not isinstance(path, str | os.PathLike):
         raise ModselError(f"`read` takes the path of a file, not `{type(path).__name__}`.")
@@ -168,9 +169,10 @@ def _parquet(raw: bytes, options: Options) -> pl.DataFrame:
 
 
 def _table(cells: Cells, options: Options) -> pl.DataFrame:
-    height = max(cells.frame.height - (options.footer or 0), 0)
+    footer = options.footer
+    height = without_notes(cells) if footer is None else max(cells.frame.height - footer, 0)
     notation = Notation.of(cells.head, cells.separator, options.decimal)
-    last = None if options.footer == 0 else last_full_row(cells, height)
+    last = None if footer == 0 else last_full_row(cells, height)
     if last is not None:
         refuse_labelled_total(cells, last)
     frame = pl.DataFrame(

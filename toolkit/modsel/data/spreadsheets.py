@@ -3,7 +3,7 @@
 import io
 import warnings
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from modsel.data.cells import Cells, gather, peek
 from modsel.data.layout import SAMPLE_ROWS
@@ -20,19 +20,19 @@ def spreadsheet_cells(raw: bytes, options: Options) -> Cells:
         has_merges = _OPEN_DOCUMENT not in raw[:100]
         name = _sheet_name(book, options)
         sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
-        values = sheet.to_python(skip_empty_area=False)
+        values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise ModselError(
             f"It is not a workbook that can be opened ({error}). Save it again as xlsx or CSV."
         ) from error
+    mark = options.decimal or "."
+    rows = [[_as_text(value, mark) for value in row] for row in values]
     # A cell merged down a column, such as a site's name, belongs to every row that it spans.
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if has_merges else ():
-        for row in values[top + 1 : bottom + 1]:
+        for row in rows[top + 1 : bottom + 1]:
             if left == right < len(row):
-                row[left] = values[top][left]
-    mark = options.decimal or "."
-    rows = ([_as_text(value, mark) for value in row] for row in values)
-    layout, head, body = peek(rows, options)
+                row[left] = rows[top][left]
+    layout, head, body = peek(iter(rows), options)
     return gather(body, layout, head, options)
 
 
@@ -68,4 +68,4 @@ def _promise(book: CalamineWorkbook, name: str, columns: set[str]) -> tuple[int,
 def _as_text(value: object, mark: str) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0").replace(".", mark)
-    return str(value)
+    return value.value if isinstance(value, CellError) else str(value)

@@ -1,15 +1,40 @@
-"""A row of totals or averages below the data, which must not pass for an observation."""
+"""Notes, totals and averages below the data, which must not pass for observations."""
 
 import math
 import re
+import warnings
 
 import polars as pl
 
 from modsel.data.cells import Cells, is_filled
-from modsel.data.options import option
-from modsel.errors import ModselError
+from modsel.data.options import excerpt, option
+from modsel.errors import ModselError, ModselWarning
 
 _LABEL = re.compile(r"\s*((?:grand |sub)?totals?|sum|mean|average|median):?\s*", re.IGNORECASE)
+# These count only below such a label, since SD and SE are also places.
+_STATISTIC = re.compile(
+    r"\s*(n|count|min|max|s\.?[de]\.?m?|st(d|and).*|stdev|var\w*)\W*", re.IGNORECASE
+)
+
+
+def without_notes(cells: Cells) -> int:
+    """Count the rows above any lone cells of text that a gap or a lack of separators sets apart."""
+    height = kept = cells.frame.height
+    if len(cells.layout.names) < 2:
+        return height
+    for place, row in zip(range(height - 1, 0, -1), reversed(cells.tail), strict=False):
+        if is_filled(row[1:]) or not re.search(r"[^\d\s.,+-]", row[0]):
+            break
+        if len(row) == 1 or cells.rows[place] > cells.rows[place - 1] + 1:
+            kept = place
+    if kept < height:
+        warnings.warn(
+            f"Left out as notes: the rows from {cells.rows[kept]}, which start with "
+            f"`{excerpt(cells.tail[kept - height][0])}`. Keep them with {option('footer', 0)}.",
+            ModselWarning,
+            stacklevel=5,
+        )
+    return kept
 
 
 def last_full_row(cells: Cells, height: int) -> int | None:
@@ -27,8 +52,11 @@ def refuse_labelled_total(cells: Cells, place: int) -> None:
     others = [*cells.head[:place], *above]
     for j, cell in enumerate(row):
         label = _LABEL.fullmatch(cell)
-        if label and all(cell not in other[j : j + 1] for other in others):
-            raise _refusal(cells, place, f"is labelled `{label[1]}`")
+        if (label or _STATISTIC.fullmatch(cell)) and all(cell not in r[j : j + 1] for r in others):
+            if place > 2 and len(above) > 1:
+                refuse_labelled_total(cells, place - 1)
+            if label:
+                raise _refusal(cells, place, f"is labelled `{label[1]}`")
 
 
 def refuse_sums(cells: Cells, frame: pl.DataFrame) -> None:
