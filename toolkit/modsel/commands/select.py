@@ -1,5 +1,6 @@
 """``modsel select``: the whole job on a user's file."""
 
+import gc
 import json
 from pathlib import Path
 from typing import Any
@@ -91,8 +92,13 @@ def command(
     if not render and (data is None or formula is None):
         raise click.UsageError('Give a file and a formula: modsel select plots.csv "y ~ a + b"')
 
-    # Only now, so that --help and a slip in the usage answer at once.
+    # Only now, so that --help and a slip in the usage answer at once. The libraries last as long
+    # as the process, and searching them for garbage, now and at exit, took an eighth of a run.
+    gc.disable()
     from modsel.publishing.job import Job, render_again
+
+    gc.freeze()
+    gc.enable()
 
     if render:
         click.echo(f"Wrote {render_again(render, report, overwrite=overwrite)}", err=True)

@@ -71,7 +71,7 @@ def _model(result: Selection) -> Section:
     body: list[Block] = [
         Line(visible(full.formula), code=True),
         _say(
-            f"{kind}, with {full.k:,} parameters.",
+            f"{kind}, with {full.k:,} parameter{'s' * (full.k != 1)}.",
             f"The event is {listing(event)}." if event else "",
             f"Every candidate uses the same {full.nobs:,} of the {full.frame.height:,} rows.",
         ),

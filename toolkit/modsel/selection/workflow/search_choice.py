@@ -14,8 +14,6 @@ from modsel.selection.dredging import dredge
 from modsel.selection.enumeration import Condition, SubsetRules
 from modsel.selection.members import Subsets
 from modsel.selection.model_set import ModelSet
-from modsel.selection.stepwise import step_aic
-from modsel.selection.subsets import best_subsets
 
 SEARCHES = ("auto", "all", "best", "stepwise")
 BEST_KEPT = 100
@@ -88,6 +86,8 @@ def run_search(full: Fit, name: str, criterion: Criterion, limits: Limits) -> Se
         )
         proved = True
     elif name == "best":
+        from modsel.selection.subsets import best_subsets
+
         best = best_subsets(
             full,
             kind,
@@ -128,6 +128,8 @@ def _suitable(full: Fit, rules: SubsetRules, limits: Limits, rankable: bool) -> 
 
 def _stepwise(full: Fit, criterion: Criterion, fixed: tuple[str, ...], from_full: bool) -> ModelSet:
     """Rank the models on the path, and those one step away from its end."""
+    from modsel.selection.stepwise import step_aic
+
     formula = full.design.formula
     smallest = formula.with_terms(formula.terms[i] for i in formula.find(fixed))
     start = full if from_full else full.refit(smallest)
