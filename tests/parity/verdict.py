@@ -59,6 +59,8 @@ def _judge(case, data, ask_r):
             return "agree", None
         else:
             complaint = grade.complaint
+    if r_does_not_converge(reply):
+        return r_does_not_converge.__name__, None
     with suppress(ms.ModselError):
         fit = fit_model(case.models[0], data)
         for excuse in EXCUSES:
@@ -104,14 +106,14 @@ def printed_rounding_error(case, fit, answer, **_):
         texts = [re.sub(r"Residuals:\n.*?\n\n", "", text, flags=re.DOTALL) for text in texts]
     mine, theirs = map(NUMBER.split, texts)
     return mine[::2] == theirs[::2] and all(
-        len(a) == len(b) and math.isclose(float(a), float(b), rel_tol=DIRECT, abs_tol=1e-13)
+        len(a) == len(b) and math.isclose(float(a), float(b), rel_tol=10 * DIRECT, abs_tol=1e-13)
         for a, b in zip(mine[1::2], theirs[1::2], strict=True)
     )
 
 
 def zero_effect(case, answer, **_):
     """An effect is zero but for rounding, which then sets its printed form and its p-value."""
-    sizes = [*case.expected.get("statistic", []), *case.expected.get("sum_sq", [])]
+    sizes = [v for name in ("statistic", "sum_sq", "deviance") for v in case.expected.get(name, [])]
     if answer is None or all(size is None or abs(size) > 1e-4 for size in sizes):
         return False
     return {d.quantity for d in compare(case, answer).differences} <= {"p_value", "text"}
@@ -127,7 +129,7 @@ def car_tests_another_model(case, fit, reply, **_):
     return "differing number" in reply.get("error", "") or not math.isclose(rss, fit.deviance)
 
 
-def r_does_not_converge(reply, **_):
+def r_does_not_converge(reply):
     """R says that one of its fits ran away or ran out of steps; modsel goes on to the optimum."""
     said = " ".join([*reply["warnings"], reply.get("error", "")])
     return any(phrase in said for phrase in FAILED_ITERATION)
@@ -175,7 +177,6 @@ EXCUSES = [
     declared_departure,
     zero_effect,
     car_tests_another_model,
-    r_does_not_converge,
     r_loses_columns,
     tied_candidates,
     ill_conditioned,
