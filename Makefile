@@ -32,6 +32,7 @@ freeze: .venv/has-modsel ## Store the chapters whose data are downloaded, for us
 	$(BIN)/modsel handouts --freeze
 
 bench: .venv/has-bench ## Time each job beside its fastest peer
+	$(BIN)/python -m compileall -q toolkit
 	$(BIN)/python -m benchmarks $(JOBS)
 
 pins: ## Pin the newest versions that pyproject.toml allows; use the oldest supported Python
