@@ -2,6 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize_scalar
+from scipy.special import log_ndtr
 
 import modsel as ms
 from display.golden_fits import PLOTS, SEPARATED, each_case, refit, separated_fit
@@ -34,6 +36,25 @@ def test_limits_are_right_where_rs_grid_is_too_coarse():
     with r_conventions() as cautions:
         fit.confint()
     assert "steps too long" in cautions[0]
+
+
+def test_a_bent_profile_is_solved_and_not_interpolated():
+    x = [-0.6, -0.3, -2.2, 2.1, -1.3, 1.4, 0.3, -0.2, -0.2, -0.8, -0.6]
+    fit = ms.glm("y ~ x", {"x": x, "y": [0, 1, 0, 1, 0, 1, 1, 1, 1, 1, 0]}, "binomial", "cloglog")
+    # From R's `uniroot` around `optimize`. R's `confint` puts the lower limit at 0.675.
+    assert fit.confint().table.row(1)[2:] == pytest.approx((0.5935416, 15.63576), rel=1e-4)
+
+
+def test_a_limit_beyond_rs_last_step_is_found():
+    x = np.array([-1.2, -1.3, -0.6, 1.4, -1.6, 0.9, 1.3, -0.4, -0.7, 0.5, 1.2])
+    data = {"x": x, "y": [0, 0, 1, 1, 0, 1, 1, 0, 0, 1, 1]}
+    fit = ms.glm("y ~ x", data, "binomial", "probit")
+    held = fit.confint().upper[1] * x
+
+    def deviance(intercept):
+        return -2 * log_ndtr((2 * np.array(data["y"]) - 1) * (intercept + held)).sum()
+
+    assert minimize_scalar(deviance).fun - fit.deviance == pytest.approx(3.841459, abs=1e-3)
 
 
 def test_a_large_offset_leaves_the_slope_alone():

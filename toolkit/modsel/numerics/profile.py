@@ -1,9 +1,11 @@
 """Profile likelihood limits for a GLM's coefficients, on R's grid and with its interpolation.
 
 Each coefficient is held at a run of values on either side of its estimate while the others are
-refitted. One such run is a walk, and a batch of walks takes its steps together.
+refitted. One such run is a walk, and a batch of walks takes its steps together. Where a
+profile is so bent that the interpolated limits miss, they are solved for instead.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -20,8 +22,13 @@ from modsel.numerics.weighted import WeightedDesign
 
 _STEPS_TO_REACH = 5
 _MOST_STEPS = 9
-_FINE_STEPS = 25
 _BATCH_CELLS = 65_536
+#: The ratio of a profile's steepest step to its flattest, beyond which its limits are checked.
+_MOST_BEND = 1.5
+#: How far the root at a limit may be from its quantile: a 95% interval's level moves by 0.001.
+_SLACK = 0.01
+_MOST_DOUBLINGS = 10
+_HALVINGS = 20
 
 #: The column that each walk holds, its starting value, and its stride.
 _Walks = tuple[Ints, Floats, Floats]
@@ -43,30 +50,23 @@ class Profiler:
     dispersion: float
 
     def limits(self, estimates: Floats, errors: Floats, reach: float, quantiles: Floats) -> Floats:
-        """Return a row of limits for each quantile; NaN where a walk stopped short of it.
+        """Return a row of limits for each quantile; NaN where the profile does not reach it.
 
         Walks stop once the signed root of the deviance's rise has passed ``reach``.
         """
         limits = np.full((len(quantiles), len(estimates)), np.nan)
         strides = errors * (reach / _STEPS_TO_REACH)
         columns = np.flatnonzero(np.isfinite(estimates))
-        roots = self._trace(columns, estimates, strides, reach, _MOST_STEPS)
-        profiles = dict(zip(columns.tolist(), roots, strict=True))
-        # A step that leaps further than the limit itself leaves nothing to interpolate between.
-        edge = quantiles.max()
-        coarse = columns[(np.diff(roots) > max(edge, 1.0)).any(axis=1)]
-        if len(coarse) and not follows_r("R's profile takes steps too long to place its limits."):
-            strides[coarse] = errors[coarse] * (edge / _FINE_STEPS)
-            roots = self._trace(coarse, estimates, strides, 1.1 * edge, 10 * _FINE_STEPS)
-            profiles.update(zip(coarse.tolist(), roots, strict=True))
-        for column, profile in profiles.items():
-            limits[:, column] = estimates[column] + strides[column] * _invert(profile, quantiles)
+        profiles = self._trace(columns, estimates, strides, reach)
+        for column, roots in zip(columns.tolist(), profiles, strict=True):
+            found = estimates[column] + strides[column] * _invert(roots, quantiles)
+            if np.isnan(found).any() or not _is_nearly_straight(roots):
+                found = self._checked(column, estimates[column], errors[column], found, quantiles)
+            limits[:, column] = found
         return limits
 
-    def _trace(
-        self, columns: Ints, estimates: Floats, strides: Floats, reach: float, steps: int
-    ) -> Floats:
-        """Return each column's signed roots, from ``steps`` strides below its estimate to above."""
+    def _trace(self, columns: Ints, estimates: Floats, strides: Floats, reach: float) -> Floats:
+        """Return each column's signed roots, from its furthest step down to its furthest up."""
         held = np.repeat(columns, 2)
         signed = np.resize([-1, 1], len(held)) * strides[held]
         # The intercept's two walks need a design of their own, so they form a batch by themselves.
@@ -74,37 +74,100 @@ class Profiler:
         size = max(1, _BATCH_CELLS // max(1, len(self.y)))
         cuts = sorted({0, *range(first, len(held), size), len(held)})
         batches = [(held[a:b], estimates[held[a:b]], signed[a:b]) for a, b in pairwise(cuts)]
-        found = run_jobs(partial(self._walk, reach, steps), batches, label="Profiling")
-        roots = np.vstack([np.empty((0, steps)), *found])
+        found = run_jobs(partial(self._walk, reach), batches, label="Profiling")
+        roots = np.vstack([np.empty((0, _MOST_STEPS)), *found])
         return np.hstack([-roots[::2, ::-1], np.zeros((len(columns), 1)), roots[1::2]])
+
+    def _walk(self, reach: float, walks: _Walks) -> Floats:
+        """Return the root at each step; NaN after a walk ends."""
+        held, start, stride = walks
+        roots = np.full((len(held), _MOST_STEPS), np.nan)
+        live, eta = np.arange(len(held)), np.tile(self.eta, (len(held), 1))
+        for step in range(_MOST_STEPS):
+            values = start[live] + (step + 1) * stride[live]
+            roots[live, step], eta = self._refit(held[live], values, eta)
+            going = roots[live, step] < reach
+            if not going.any():
+                break
+            live, eta = live[going], eta[going]
+        return roots
+
+    def _refit(self, held: Ints, values: Floats, starts: Floats) -> tuple[Floats, Floats]:
+        """Hold columns at values. Return the scaled deviance's rises, as roots, and the fits."""
+        masks = self.kept & (np.arange(len(self.kept)) != held[:, None])
+        if self.intercept and held[0] == 0:
+            design, masks, fixed = self._without_intercept, masks[:, 1:], self.columns[held]
+        else:
+            design, fixed = self._centred, self._centred.columns[held]
+        response = Response(self.y, self.weights, self.offset + values[:, None] * fixed)
+        fit = irls(design, masks, self.family, response, starts)
+        rise = np.where(fit.converged | follows_r(), fit.deviance - self.deviance, np.nan)
+        return np.sqrt(np.maximum(rise / self.dispersion, 0.0)), fit.eta
 
     @cached_property
     def _centred(self) -> WeightedDesign:
         return WeightedDesign(self.columns.copy(), self.intercept)
 
-    def _walk(self, reach: float, steps: int, walks: _Walks) -> Floats:
-        """Return the root of the scaled rise in deviance at each step; NaN after a walk ends."""
-        held, start, stride = walks
-        masks = self.kept & (np.arange(len(self.kept)) != held[:, None])
-        if self.intercept and held[0] == 0:
-            design, masks = WeightedDesign(self.columns[1:], False), masks[:, 1:]
-            fixed = self.columns[held]
-        else:
-            design, fixed = self._centred, self._centred.columns[held]
-        roots = np.full((len(held), steps), np.nan)
-        live, eta = np.arange(len(held)), np.tile(self.eta, (len(held), 1))
-        for step in range(steps):
-            values = start[live] + (step + 1) * stride[live]
-            response = Response(self.y, self.weights, self.offset + values[:, None] * fixed[live])
-            fit = irls(design, masks[live], self.family, response, eta)
-            usable = fit.converged | follows_r()
-            rise = np.where(usable, fit.deviance - self.deviance, np.nan) / self.dispersion
-            roots[live, step] = np.sqrt(np.maximum(rise, 0.0))
-            going = roots[live, step] < reach
-            if not going.any():
-                break
-            live, eta = live[going], fit.eta[going]
-        return roots
+    @cached_property
+    def _without_intercept(self) -> WeightedDesign:
+        return WeightedDesign(self.columns[1:], False)
+
+    def _checked(
+        self, column: int, estimate: float, error: float, limits: Floats, quantiles: Floats
+    ) -> Floats:
+        """Solve for a column's missing limits, and for all of them if a refit at one disagrees."""
+        excesses = [self._excess(column, estimate, abs(quantile)) for quantile in quantiles]
+        agree = all(
+            np.isnan(limit) or abs(excess(limit - estimate)) <= _SLACK
+            for excess, limit in zip(excesses, limits, strict=True)
+        )
+        if not agree:
+            follows_r("R's profile takes steps too long to place its limits.")
+        if follows_r():
+            return limits
+        checked = limits.copy()
+        for side in np.flatnonzero(np.isnan(limits) | (not agree)).tolist():
+            checked[side] = estimate + _solve(excesses[side], error * quantiles[side])
+        return checked
+
+    def _excess(self, column: int, estimate: float, target: float) -> Callable[[float], float]:
+        """Return a function from a distance off the estimate to its root less ``target``."""
+        with np.errstate(all="ignore"):
+            afresh = self.family.link(self.family.start(Response(self.y, self.weights)))
+        # How the linear predictor moves with the distance, by the latest refit within the target.
+        drift = self.eta / (estimate or 1.0)
+
+        def excess(distance: float) -> float:
+            nonlocal drift
+            # Few rows can give several local fits, and starts from which IRLS fails.
+            starts = np.array([self.eta + distance * drift, self.eta, afresh])
+            roots, eta = self._refit(np.full(3, column), np.full(3, estimate + distance), starts)
+            best = np.nan_to_num(roots, nan=np.inf).argmin()
+            if roots[best] < target and distance:
+                drift = (eta[best] - self.eta) / distance
+            return float(roots[best]) - target
+
+        return excess
+
+
+def _is_nearly_straight(roots: Floats) -> bool:
+    """Tell whether a profile is so near a line that interpolating it is safe."""
+    rises = np.diff(roots[np.isfinite(roots)])
+    return len(rises) > 3 and bool(rises.max() < _MOST_BEND * rises.min())
+
+
+def _solve(excess: Callable[[float], float], guess: float) -> float:
+    """Find the distance, in the direction of ``guess``, at which ``excess`` rises to 0, or NaN."""
+    near, far = 0.0, guess
+    for _ in range(_MOST_DOUBLINGS):
+        if not excess(far) < 0:
+            break
+        near, far = far, 2 * far
+    # Bisection, because a refit past the end of the link's range has no value, and counts as far.
+    for _ in range(_HALVINGS):
+        middle = (near + far) / 2
+        near, far = (middle, far) if excess(middle) < 0 else (near, middle)
+    return near if excess(near) > -_SLACK else np.nan
 
 
 def _invert(roots: Floats, quantiles: Floats) -> Floats:
