@@ -148,6 +148,28 @@ def test_rows_of_zero_weight_count_nowhere(data, family):
     assert_allclose(answers(data), answers(data.filter(pl.col("w") > 0)), rtol=1e-8)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("far", [-9999.0, 30.0, 9999.0])
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [("poisson", "log"), ("poisson", "identity"), ("Gamma", "inverse"), ("negbin", "log")],
+)
+def test_a_row_of_zero_weight_may_lie_outside_the_familys_range(family, link, far):
+    x, y = [*range(10), far], [1, 2, 2, 9, 3, 16, 5, 19, 8, 32, 1]
+    whole = pl.DataFrame({"x": np.array(x, float), "y": y, "w": [1] * 10 + [0]})
+    fit, rest = (ms.glm("y ~ x", rows, family, link, "w") for rows in (whole, whole.head(10)))
+    assert_allclose(fit.tidy().drop("term"), rest.tidy().drop("term"), rtol=1e-7)
+    assert fit.pearson == pytest.approx(rest.pearson)
+    assert ms.pseudo_r2(fit).values == pytest.approx(ms.pseudo_r2(rest).values)
+    assert fit.linear_predictor[-1] == pytest.approx(rest.estimates @ [1, far])
+
+
+def test_rows_of_zero_weight_do_not_make_predictors_correlate(data):
+    outlier = data.head(1).with_columns(a=500.0, b=500.0, effort=0.0)
+    fit = ms.lm("y ~ a + b", pl.concat([data, outlier]), weights="effort")
+    assert len(ms.dredge(fit, max_cor=0.7)) == 4
+
+
 def test_offsets_stay_in_every_candidate_and_are_evaluated_on_new_data(data):
     fit = ms.glm("count ~ a + b + offset(log(effort))", data, "poisson")
     models = ms.dredge(fit)
@@ -181,6 +203,18 @@ def test_continuous_candidates_get_their_exact_aic(data, family):
 def test_a_forward_search_needs_a_scope(data):
     with pytest.raises(ms.ModselError, match="nothing to add"):
         ms.step_aic(ms.lm("y ~ 1", data), direction="forward")
+
+
+@pytest.mark.parametrize(("upper", "direction"), [("y ~ .", "forward"), ("~ .^2", None)])
+def test_a_dot_that_leaves_nothing_to_add_is_refused(data, upper, direction):
+    with pytest.raises(ms.ModselError, match="not the data's columns"):
+        ms.step_aic(ms.lm("y ~ 1", data), upper=upper, direction=direction)
+
+
+def test_quasi_likelihoods_of_different_variances_are_not_ranked(data):
+    fits = {v: ms.glm("y ~ a", data, "quasi", variance=v) for v in ("mu^2", "mu^3")}
+    with pytest.raises(ms.ModselError, match="different scales"):
+        ms.aictab(fits)
 
 
 def test_quasi_families_are_ranked_by_qaicc_with_the_largest_models_c_hat(data):

@@ -61,7 +61,7 @@ def test_a_quasi_family_has_only_the_variants_without_a_likelihood():
         (lambda: ms.c_hat(ms.glm("present ~ x", SEPARATED, "binomial")), "one trial in each row"),
         (lambda: ms.c_hat(ms.glm("y ~ x", PLOTS.head(2), "poisson")), "as many coefficients"),
         (lambda: ms.c_hat(ms.glm("y ~ x", PLOTS, "poisson"), "fletchr"), "Did you mean"),
-        (lambda: ms.overdispersion("y ~ x"), "needs a fitted model"),
+        (lambda: ms.overdispersion("y ~ x"), "must be a model"),
         (lambda: ms.pseudo_r2(ms.glm("y ~ 1", {"y": [2, 2]}, "poisson")), "nothing to explain"),
         (lambda: ms.pseudo_r2(ms.glm("y ~ x", PLOTS, "poisson"))["tjur"], "cannot be `tjur`"),
     ],

@@ -162,3 +162,33 @@ def test_every_result_prints_and_plots(data):
     for result in [*results, ms.modavg_pred(models, data.head(3))]:
         assert "<table" in result._repr_html_()
         assert result.plot().axes
+
+
+def test_a_fit_can_be_a_scope(data):
+    null, full = ms.lm("y ~ c", data), ms.lm("y ~ a * f + b + c", data)
+    by_fits = ms.step_aic(null, upper=full, lower=null)
+    assert by_fits.trace == ms.step_aic(null, upper="~ a * f + b + c", lower="~ c").trace
+    assert ms.add1(null, full).table["term"].to_list() == ["<none>", "a", "f", "b"]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda fit: ms.step_aic(fit, k="bic"), "`k` must be a number"),
+        (lambda fit: ms.step_aic(fit, steps=1.5), "`steps` must be a whole"),
+        (lambda fit: ms.step_aic(fit, upper={"upper": "~ .^2"}), "this `dict`"),
+        (lambda fit: ms.drop1(fit, k=-1), "`k` must be a number of at least 0"),
+        (lambda fit: ms.add1(fit, None), "this `NoneType`"),
+        (lambda fit: ms.extract_aic({"a": fit}), "must be a model"),
+        (lambda fit: ms.vif(fit)["ab"], "Did you mean"),
+        (lambda fit: ms.dredge(fit, fixed=[0]), "list of labels"),
+        (lambda fit: ms.dredge(fit, max_cor="high"), "`max_cor` must be a number"),
+        (lambda fit: ms.dredge(fit, c_hat=ms.overdispersion(fit)), "`c_hat` must be a number"),
+        (lambda fit: ms.dredge(fit)[:2], "use `head`"),
+        (lambda fit: ms.dredge(fit).head(0), "`count` must be a whole"),
+        (lambda fit: ms.dredge(fit).confidence_set(delta=-2), "`delta` must be a number"),
+    ],
+)
+def test_an_option_of_the_wrong_kind_is_refused_by_name(data, mistake, message):
+    with pytest.raises(ms.ModselError, match=message):
+        mistake(ms.glm("count ~ a + b", data, "poisson"))

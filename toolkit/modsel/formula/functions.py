@@ -19,7 +19,7 @@ from modsel.formula.constants import quantiles
 from modsel.formula.expressions import Compiler, level_text
 from modsel.formula.values import Factor, Logical, Numeric, Text, Value, divide
 from modsel.rlang.deparser import deparse
-from modsel.rlang.nodes import Node
+from modsel.rlang.nodes import Constant, Node
 from modsel.rlang.rounding import r_round
 
 Function = Callable[..., Value]
@@ -54,7 +54,7 @@ def _signed(operation: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> Function:
 
 def _power(compiler: Compiler, x: Node, y: Node) -> Value:
     base = compiler.number(x)
-    if getattr(y, "value", None) == 2:
+    if isinstance(y, Constant) and y.value == 2:
         return Numeric(base.pow(2))
     return Numeric(_through_numpy(np.power)(base, compiler.number(y)))
 

@@ -92,7 +92,7 @@ class Formula:
 
     def widened(self, scope: str | Iterable[str]) -> "Formula":
         """Read a search's scope, a formula or term labels, keeping this formula's setting."""
-        text = scope if isinstance(scope, str) else " + ".join(scope) or "1"
+        text = " + ".join(_texts(scope)) or "1"
         read = self.update(text if "~" in text else f"~ {text}")
         variables = {self.response: self.variables[self.response], **read.variables}
         variables |= {offset: self.variables[offset] for offset in self.offsets}
@@ -107,7 +107,7 @@ class Formula:
         """Return the positions of the terms named by labels or by a one-sided formula."""
         positions = {frozenset(term): i for i, term in enumerate(self.terms)}
         found = []
-        for text in [labels] if isinstance(labels, str) else labels:
+        for text in _texts(labels):
             if text in self.labels:
                 found.append(self.labels.index(text))
                 continue
@@ -153,7 +153,7 @@ def expand(typed: Node, columns: Sequence[str]) -> Formula:
     response = expansion.variable(left[0])
     bits = sorted(expansion.terms(right), key=int.bit_count)
     variables = expansion.variables
-    offsets = [k for k, node in variables.items() if getattr(node, "name", "") == "offset"]
+    offsets = [k for k, node in variables.items() if _is_call_to("offset", node)]
     terms = expansion.spell(term for term in bits if term != response)
     assert isinstance(typed, Call)
     return Formula(
@@ -194,10 +194,24 @@ def margins(terms: Sequence[Term]) -> list[list[int]]:
     ]
 
 
+def _texts(given: str | Iterable[str]) -> list[str]:
+    texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if isinstance(given, Mapping) or not all(isinstance(text, str) for text in texts):
+        raise ModselError(
+            f"Terms cannot be given as this `{type(given).__name__}`. Give a formula such as "
+            '"~ a + b", or a list of labels.'
+        )
+    return texts
+
+
 def _sides(node: Node) -> tuple[Node, ...]:
     if not (isinstance(node, Call) and node.name == "~" and len(node.operands) in (1, 2)):
         raise ModselError(f"`{deparse(node)}` is not a formula. Write it as `y ~ a + b`.")
     return node.operands
+
+
+def _is_call_to(function: str, node: Node) -> bool:
+    return isinstance(node, Call) and node.name == function
 
 
 def _joined(operator: str, nodes: Iterable[Node]) -> Node:

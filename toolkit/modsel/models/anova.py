@@ -20,6 +20,7 @@ from modsel.numerics.least_squares import solve
 from modsel.numerics.solvers import Scores
 from modsel.numerics.triangle import Rows, triangulate
 from modsel.rlang.deparser import deparse
+from modsel.rlang.nodes import Name
 from modsel.rlang.rounding import r_round
 
 TESTS = ["F", "Chisq", "LRT", "none"]
@@ -241,4 +242,4 @@ def _drops(values: Floats) -> Floats:
 
 def _response(fit: Fit) -> str:
     node = fit.design.formula.variables[fit.response]
-    return getattr(node, "text", fit.response)
+    return node.text if isinstance(node, Name) else fit.response

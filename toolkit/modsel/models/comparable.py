@@ -30,6 +30,12 @@ def check_comparable(fits: Mapping[str, Fit], *, likelihoods: bool = True) -> No
 
 
 def _difference(a: Fit, b: Fit, likelihoods: bool) -> str | None:
+    variances = a.family.variance_name, b.family.variance_name
+    if likelihoods and variances[0] != variances[1] and "quasi" in (a.family.name, b.family.name):
+        return (
+            f"quasi-likelihoods with the variances {listing(variances)} are on different scales. "
+            "Use one variance, or compare them by cross-validation."
+        )
     if likelihoods and a.family.discrete != b.family.discrete:
         return (
             f"the {a.family.name} and {b.family.name} likelihoods are a probability and a density, "

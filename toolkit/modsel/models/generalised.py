@@ -1,6 +1,7 @@
 """Generalised linear models."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,7 +19,7 @@ from modsel.models.separation import Separation, find_separation
 from modsel.models.tables import frozen
 from modsel.numerics.arrays import Floats
 from modsel.numerics.families import FAMILIES, Family, NegativeBinomial, Response
-from modsel.numerics.irls import Iterate, irls
+from modsel.numerics.irls import Iterate, irls, linear_predictor
 from modsel.numerics.links import LINKS
 from modsel.numerics.negative_binomial import MAX_THETA
 from modsel.numerics.separation import unconstrained
@@ -85,7 +86,7 @@ def glm_nb(
 
 def find_family(name: str, link: str | None, variance: str | None = None) -> Family:
     """Look a family up by R's name for it."""
-    name = _SPELLINGS.get(name, name)
+    name = _SPELLINGS.get(str(name), name)
     check_choice("family", name, FAMILY_NAMES)
     if name == "quasi":
         kinds = {kind.variance_name: kind for kind in FAMILIES.values()}
@@ -170,13 +171,17 @@ class GeneralisedFit(Fit):
     @property
     def theta(self) -> float | None:
         """The negative binomial's θ: the variance is μ + μ²/θ."""
-        estimate = getattr(self.family, "estimate", None)
-        return estimate and float(estimate[0][0])
+        return self._theta_estimate[0]
 
     @property
     def theta_se(self) -> float | None:
-        estimate = getattr(self.family, "estimate", None)
-        return estimate and float(estimate[1][0])
+        return self._theta_estimate[1]
+
+    @property
+    def _theta_estimate(self) -> Sequence[float | None]:
+        if isinstance(self.family, NegativeBinomial) and self.family.estimate:
+            return [float(part[0]) for part in self.family.estimate]
+        return [None, None]
 
     @cached_property
     def remarks(self) -> tuple[str, ...]:
@@ -239,7 +244,23 @@ class GeneralisedFit(Fit):
     @cached_property
     def linear_predictor(self) -> Floats:
         """Infinite in a separated row."""
-        return frozen(self.separation.eta if self.separation else self.iterate.eta[0])
+        if self.separation:
+            return frozen(self.separation.eta)
+        if self.nobs == self.frame.count:
+            return frozen(self.iterate.eta[0])
+        return frozen(linear_predictor(self.prepared.design, self.iterate.coef, self.observed)[0])
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """The fitted means. That of a row of weight 0 can lie outside the family's range."""
+        with np.errstate(all="ignore"):
+            return super().fitted
+
+    def residuals(self, kind: str | None = None) -> Floats:
+        with np.errstate(all="ignore"):
+            values = super().residuals(kind)
+        weighted = kind not in ("response", "working")
+        return np.where(self.observed.weights > 0, values, 0.0) if weighted else values
 
     @property
     def working_weights(self) -> Floats:

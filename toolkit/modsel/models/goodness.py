@@ -14,6 +14,7 @@ from modsel.display.numbers import fmt, pval
 from modsel.display.result import Result
 from modsel.errors import ModselError, check_choice
 from modsel.formula.design import Design
+from modsel.models.comparable import check_fit
 from modsel.models.fit import Fit
 from modsel.models.tables import frame_of
 
@@ -53,7 +54,7 @@ def c_hat(fit: Fit, method: str = "pearson") -> float:
 
 
 def _check_counts(fit: Fit) -> None:
-    _check_fit(fit)
+    check_fit(fit)
     family = fit.family
     if not (family.discrete or family.quasi):
         raise ModselError(
@@ -69,13 +70,6 @@ def _check_counts(fit: Fit) -> None:
         raise ModselError(
             f"`{fit.formula}` has as many coefficients as rows ({fit.nobs}), so nothing is left "
             "to estimate ĉ from. Fit fewer terms."
-        )
-
-
-def _check_fit(fit: object) -> None:
-    if not isinstance(fit, Fit):
-        raise ModselError(
-            f"This needs a fitted model, not a `{type(fit).__name__}`. Fit one with `ms.glm`."
         )
 
 
@@ -151,9 +145,11 @@ def pseudo_r2(fit: Fit) -> PseudoR2:
       value. These match ``MuMIn::r.squaredLR``.
     - ``tjur``, for a 0/1 response: the mean fitted probability of the ones less that of the zeros.
     """
-    _check_fit(fit)
-    y, weights, notes = fit.observed.y, fit.observed.weights, []
-    if np.ptp(y[weights > 0]) == 0:
+    check_fit(fit)
+    counted, notes = fit.observed.weights > 0, []
+    observed, fitted = fit.observed.rows(counted), fit.fitted[counted]
+    y, weights = observed.y, observed.weights
+    if np.ptp(y) == 0:
         raise ModselError(
             f"`{fit.response}` is the same in every row, so there is nothing to explain. "
             "Choose a response that varies."
@@ -161,7 +157,7 @@ def pseudo_r2(fit: Fit) -> PseudoR2:
     total = weights @ (y - np.average(y, weights=weights)) ** 2
     values = {
         "explained": 1 - fit.deviance / (fit.null_deviance or math.nan),
-        "efron": float(1 - weights @ (y - fit.fitted) ** 2 / total),
+        "efron": float(1 - weights @ (y - fitted) ** 2 / total),
     }
     if math.isfinite(fit.loglik):
         null = _null_loglik(fit)
@@ -182,8 +178,8 @@ def pseudo_r2(fit: Fit) -> PseudoR2:
         notes.append(
             "The fit has no finite likelihood, so the variants that need one are left out."
         )
-    if fit.family.distribution == "binomial" and fit.observed.binary:
-        ones, zeros = (np.average(fit.fitted, weights=weights * side) for side in (y, 1 - y))
+    if fit.family.distribution == "binomial" and observed.binary:
+        ones, zeros = (np.average(fitted, weights=weights * side) for side in (y, 1 - y))
         values["tjur"] = float(ones - zeros)
     return PseudoR2(tuple(values.items()), tuple(notes))
 

@@ -13,15 +13,14 @@ from modsel.models.candidates import ColumnPool, on_common_rows
 from modsel.models.comparable import check_fit
 from modsel.models.fit import Fit
 from modsel.models.linear import LinearFit
+from modsel.models.options import Scope, check_number, scope_terms
 from modsel.models.tables import TestTable, chi_squared_test, f_test
 from modsel.numerics.arrays import Floats
 from modsel.numerics.solvers import Scores
 from modsel.rlang.deparser import deparse
 
 
-def drop1(
-    fit: Fit, scope: str | Sequence[str] | None = None, test: str | None = None, k: float = 2
-) -> TestTable:
+def drop1(fit: Fit, scope: Scope | None = None, test: str | None = None, k: float = 2) -> TestTable:
     """Refit a model without each term in turn.
 
     Matches R's ``drop1``, except that a Gamma or inverse Gaussian candidate gets its exact AIC.
@@ -42,26 +41,26 @@ def drop1(
     """
     check_fit(fit)
     formula = fit.design.formula
-    drops = droppable(formula.terms) if scope is None else formula.find(scope)
+    drops = droppable(formula.terms) if scope is None else formula.find(scope_terms(scope))
     scores = ColumnPool(fit, fit.design.codings, fixed_theta=True).neighbours(formula, drops, [])
     return _table(fit, "deletions", [formula.labels[i] for i in drops], scores, test, k, [])
 
 
-def add1(fit: Fit, upper: str | Sequence[str], test: str | None = None, k: float = 2) -> TestTable:
+def add1(fit: Fit, upper: Scope, test: str | None = None, k: float = 2) -> TestTable:
     """Refit a model with each further term in turn.
 
     Matches R's ``add1``, but on the rows that are complete for every candidate.
 
     Parameters
     ----------
-    upper : str or list of str
-        A formula such as ``"~ . + a + b"``, whose terms are tried once the model holds their
-        margins, or the labels of the terms to try.
+    upper : str, Fit or list of str
+        A formula such as ``"~ . + a + b"`` or a fit, whose terms are tried once the model holds
+        their margins, or the labels of the terms to try.
     test, k
         As for ``drop1``.
     """
     check_fit(fit)
-    formula = fit.design.formula
+    formula, upper = fit.design.formula, scope_terms(upper)
     scope = formula.widened(upper)
     held = set(map(frozenset, formula.terms))
     absent = [term for term in scope.terms if frozenset(term) not in held]
@@ -139,6 +138,7 @@ def _table(
     notes: Sequence[Block],
 ) -> TestTable:
     check_choice("test", test or "none", TESTS)
+    check_number("k", k)
     scores.deviance[0] = fit.deviance
     columns = changes(fit, scores)
     if not (fit.family.quasi or fit.likelihood_problem):

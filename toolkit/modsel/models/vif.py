@@ -10,7 +10,7 @@ import polars as pl
 from modsel.display.blocks import Block, Note
 from modsel.display.layouts import matrix_grid, vector_grid
 from modsel.display.result import Result
-from modsel.errors import ModselError, listing
+from modsel.errors import ModselError, check_choice, listing
 from modsel.models.comparable import check_fit
 from modsel.models.fit import Fit
 from modsel.models.generalised import GeneralisedFit
@@ -33,7 +33,9 @@ class Inflation(Result):
 
     def __getitem__(self, term: str) -> float:
         """Return one term's factor."""
-        return dict(self.table.select("term", "vif").rows())[term]
+        factors: dict[str, float] = dict(self.table.select("term", "vif").rows())
+        check_choice("term", term, factors)
+        return factors[term]
 
     def blocks(self) -> Sequence[Block]:
         terms, values, df, adjusted = (column.to_list() for column in self.table)

@@ -52,11 +52,11 @@ class Response:
         return values.sum(axis=-1) if self.unweighted else np.vecdot(values, self.weights)
 
     def rows(self, chosen: Ints | Bools) -> "Response":
-        """Keep some of the rows."""
+        """Keep some of the rows of a response that all models share."""
         offset, trials = (
             None if part is None else part[chosen] for part in (self.offset, self.trials)
         )
-        return Response(self.y[chosen], self.weights[..., chosen], offset, trials)
+        return Response(self.y[chosen], self.weights[chosen], offset, trials)
 
     def of(self, models: Ints | Bools | slice) -> "Response":
         """Keep the weights and offsets of some models of a batch."""

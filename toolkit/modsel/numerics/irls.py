@@ -29,6 +29,8 @@ class Iterate:
     ----------
     coef, kept, triangle
         The last weighted step, on centred columns.
+    eta, mu
+        Meaningless in a row whose prior weight is 0 in every model.
     weights
         The working weights of that step.
     moved
@@ -72,12 +74,12 @@ def irls(
     """Fit one model for each row of ``masks``, from R's start or from linear predictors."""
     with np.errstate(all="ignore"), single_threaded_blas(design.columns.size * len(masks)):
         eta = np.atleast_2d(family.link(family.start(response)) if start is None else start)
-        fit = _iterate(design, masks, family, response, eta, None)
+        fit = _iterate(design, masks, family, response, _counted(eta, response), None)
         failed = np.flatnonzero(~fit.converged)
         if len(failed) and not (follows_r() and np.isfinite(fit.deviance).all()):
             masks, family, response = masks[failed], family.of(failed), response.of(failed)
             coef = _null_start(design, masks, family, response)
-            eta = linear_predictor(design, coef, response)
+            eta = _counted(linear_predictor(design, coef, response), response)
             fit.put(failed, _iterate(design, masks, family, response, eta, coef))
     return fit
 
@@ -85,6 +87,14 @@ def irls(
 def linear_predictor(design: WeightedDesign, coef: Floats, response: Response) -> Floats:
     eta = coef @ design.columns
     return eta if response.offset is None else np.add(eta, response.offset, out=eta)
+
+
+def _counted(eta: Floats, response: Response) -> Floats:
+    """Give rows of weight 0 another row's predictor, lest their means leave the family's range."""
+    weights = response.weights
+    if weights.ndim > 1 or response.nobs == len(weights) or follows_r():
+        return eta
+    return np.where(weights > 0, eta, eta[:, [weights.argmax()]])
 
 
 def _null_start(design: WeightedDesign, masks: Bools, family: Family, response: Response) -> Floats:
@@ -182,7 +192,7 @@ def _advance(
     """Move to ``coef``, halving it back toward ``previous``, in place, while it is out of range."""
     halved = np.zeros(len(coef), bool)
     for _ in range(_MAX_HALVINGS):
-        eta = linear_predictor(design, coef, response)
+        eta = _counted(linear_predictor(design, coef, response), response)
         mu = family.link.inverse(eta)
         deviance = family.deviance(response, mu)
         outside = ~(family.accepts(eta, mu) & np.isfinite(deviance))

@@ -57,7 +57,7 @@ class RowSolver:
         """Return the solver of some rows, which may repeat."""
         if self.tol is None:
             design = WeightedDesign(self.columns.take(rows, axis=1), self.intercept)
-            return GeneralisedSolver(design, self.family, rows_of(self.response, rows))
+            return GeneralisedSolver(design, self.family, self.response.rows(rows))
         weights = None if self.response.unweighted else self.response.weights[rows]
         logs = 0.0 if weights is None else float(np.log(weights).sum())
         return LinearSolver(self._factor(rows, weights), len(rows), logs, self.tol)
@@ -181,14 +181,6 @@ class RowSolver:
         among = np.bincount(rows, minlength=self.count) > 0
         free = unconstrained(self.columns[mask], among, self.intercept)
         return np.flatnonzero(mask)[free.any(axis=1)]
-
-
-def rows_of(response: Response, rows: Ints | Bools) -> Response:
-    """Keep some rows of a response."""
-    offset, trials = (
-        part if part is None else part[rows] for part in (response.offset, response.trials)
-    )
-    return Response(response.y[rows], response.weights[rows], offset, trials)
 
 
 def _read(solver: GeneralisedSolver, fit: Iterate) -> Refits:

@@ -9,7 +9,6 @@ from modsel.errors import ModselError, check_choice
 from modsel.models.fit import Fit
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.families import Binomial, Family, Response
-from modsel.numerics.row_solver import rows_of
 from modsel.selection.refitting import counted
 
 CostFunction = Callable[[Floats, Floats], float]
@@ -33,7 +32,7 @@ class Cost:
 
     @classmethod
     def choose(cls, cost: str | CostFunction | None, fits: Sequence[Fit]) -> "Cost":
-        response, family = rows_of(fits[0].observed, counted(fits[0])), fits[0].family
+        response, family = fits[0].observed.rows(counted(fits[0])), fits[0].family
         if callable(cost):
             return cls("cost", cost, response, family)
         check_choice("cost", cost or "mse", TITLES)

@@ -15,6 +15,7 @@ from modsel.errors import ModselError, check_choice
 from modsel.models.comparable import check_comparable, check_fit
 from modsel.models.fit import Fit
 from modsel.models.linear import LinearFit
+from modsel.models.options import check_number
 from modsel.models.single_terms import step_scale
 from modsel.models.tables import frame_of
 from modsel.numerics.arrays import Floats, Ints
@@ -112,7 +113,8 @@ def _overdispersion(given: float | None, fits: Sequence[Fit]) -> float:
         raise ModselError(f"`{largest.formula}` leaves no rows to estimate ĉ. Pass `c_hat`.")
     if given is None:
         return max(largest.pearson / largest.df_residual, least)
-    if not least <= given < np.inf:
+    check_number("c_hat", given)
+    if given < least:
         raise ModselError(f"`c_hat` must be at least 1, not {given}. Use 1 for underdispersion.")
     return float(given)
 
@@ -186,7 +188,9 @@ def extract_aic(fit: Fit, k: float = 2) -> float:
     Matches the second value of R's ``extractAIC``; the first is ``fit.rank``. For a linear model
     it is n log(RSS / n) + k p, which differs from ``aic`` by a constant.
     """
-    _evaluate("aic", fit)
+    check_fit(fit)
+    check_number("k", k)
+    _evaluate("aic", fit)  # refuses a fit that has no AIC
     return float(step_scale(fit, fit.scores, k)[0])
 
 

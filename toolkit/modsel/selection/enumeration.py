@@ -1,6 +1,6 @@
 """Lists the subsets of a model's terms that a search is allowed."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import comb
@@ -10,8 +10,10 @@ import numpy as np
 
 from modsel.data.collation import collation_key
 from modsel.errors import ModselError, listing
+from modsel.formula.frame import WEIGHTS
 from modsel.formula.terms import Formula, Term, margins, names_in
 from modsel.models.fit import Fit
+from modsel.models.options import check_number
 from modsel.numerics.arrays import Bools, all_of, any_of
 from modsel.numerics.least_squares import lengths
 from modsel.numerics.triangle import Rows, triangulate
@@ -189,16 +191,11 @@ def _rivals(fit: Fit, terms: Sequence[Term], max_cor: float | None) -> list[list
     rivals: list[list[int]] = [[] for _ in terms]
     if max_cor is None:
         return rivals
-    if not 0 <= max_cor <= 1:
-        raise ModselError(f"`max_cor` must lie between 0 and 1, not {max_cor}.")
+    check_number("max_cor", max_cor, 0, 1)
     variables = fit.frame.variables
     numeric = [i for i, term in enumerate(terms) if len(term) == 1 and variables[term[0]].is_vector]
     labels = [terms[i][0] for i in numeric]
-    stretches = (
-        Rows.of(np.array([np.ones(values[fit.response].shape[-1]), *(values[k] for k in labels)]))
-        for values in fit.frame.batches()
-    )
-    centred = triangulate(stretches, intercept=True)[1:, 1:]
+    centred = triangulate(_counted_rows(fit, labels), intercept=True)[1:, 1:]
     unit = centred / (lengths(centred) + 1e-300)
     sources = [set(names_in(variables[label].node)) & set(fit.frame.schema) for label in labels]
     for later, earlier in np.argwhere(
@@ -207,3 +204,11 @@ def _rivals(fit: Fit, terms: Sequence[Term], max_cor: float | None) -> list[list
         if sources[later] != sources[earlier]:
             rivals[numeric[later]].append(numeric[earlier])
     return rivals
+
+
+def _counted_rows(fit: Fit, labels: Sequence[str]) -> Iterator[Rows]:
+    """Pass over a column of ones and some variables, in the rows whose weight is not 0."""
+    for values in fit.frame.batches():
+        ones = np.ones(values[fit.response].shape[-1])
+        counted = np.sign(values[WEIGHTS]) if WEIGHTS in values else None
+        yield Rows.of(np.array([ones, *(values[label] for label in labels)]), counted)

@@ -12,13 +12,17 @@ from modsel.display.blocks import Block, Note
 from modsel.display.result import Result
 from modsel.errors import ModselError, check_level, listing
 from modsel.models.fit import Fit
-from modsel.models.tables import frame_of
+from modsel.models.options import check_number
+from modsel.models.tables import frame_of, frozen
 from modsel.numerics.arrays import Floats, Ints
 from modsel.selection.criteria import Criterion, Rating
 from modsel.selection.members import Members
+from modsel.selection.options import check_count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+MAX_COUNT = 1_000_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,8 @@ class ModelSet(Result):
             notes = [*notes, "A ĉ above 4 suggests that the model itself does not fit."]
         # Raw scores above about 1,500 would underflow exp().
         support = np.exp((rating.score[0] - rating.score) / 2)
-        return cls(members, criterion, order, rating, support / np.nansum(support), tuple(notes))
+        weights = frozen(support / np.nansum(support))
+        return cls(members, criterion, frozen(order), rating, weights, tuple(notes))
 
     @property
     def delta(self) -> Floats:
@@ -110,7 +115,8 @@ class ModelSet(Result):
 
     def head(self, count: int) -> "ModelSet":
         """Return the best models. They keep their weights; averaging rescales them to sum to 1."""
-        top = slice(max(count, 1))
+        check_count("count", count, 1, MAX_COUNT)
+        top = slice(count)
         return replace(
             self, order=self.order[top], rating=self.rating.of(top), weights=self.weights[top]
         )
@@ -121,6 +127,7 @@ class ModelSet(Result):
         Matches ``AICcmodavg::confset``.
         """
         if delta is not None:
+            check_number("delta", delta)
             return self.head(int(np.count_nonzero(self.delta <= delta)))
         check_level(level)
         return self.head(int(np.count_nonzero(np.cumsum(self.weights) < level)) + 1)
@@ -149,6 +156,11 @@ class ModelSet(Result):
 
     def _place(self, model: str | int) -> int:
         if not isinstance(model, str):
+            if not isinstance(model, int | np.integer):
+                raise ModselError(
+                    f"A model is picked by name or by rank, not by a `{type(model).__name__}`. "
+                    "For the best few, use `head`."
+                )
             if not -len(self) <= model < len(self):
                 raise ModselError(f"The set has {len(self):,} models, so none at position {model}.")
             return model

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from modsel.errors import ModselError, check_choice
-from modsel.formula.design import Design
+from modsel.formula.design import Design, Key
 from modsel.formula.terms import Term
 from modsel.models.fit import Fit
 from modsel.models.linear import LinearFit
@@ -24,9 +24,10 @@ from modsel.selection.dredging import all_subsets
 from modsel.selection.enumeration import SubsetRules
 from modsel.selection.members import NULL_MODEL, Subsets
 from modsel.selection.model_set import ModelSet
-from modsel.selection.refitting import Columns, Key, Recipe, row_solver
-from modsel.selection.stepwise import step_aic
+from modsel.selection.refitting import Columns, Recipe, row_solver
+from modsel.selection.stepwise import Stepwise, step_aic
 from modsel.selection.subset_space import Goal, SubsetSpace
+from modsel.selection.subsets import BestSubsets
 
 #: ``"subsets"``, ``"step"``, or a function from a fit to a fit or to a search's result.
 Selection: TypeAlias = str | Callable[[Fit], Any]
@@ -226,10 +227,14 @@ class Calling(Procedure):
         return Choice((*known, *others.values()), columns, mask, every_row, every_row.on(rows))
 
     @staticmethod
-    def _fit_in(result: Any, start: Fit) -> Fit:
-        chosen = result if isinstance(result, Fit) else getattr(result, "final", None)
-        chosen = getattr(result, "best", None) if chosen is None else chosen
-        if not isinstance(chosen, Fit):
+    def _fit_in(result: object, start: Fit) -> Fit:
+        if isinstance(result, Fit):
+            chosen = result
+        elif isinstance(result, Stepwise):
+            chosen = result.final
+        elif isinstance(result, ModelSet | BestSubsets):
+            chosen = result.best
+        else:
             raise ModselError(
                 f"`select` returned a `{type(result).__name__}`. It must return a fit, or the "
                 "result of `step_aic`, `dredge`, `aictab` or `best_subsets`."

@@ -85,7 +85,9 @@ def _named(models: Any) -> dict[str, Any]:
     if isinstance(models, Mapping):
         pairs = [(str(name), model) for name, model in models.items()]
     else:
-        pairs = [(str(getattr(model, "formula", model)), model) for model in models]
+        pairs = [
+            (model.formula if isinstance(model, Fit) else str(model), model) for model in models
+        ]
     if not pairs or len(dict(pairs)) < len(pairs):
         raise ModselError(
             "`aictab` needs at least one model, and a name of its own for each. Pass a dict."

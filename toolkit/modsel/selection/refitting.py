@@ -14,7 +14,7 @@ import polars as pl
 
 from modsel.errors import ModselError, ModselWarning
 from modsel.formula.coding import Coding
-from modsel.formula.design import Design
+from modsel.formula.design import Design, Key
 from modsel.formula.frame import ModelFrame
 from modsel.formula.terms import Formula
 from modsel.models.fit import Fit
@@ -22,11 +22,8 @@ from modsel.models.generalised import GeneralisedFit, fit_generalised
 from modsel.models.linear import LinearFit, fit_linear
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.families import Family, Response
-from modsel.numerics.row_solver import RowSolver, rows_of
+from modsel.numerics.row_solver import RowSolver
 from modsel.rlang.nodes import Call, walk
-
-#: What identifies a column across designs.
-Key = frozenset[tuple[str, str]]
 
 #: The functions that learn constants from the data. These two learn only a change of basis.
 _REBASERS = {"poly", "scale"}
@@ -51,7 +48,7 @@ def row_solver(fit: Fit, design: Design) -> RowSolver:
     """Prepare to fit a design over the fit's frame, in the fit's way, to any of its rows."""
     columns, response = design.columns(), fit.observed
     if fit.nobs < fit.frame.count:
-        columns, response = columns.take(counted(fit), axis=1), rows_of(response, counted(fit))
+        columns, response = columns.take(counted(fit), axis=1), response.rows(counted(fit))
     return RowSolver(columns, design.intercept, response, *_method(fit))
 
 
@@ -93,7 +90,7 @@ class Recipe:
         places, frame = counted(fit), fit.frame
         data = frame.data.lazy().collect()[frame.rows[places]]
         weights = None if frame.weights is None else frame.weights[places]
-        return cls(fit.design.formula, data, weights, rows_of(fit.observed, places), *_method(fit))
+        return cls(fit.design.formula, data, weights, fit.observed.rows(places), *_method(fit))
 
     def __getstate__(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -15,7 +15,7 @@ from modsel.display.blocks import Block, Line, Note
 from modsel.display.layouts import matrix_grid
 from modsel.display.result import Result
 from modsel.errors import ModselError, ModselWarning, check_level, listing
-from modsel.formula.design import Design
+from modsel.formula.design import Design, Key
 from modsel.jobs import run_jobs
 from modsel.models.comparable import check_fit
 from modsel.models.fit import Fit
@@ -29,7 +29,7 @@ from modsel.selection.members import Subsets
 from modsel.selection.model_set import ModelSet
 from modsel.selection.options import check_count, stream_for
 from modsel.selection.procedures import Picks, Procedure, Selection
-from modsel.selection.refitting import Key, quietly
+from modsel.selection.refitting import quietly
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -15,12 +15,13 @@ from modsel.display.numbers import number
 from modsel.display.result import Result
 from modsel.errors import ModselError, check_choice
 from modsel.formula.frame import LeftOut
-from modsel.formula.terms import Formula, Term
+from modsel.formula.terms import Formula, Term, names_in
 from modsel.jobs import progress, single_threaded_blas
 from modsel.models.candidates import ColumnPool, on_common_rows
 from modsel.models.comparable import check_fit
 from modsel.models.fit import Fit
 from modsel.models.linear import LinearFit
+from modsel.models.options import Scope, check_number, scope_terms
 from modsel.models.single_terms import (
     addable,
     changes,
@@ -33,19 +34,21 @@ from modsel.models.tables import frame_of, renamed
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.solvers import Scores
 from modsel.rlang.deparser import deparse
+from modsel.rlang.parser import parse
 from modsel.rlang.rounding import r_round
 from modsel.selection.criteria import Criterion
+from modsel.selection.options import check_count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Picture
 
-Scope = str | Sequence[str] | None
+MAX_STEPS = 1_000_000_000
 
 
 def step_aic(
     fit: Fit,
-    upper: Scope = None,
-    lower: Scope = None,
+    upper: Scope | None = None,
+    lower: Scope | None = None,
     direction: str | None = None,
     k: float = 2,
     criterion: str = "aic",
@@ -60,7 +63,7 @@ def step_aic(
 
     Parameters
     ----------
-    upper, lower : str or list of str, optional
+    upper, lower : str, Fit or list of str, optional
         The largest and the smallest model allowed, as formulas in which ``.`` is the start.
     direction : {"backward", "forward", "both"}, optional
         By default backward if there is no scope, and otherwise both.
@@ -83,11 +86,13 @@ def step_aic(
     unscoped = upper is None and lower is None
     direction = direction or ("backward" if unscoped else "both")
     check_choice("direction", direction, ["backward", "forward", "both"])
-    if direction == "forward" and upper is None:
-        object_to('A forward search has nothing to add. Name the terms, as in upper="~ a + b".')
+    check_number("k", k)
+    check_count("steps", steps, 0, MAX_STEPS)
     start = fit.design.formula
-    largest = start if upper is None else start.widened(upper)
-    smallest = start.widened(lower or [])
+    largest = start if upper is None else start.widened(scope_terms(upper))
+    smallest = start.widened([] if lower is None else scope_terms(lower))
+    if direction == "forward" or (direction == "both" and not start.terms):
+        _check_room(start, largest, upper, direction)
     check_within(start, largest, ("The starting model", "`upper`"))
     check_within(smallest, start, ("`lower`", "the starting model"))
     adding = direction != "backward" and (upper is not None or unscoped)
@@ -115,14 +120,23 @@ def step_aic(
     return Stepwise(fit, chosen, tuple(rounds))
 
 
+def _check_room(start: Formula, largest: Formula, upper: Scope | None, direction: str) -> None:
+    """Refuse a search that can only add, if a missing scope or its ``.`` leaves nothing to add."""
+    if upper is None and direction == "forward":
+        object_to('A forward search has nothing to add. Name the terms, as in upper="~ a + b".')
+    if isinstance(upper, str) and largest.terms == start.terms and "." in names_in(parse(upper)):
+        object_to(
+            f"`{upper}` has nothing to add, as `.` in a scope means the terms of `{start.text}` "
+            "and not the data's columns. Name the terms, or give the largest fit as `upper`."
+        )
+
+
 def _criterion(fit: Fit, largest: Formula, name: str, c_hat: float | None, k: float) -> Criterion:
     needs_largest = c_hat is None and (fit.family.quasi or str(name).lower().startswith("q"))
     source = on_common_rows(fit, largest).refit(largest) if needs_largest else fit
     chosen = Criterion.choose(name, c_hat, [source])
-    if not 0 <= k < np.inf or (k != 2 and chosen.name != "aic"):
-        raise ModselError(
-            f"`k` is AIC's penalty and starts at 0. It cannot be {k} for {chosen.label}."
-        )
+    if k != 2 and chosen.name != "aic":
+        raise ModselError(f"`k` is AIC's penalty, so it cannot be {k} for {chosen.label}. Omit it.")
     return chosen
 
 
@@ -167,7 +181,7 @@ class _Search:
     def walk(self, model: Formula, steps: int) -> Iterator[Round]:
         move, last = "", np.inf
         with progress("Stepping", len((self.upper or model).terms) + 1) as report:
-            for taken in range(max(steps, 0) + 1):
+            for taken in range(steps + 1):
                 drops, adds = self._moves(model) if taken < steps else ([], [])
                 scores = self.pool.neighbours(model, drops, adds)
                 values = self.rate(model, scores)

@@ -146,7 +146,7 @@ def _given(models: object) -> _Subject:
         named = list(models.items())
     else:
         listed = models if isinstance(models, list | tuple) and models else [models]
-        named = [(getattr(model, "formula", model), model) for model in listed]
+        named = [(model.formula if isinstance(model, Fit) else model, model) for model in listed]
     fits = [fit for _, fit in named]
     for fit in fits:
         check_fit(fit)

@@ -1,0 +1,25 @@
+"""Checks of the options that tests, criteria and searches share."""
+
+from collections.abc import Iterable
+from math import inf
+from numbers import Real
+from typing import TypeAlias
+
+from modsel.errors import ModselError
+from modsel.models.fit import Fit
+
+#: A formula, term labels, or a fit whose terms are meant.
+Scope: TypeAlias = str | Iterable[str] | Fit
+
+
+def scope_terms(scope: Scope) -> str | Iterable[str]:
+    """Let a fit stand for its formula, as in R."""
+    return scope.formula if isinstance(scope, Fit) else scope
+
+
+def check_number(option: str, value: object, least: float = 0, most: float = inf) -> None:
+    """Refuse an option unless it is a finite number in a range."""
+    if not (isinstance(value, Real) and least <= float(value) <= most and value != inf):
+        wanted = f"of at least {least:g}" if most == inf else f"between {least:g} and {most:g}"
+        shown = value if isinstance(value, Real) else f"a `{type(value).__name__}`"
+        raise ModselError(f"`{option}` must be a number {wanted}, not {shown}.")
