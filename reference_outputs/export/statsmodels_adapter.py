@@ -39,13 +39,8 @@ class Unsupported(Exception):
 
 
 def read_data(folder, entry):
-    texts = {column: str for column, kind in entry["columns"].items() if kind == "text"}
-    frame = pd.read_csv(folder / entry["file"], dtype=texts, keep_default_na=False, na_values=[""])
-    for column in texts:
-        in_dictionary_order = sorted(frame[column].dropna().unique(), key=str.casefold)
-        levels = entry["levels"].get(column, in_dictionary_order)
-        frame[column] = pd.Categorical(frame[column], levels)
-    return frame
+    factors = {column: pd.CategoricalDtype(levels) for column, levels in entry["levels"].items()}
+    return pd.read_csv(folder / entry["file"], dtype=factors, keep_default_na=False, na_values=[""])
 
 
 def fit_model(model, data):

@@ -23,6 +23,7 @@ from modsel.checking.grading.cases import (
 from modsel.checking.grading.comparison import is_numeric
 from modsel.checking.grading.oracle import Exact, Oracle
 from modsel.checking.grading.tolerances import floors, relative_tolerance
+from modsel.data.collation import sort_levels
 from modsel.data.decoding import decode
 from modsel.errors import ModselError, listing, suggestion
 from modsel.resources import REFERENCE_OUTPUTS
@@ -68,7 +69,11 @@ def _data_vector(name: str, frame: pl.DataFrame) -> dict[str, Any]:
         "file": f"data/{name}.csv",
         "credit": entry["credit"],
         "columns": column_types(frame),
-        "levels": entry.get("levels", {}),
+        "levels": {
+            column: entry.get("levels", {}).get(column) or sort_levels(set(frame[column]) - {None})
+            for column, kind in column_types(frame).items()
+            if kind == "text"
+        },
     }
 
 
