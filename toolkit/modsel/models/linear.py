@@ -51,7 +51,7 @@ def lm(
     >>> round(fit.coef["dist"], 4), fit.nobs, fit.k
     (6.218, 35, 4)
     """
-    if not 1e-15 <= tol < 1:
+    if not (isinstance(tol, float) and 1e-15 <= tol < 1):
         raise ModselError(f"`tol` must lie between 1e-15 and 1, not {tol}.")
     return fit_linear(Design(*model_frame(formula, data, weights)), tol)
 

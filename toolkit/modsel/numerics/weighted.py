@@ -77,7 +77,9 @@ class WeightedDesign:
         # The columns are centred already, but not by weights that can differ by many powers of 10.
         factor = triangulate([Rows(len(target), len(chosen) + 1, fill, weights)], self.intercept)
         uncentred = factor[:, :-1] + factor[:, :1] * self.shift[chosen]
-        solution = solve(factor, TOLERANCE * lengths(uncentred))
+        # A column that is 0 in every weighted row has only the rounding error of its centring.
+        sizes = np.maximum(lengths(uncentred), 0.01 * lengths(factor[:, :-1]))
+        solution = solve(factor, TOLERANCE * sizes)
         kept = chosen[solution.kept]
         step.coef[model], step.kept[model] = 0.0, False
         step.coef[model, kept], step.kept[model, kept] = solution.coef, True
