@@ -39,14 +39,13 @@ format:
     toc: true
     toc-depth: 2
     code-copy: true
-    format-links:
-      - {format: typst, text: PDF}
-      - {format: ipynb, text: Notebook}
     code-summary: Show the drawing code
   typst:
+    display-name: PDF
     papersize: a4
     margin: {x: 2.2cm, y: 2.2cm}
     fontsize: 10.5pt
     include-in-header: style.typ
     filters: [paper.lua]
-  ipynb: default
+  ipynb:
+    display-name: Notebook

@@ -83,8 +83,7 @@ def test_only_the_instructors_edition_holds_the_solutions(students, instructors)
 @pytest.mark.parametrize("name", NAMES)
 def test_a_page_links_to_its_pdf_and_its_notebook(students, name):
     html = (students / f"{name}.html").read_text("utf-8")
-    assert f'href="{name}.pdf"' in html
-    assert f'href="{name}.ipynb"' in html
+    assert html.count(f'href="{name}.pdf"') == html.count(f'href="{name}.ipynb"') == 1
     assert b"Typst" in (students / f"{name}.pdf").read_bytes()
 
 
@@ -136,3 +135,4 @@ def test_without_data_or_network_two_chapters_come_from_the_freeze(render, tmp_p
         assert "Not recomputed" in words(main.select(".callout")[0])
         assert all((out / image["src"]).is_file() for image in main.select("img"))
         assert "numbers agree with R" in words(main)
+        assert f"{name}.pdf" not in (out / f"{name}.html").read_text("utf-8"), "a link to no PDF"

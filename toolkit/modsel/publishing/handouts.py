@@ -170,8 +170,7 @@ class _Render:
             elif not setting.rerun:
                 cache.restore(key, self.form, _frozen(copy / FREEZE, chapter))
         options = ["--to", *_TARGETS[self.form], "--output-dir", "_site", "-M", "freeze:auto"]
-        if not self.linked:
-            options += ["-M", "format-links:false"]
+        options += ["-M", f"format-links:{str(self.linked).lower()}"]
         try:
             setting.quarto.render(copy, options, original=setting.sources.folder, watch=self._relay)
         finally:  # the chapters before a failing one need not run again
