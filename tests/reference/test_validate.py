@@ -80,6 +80,10 @@ def test_an_error_or_a_nan_fails_its_case(answers_file):
     assert second.complaint.startswith("rss[1] is NA")
 
 
+def test_a_null_error_is_no_error(answers_file):
+    assert ms.validate(answers=answers_file({"aicc/hills-both": {"k": 4, "error": None}})).passed
+
+
 def test_no_answer_is_not_a_pass(run, answers_file):
     assert run("--answers", answers_file({"lm/numeric": {}})).exit_code == 3
 
@@ -100,6 +104,7 @@ MTCARS_GAP = 32 * (log(2 * pi) + 1) + 2
         ("aicc/hills-both", "aicc", lambda r: 8 - 2 * r["loglik"], "AIC in place of AICc"),
         ("vif/factors", "vif", lambda r: r["adjusted"], "GVIF^"),
         ("lm/hills-both", "std_error", lambda r: r["std_error"] * (32 / 35) ** 0.5, "with n"),
+        ("lm/hills-both", "estimate", lambda r: r["estimate"].round(4), slips.ROUNDED),
         ("aic/numeric", "aic", lambda r: r["aic"] - 2.1, None),
         ("aic/poisson", "aic", lambda r: r["aic"] - 2, None),
         ("vif/numeric", "vif", lambda r: r["vif"] * 2, None),

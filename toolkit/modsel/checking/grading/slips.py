@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 from scipy import special
 
+from modsel.checking.comparing.rounding import Printed
 from modsel.checking.grading.cases import Answer, Case
-from modsel.checking.grading.comparison import Grade, compare, is_numeric
+from modsel.checking.grading.comparison import Difference, Grade, compare, is_numeric
 from modsel.checking.grading.recomputing import fit_model
 from modsel.numerics.arrays import Floats
 
@@ -22,6 +23,7 @@ TWO_SCALES = (
     "stepAIC print n log(RSS/n) + 2p."
 )
 WITHOUT_INTERCEPT = "VIF without an intercept. Each auxiliary regression needs one."
+ROUNDED = "the numbers are right but rounded. Write them with all their digits."
 
 _PENALTIES: dict[str, Callable[[Any, Floats], Floats]] = {
     "aic": lambda n, k: 2 * k,
@@ -34,6 +36,8 @@ def recognise(grade: Grade, answer: Answer, data: pl.DataFrame) -> str | None:
     """Name a slip that accounts for every number that failed, if there is one."""
     case = grade.case
     failed = {d.quantity for d in grade.differences if is_numeric(case.expected[d.quantity])}
+    if failed and all(map(_is_rounded, grade.differences)):
+        return ROUNDED
     if not failed or case.function not in _SLIPS:
         return None
     numbers = {
@@ -46,6 +50,13 @@ def recognise(grade: Grade, answer: Answer, data: pl.DataFrame) -> str | None:
         if compare(mistaken, {q: answer[q] for q in failed}, iterates_as_r=False).passed:
             return explanation
     return None
+
+
+def _is_rounded(difference: Difference) -> bool:
+    found, expected = difference.found, difference.expected
+    if not (isinstance(found, float) and isinstance(expected, float)):
+        return False
+    return Printed.read(repr(found)).covers(expected)
 
 
 def _scale_gap(fit: Any) -> float:

@@ -44,7 +44,7 @@ def export(
         for path in (REFERENCE_OUTPUTS / "export").iterdir()
         if path.is_file()
     }
-    files |= {f"data/{name}.csv": frame.write_csv() for name, frame in frames.items()}
+    files |= {f"data/{name}.csv": _as_csv(frame) for name, frame in frames.items()}
     oracle = Oracle()
     vectors = {
         "format_version": FORMAT_VERSION,
@@ -61,6 +61,11 @@ def export(
             Path(draft, name).write_bytes(text.encode())
         for path in sorted(Path(draft).iterdir(), key=lambda path: path.name == "cases.json"):
             path.rename(target / path.name)
+
+
+def _as_csv(frame: pl.DataFrame) -> str:
+    """Spell logical values as R's coefficient names do; R itself reads "true" as text."""
+    return frame.with_columns(pl.col(pl.Boolean).cast(pl.String).str.to_uppercase()).write_csv()
 
 
 def _data_vector(name: str, frame: pl.DataFrame) -> dict[str, Any]:
@@ -123,6 +128,8 @@ def read_answers(path: str | os.PathLike[str]) -> tuple[str, dict[str, Answer | 
     for name, answer in content["answers"].items():
         if name not in cases:
             raise ModselError(f"`{path}` answers no known case `{name}`. {suggestion(name, cases)}")
+        if isinstance(answer, dict) and answer.get("error") is None:
+            answer.pop("error", None)  # typed languages write every field, used or not
         if answer not in (None, {}, []):
             answers[name] = _checked(cases[name], answer)
     return str(_listed(content.get("implementation") or file.stem)[0]), answers
