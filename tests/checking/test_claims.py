@@ -51,7 +51,14 @@ def test_a_quoted_figure_is_judged(sentence, right, wrong):
         "A coin lands heads with p = 0.35.",
         "AIC = 2.5 * k - 2 log L",
         "McFadden's R² is 0.31.",
-        "| AIC | 123.4 |",
+        "The increase in adjusted R-squared is 0.070, and the incremental R² = 0.074.",
+        "Normality held (Shapiro-Wilk test, p = 0.034).",
+        "Terms were kept at a p-value of 0.157.",
+        "We set the maximum VIF at 3.3.",
+        "Our target was an R² of 0.95.",
+        "Can you get an AIC of 250.5?",
+        "In the last chapter, the AIC was 312.45.",
+        "A third model (not shown) had an AIC of 256.72.",
     ],
 )
 def test_what_is_no_claim_is_passed_over(prose):

@@ -103,3 +103,20 @@ def test_a_number_that_has_run_into_the_next_line_raises_no_alarm():
 def test_columns_after_the_recomputed_ones_do_not_spoil_them():
     text = f"> {FIT}\n> AIC(m, m2 <- m)\n  df AIC extra\nm 4 292.2919 7\n"
     assert [status for *_, status in found(text)] == ["match", "mismatch", "unchecked"]
+
+
+def test_a_tibble_pads_its_exponents():
+    table = "          p\n      <dbl>\n1 1.57e- 43\n2 2   e-  5\n3 2.94e-116\n"
+    report = ms.check(text=f"> tibble(p = c(1.57e-43, 2e-5, 2.94e-116))\n{table}")
+    assert report.counts == {"match": 3, "mismatch": 0, "unchecked": 0}
+
+
+def test_a_mark_old_line_ends_and_terminal_colours_are_no_part_of_the_text():
+    text = f"\ufeff> {FIT}\r> AIC(m)\r[1] \x1b[4m2\x1b[24m92.2219\r"
+    assert found(text) == [(3, "292.2219", "match")]
+
+
+@pytest.mark.parametrize("line", ["f(", "x <- c(1,", "x <- a +"])
+def test_endless_unclosed_code_is_refused(line):
+    with pytest.raises(ms.ModselError, match="never closed"):
+        ms.check(text=f"{line}\n" * 20_000)

@@ -49,6 +49,8 @@ def statuses(text, data=()):
         "d <- d[d$time ** ]",
         "d <- d[-1, ]\nError in d[-1, ] : it failed",
         "options(contrasts = mine)",
+        ".GlobalEnv$d <- d[-1, ]",
+        "do.call('assign', list('d', d[-1, ]), envir = globalenv())",
     ],
 )
 def test_what_may_have_changed_is_neither_a_match_nor_a_mismatch(statement):
@@ -83,8 +85,51 @@ def test_the_reason_names_the_first_cause_and_its_line():
     assert finding.reason == "`clean` is not replayed (line 1)"
 
 
-def test_an_option_that_is_not_replayed_is_not_ignored():
-    assert statuses("> mean(hills$time, trim = 0.2)\n[1] 42.9\n") == ["unchecked"]
+@pytest.mark.parametrize(
+    "code",
+    [
+        "mean(hills$time, trim = 0.2)",
+        "AIC(glm(time ~ dist, Gamma, hills, maxit = 1))",
+        'RNGkind("L\'Ecuyer-CMRG"); set.seed(1); runif(1)',
+        "set.seed(1, normal.kind = 'Box-Muller'); set.seed(1); rnorm(1)",
+        "set.seed(1); AIC(lm(time ~ dist + rnorm(35), hills))",
+        "set.seed(1); f <- function(x, y) y - x; f(rnorm(1), rnorm(1))",
+    ],
+)
+def test_what_r_would_compute_otherwise_is_unchecked(code):
+    assert statuses(f"> {code}\n[1] 42.9\n") == ["unchecked"]
+
+
+@pytest.mark.parametrize(
+    "search",
+    ["step(m, trace = 0)", "get.models(dredge(m), 1)[[1]]", "get.models(ranking, 1)[[1]]"],
+)
+def test_a_search_sees_the_data_as_they_now_are(search):
+    fit = "> d <- hills\n> m <- lm(time ~ dist + climb, d); ranking <- dredge(m)\n"
+    result = f"> AIC({search})\n[1] 292.2219\n"
+    assert statuses(f"{fit}> d$other <- 1\n{result}") == ["match"]
+    assert statuses(f"{fit}> d$time <- log(d$time)\n{result}") == ["unchecked"]
+
+
+@pytest.mark.parametrize(("reader", "yes"), [("read.csv", "'True'"), ("read_csv", "TRUE")])
+def test_only_readr_takes_true_in_any_case_for_logical(tmp_path, reader, yes):
+    (tmp_path / "d.csv").write_text("a,b\nTrue,1\nFalse,2\nTrue,3\n")
+    assert statuses(f"> sum({reader}('d.csv')$a == {yes})\n[1] 2\n", tmp_path) == ["match"]
+
+
+def test_a_sequence_may_be_given_by_its_end():
+    assert statuses("> seq(to = 10, length.out = 3)\n[1]  8  9 10\n") == ["match"] * 3
+
+
+def test_an_exported_factor_may_have_numbers_for_levels(tmp_path):
+    rows = [f'"{at}",{at % 4},"{level}"' for at, level in enumerate([2, 2, 10, 10, 1, 1], 1)]
+    (tmp_path / "pens.csv").write_text("\n".join(['"","gain","diet"', *rows]))
+    assert statuses("> lm(gain ~ diet, pens)$rank\n[1] 3\n", tmp_path) == ["match"]
+
+
+@pytest.mark.parametrize("name", ["=", "-", "+"])
+def test_an_operator_called_with_nothing_stops_no_check(name):
+    assert statuses(f"> `{name}`()\n[1] 1\n> d <- hills\n{SLOPE}")[-1] == "match"
 
 
 @pytest.mark.parametrize(
@@ -215,6 +260,11 @@ Plot A  1  low
         "f <- function(n) f(n + 1); x <- f(1)",
         "for (i in 1:1000) for (j in 1:1000) x <- c(i)",
         "x <- matrix(0, 1e5, 1e5)",
+        "x <- matrix(1, 2, 2)[rep(1, 1e5), rep(1, 1e5)]",
+        "x <- cor(matrix(1:1e5, 2))",
+        "x <- paste(rep(paste(rep('a', 1e5), collapse = ''), 1e5))",
+        "x <- list(1); for (i in 1:60) x <- c(x, x)",
+        "x <- 1:2e6; for (i in 1:1000) x <- x + 1",
     ],
 )
 def test_runaway_code_is_cut_short(statement):

@@ -5,13 +5,14 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 
 from modsel.checking.comparing.claims import find_claims
 from modsel.checking.comparing.outputs import Output
-from modsel.checking.comparing.printouts import Printout
 from modsel.checking.comparing.prose import judge_claim
 from modsel.checking.documents.document import Document, Piece
 from modsel.checking.documents.reading import load_text, read_document
@@ -67,7 +68,7 @@ def check(
         raise ModselError(
             "`data` must be the paths of files or folders. Save a frame as CSV first."
         )
-    read = read_document(str(document or "text"), text.replace("\r\n", "\n"), KNOWN_FUNCTIONS)
+    read = read_document(str(document or "text"), text, KNOWN_FUNCTIONS)
     shown = "\n".join(piece.text for piece in read.pieces if piece.kind != "code")
     sources = Sources(paths, shown)
     best, session = _replayed(read, sources, frozenset())
@@ -100,6 +101,16 @@ def _chunks(document: Document) -> Iterator[tuple[list[Piece], list[Piece]]]:
     yield code, lines
 
 
+def _shared_out(steps: list[Step], lines: list[Piece]) -> Iterator[tuple[list[Step], list[Piece]]]:
+    """Yield each run of tables, and then the other lines, with what may have printed it."""
+    tables = [list(rows) for kind, rows in groupby(lines, attrgetter("kind")) if kind == "row"]
+    makers = [step for step in steps if step.tabulates] if tables else []
+    for at, rows in enumerate(tables):
+        yield [] if at else makers, [replace(row, kind="output") for row in rows]
+    if others := [line for line in lines if line.kind != "row"]:
+        yield [step for step in steps if step not in makers], others
+
+
 def _replayed(
     document: Document, sources: Sources, settings: frozenset[Setting]
 ) -> tuple[Report, Session]:
@@ -117,17 +128,14 @@ def _replayed(
                 steps.append(replay.run(statement, document.line_at(statement.start)))
             if code:
                 replay.settle(steps[-1], [line for line in lines if line.kind != "comment"])
-            expected = replay.expected(steps) if lines else []
-            if session.doubt:
-                expected = [
-                    replace(e, doubt=session.doubt) if isinstance(e, Printout) else e
-                    for e in expected
-                ]
-            output = Output(document, lines, expected, cache(replay.criteria))
-            findings += output.findings
-            prose += output.prose
+            count = len(findings)
+            for printers, part in _shared_out(steps, lines):
+                expected = replay.expected(printers)
+                output = Output(document, part, expected, cache(replay.criteria))
+                findings += output.findings
+                prose += output.prose
             # Remarks between a chunk's statements do not part them from their output.
-            if output.findings or not lines or any(line.kind != "comment" for line in lines):
+            if len(findings) > count or not lines or any(line.kind != "comment" for line in lines):
                 steps = []
         cautions = tuple(replay.cautions)
         findings += _judged_prose(document, prose, replay, findings)

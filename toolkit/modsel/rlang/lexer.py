@@ -42,7 +42,7 @@ ESCAPES = dict(zip("nrtbafv", "\n\r\t\b\a\f\v", strict=True))
 
 
 class RSyntaxError(ModselError):
-    """Text that is not R."""
+    """Text that is not R, as became clear at ``offset``."""
 
     def __init__(self, problem: str, source: str = "", offset: int = 0) -> None:
         if source:
@@ -54,6 +54,7 @@ class RSyntaxError(ModselError):
             near = _one_line(source[max(0, offset - 40) : offset + 20])
             problem = f"Cannot read `{near}` at {place}: {problem}"
         super().__init__(problem)
+        self.offset = offset
 
 
 class Token(NamedTuple):

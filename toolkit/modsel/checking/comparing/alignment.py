@@ -294,12 +294,12 @@ class Aligner:
         return end
 
     def _anonymous_rows(self, shape: Table, panel: list[int], at: int) -> int:
-        """Take each line for the next row, and whatever comes before its cells for its name."""
+        """Take each line for the next row, and anything before its cells for its name."""
         for row in range(len(shape.cells[0])):
             cells = [shape.cells[column][row] for column in panel]
             stop = self._line_end(at)
             if not self._starts_line(at) or not any(
-                self._cells(cells, first, intact=True) for first in range(at + 1, stop)
+                self._cells(cells, first, intact=True) for first in range(at, stop)
             ):
                 break
             at, self._found.weak = stop, True

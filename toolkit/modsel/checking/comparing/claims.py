@@ -50,6 +50,9 @@ _NOT_A_RESULT = re.compile(
     \ (?:stud|work|analys|author|research|year)\w*|simulat\w+|bootstrap\w*|permutation|pseudo
     |McFadden|Nagelkerke|partial|marginal|conditional|predict(?:ed|ive)\ R|cross-validat\w+
     |out-of-sample|test\ (?:set|data)|Bonferroni|Holm|corrected\ p|adjusted\ p|one-(?:sided|tailed)
+    |target|goal|hop(?:e|ed|ing)|aim(?:ed|ing)?|exercise|we\ set|significance\ level|not\ shown
+    |(?:last|previous|earlier)\ (?:week|time|chapter|lecture|lab|post|lesson)
+    |Shapiro|Breusch|Durbin|Levene|Bartlett|Wilcoxon|Whitney|Kruskal|Kolmogorov|Tukey|Hosmer|Moran
     |SAS|Stata|SPSS|Python|statsmodels)\b"""
 )
 _CITATION = re.compile(r"\b[A-Z][a-z]+(?: et al\.)?,? \(?(?:19|20)\d\d\b|(?i:rules? of thumb)")
@@ -60,8 +63,8 @@ _GENERIC = re.compile(
 )
 _DERIVED = re.compile(
     r"(?i)(?:Δ|∆|delta|\b(?:differen|change|drop|gain|increase|decrease|reduction|improvement|mean"
-    r"|average|sum|weight|ratio|root|penalty)\w*(?: (?:in|of|between))?(?: the| their)?"
-    r"|\S [-+/] )[ _]*$"
+    r"|average|sum|weight|ratio|root|penalty|increment|within)\w*(?: (?:in|of|between))?"
+    r"(?: the| their)?(?: adjusted| adj\.?| multiple)?|\S [-+/] )[ _]*$"
 )
 _RANGE_OR_UNIT = re.compile(
     r"(?i) *(?:(?:or|and) (?:more|less|so|greater|higher|lower|above|below|over|under)"
@@ -72,7 +75,7 @@ _TESTING = re.compile(
     r"(?i)signific|test|effect|anova|coefficient|slope|\b[Ftz] ?[(=]|χ|[(;,] *p *="
 )
 _CONVENTIONAL = {
-    "p-value": (0.1, 0.05, 0.025, 0.01, 0.005, 0.001, 0.0001),
+    "p-value": (0.2, 0.157, 0.15, 0.1, 0.05, 0.025, 0.01, 0.005, 0.001, 0.0001),
     "VIF": (1, 2, 2.5, 3, 4, 5, 10),
     "R²": (0, 1),
 }
@@ -125,7 +128,7 @@ def _in_paragraph(lines: list[Piece]) -> Iterator[Claim]:
         sentence = text[start:end]
         # A made-up example runs on to the end of its paragraph.
         made_up |= bool(re.search(r"(?i)\b(?:suppose|imagine|hypothetical|let'?s say)\b", sentence))
-        if made_up or _CITATION.search(sentence):
+        if made_up or sentence.rstrip().endswith("?") or _CITATION.search(sentence):
             continue
         for kind, found, approximate in _in_sentence(sentence):
             clause = _CLAUSE_END.search(sentence, found.end())

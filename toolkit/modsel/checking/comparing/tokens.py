@@ -8,18 +8,20 @@ from typing import Literal
 
 from modsel.checking.documents.document import Piece
 
-# Tibbles pad an exponent with a space.
-NUMBER = r"(?>(?:\d+\.?\d*|\.\d+)(?:[eE](?:[-+][ ]?)?\d+)?)"
+# Tibbles line up a column's exponents with spaces, as in "2   e-  5".
+_NUMBER = r"(?>(?:\d+\.?\d*|\.\d+)(?:[eE]\d+|[ ]{0,3}[eE][-+][ ]{0,2}\d+)?)"
+#: ``kable`` escapes a bar inside a cell.
+_BAR = r"(?:\\?\||&\#124;)"
 
 Kind = Literal["number", "special", "index", "word"]
 
 _KINDS: dict[str | None, Kind] = {"number": "number", "special": "special", "index": "index"}
 _TOKEN = re.compile(
     rf"""(?P<skip>Signif\.\ codes:\s+0\s+\W+0\.001\W+0\.01\W+0\.05\W+0\.1\W+1(?!\d)
-        |<(?:dbl|int|chr|fct|fctr|lgl|ord)>|-{{2,}}|[—…`'\#]|\.{{2,}})
+        |<(?:dbl|int|chr|fct|fctr|lgl|ord)>|:?-{{2,}}:?|[—…`'\#|]|\.{{2,}})
     | (?P<index>\[\[?[\d,]+\]\]?)
-    | (?P<test>Pr?\(>?\|?\w+\|?\))
-    | (?P<number>(?<![\w.)\]])(?:<\ ?)?-?{NUMBER}(?![\w]|\.\d)|(?<=\)){NUMBER}(?!\w))
+    | (?P<test>Pr?\((?:>|&gt;)?{_BAR}?\w+{_BAR}?\))
+    | (?P<number>(?<![\w.)\]])(?:<\ ?)?-?{_NUMBER}(?![\w]|\.\d)|(?<=\)){_NUMBER}(?!\w))
     | (?P<special>(?<![\w.])(?:NA|NaN|-?Inf)(?![\w.'])|<NA>)
     | (?P<word>[\w.]*\w[\w.]*)
     | (?P<quote>")
@@ -65,7 +67,7 @@ def tokenize(lines: Iterable[Piece]) -> list[Token]:
             if kind in ("skip", "quote"):
                 continue
             if kind == "test":  # older versions wrote P(>|Chi|) and Pr(F)
-                text = "Pr(" + text.partition("(")[2].replace(">", "").replace("|", "")
+                text = "Pr(" + re.sub(f">|&gt;|{_BAR}", "", text.partition("(")[2])
             start, end = piece.start + found.start(), piece.start + found.end()
             tokens.append(Token(_KINDS.get(kind, "word"), text, start, end, line, echo or quoted))
     return tokens

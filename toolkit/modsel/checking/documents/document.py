@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from modsel.rlang.nodes import Node
 
-Kind = Literal["code", "output", "comment", "text", "break", "foreign"]
+Kind = Literal["code", "output", "comment", "text", "row", "break", "foreign"]
 
 
 class Region(NamedTuple):
@@ -24,8 +24,9 @@ class Piece:
     """One statement, or one line of anything else.
 
     ``output`` is known to be R's output. A ``comment`` may be pasted output, and so may ``text``,
-    which is otherwise prose. A statement has no ``node`` if it does not parse. A ``break`` parts
-    one chunk of code from the next, and ``foreign`` code parts R's code from any later output.
+    which is otherwise prose. A ``row`` belongs to a Markdown or HTML table. A statement has no
+    ``node`` if it does not parse. A ``break`` parts one chunk of code from the next, and
+    ``foreign`` code parts R's code from any later output.
     """
 
     kind: Kind

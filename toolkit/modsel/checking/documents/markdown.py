@@ -7,6 +7,8 @@ from modsel.checking.documents.document import Region
 _FENCE = re.compile(r"^(?P<margin>[ \t>]*)(?P<fence>`{3,}|~{3,})(?P<info>[^`\n]*)$", re.MULTILINE)
 _HIGHLIGHT = re.compile(r"^\{% *(?:end)?highlight *(\w*).*%\} *$", re.MULTILINE)
 _R = re.compile(r"\{?[ .]*(?:sourcecode[ .]*)?(?:r|splus|rscript|s)\b", re.IGNORECASE)
+_TABLE = re.compile(r"<table\b(?:(?!</?table).)*+</table>", re.DOTALL)
+_TAG = re.compile(r"<(?P<name>/?[a-z]+)\b[^<>]*>")
 _NOT_RUN = re.compile(r"eval *[=:] *(?:F|false)", re.IGNORECASE)
 _OUTPUT = re.compile(r"$|.*(?:text|txt|out|plain|console|none|no-?highlight|bg-)", re.IGNORECASE)
 
@@ -19,13 +21,25 @@ def markdown_regions(text: str) -> list[Region]:
     opener: re.Match[str] | None = None
     for fence in _FENCE.finditer(text):
         if opener is None:
-            regions.append(Region("text", done, text[done : fence.start()]))
+            regions.append(_running(text, done, fence.start()))
             opener = fence
         elif fence["fence"].startswith(opener["fence"]) and not fence["info"].strip():
             regions.append(_fenced(opener, text[opener.end() : fence.start()]))
             opener, done = None, fence.end()
-    last = _fenced(opener, text[opener.end() :]) if opener else Region("text", done, text[done:])
+    last = _fenced(opener, text[opener.end() :]) if opener else _running(text, done, len(text))
     return [*regions, last]
+
+
+def _running(text: str, start: int, end: int) -> Region:
+    """Give the rows of an HTML table a line each, with bars for tags, and keep every offset."""
+
+    def stand_in(tag: re.Match[str]) -> str:
+        return {"tr": "\n", "td": "|", "th": "|"}.get(tag["name"], "").ljust(len(tag[0]))
+
+    def as_rows(table: re.Match[str]) -> str:
+        return _TAG.sub(stand_in, table[0].replace("\n", " "))
+
+    return Region("text", start, _TABLE.sub(as_rows, text[start:end]))
 
 
 def _fenced(opener: re.Match[str], body: str) -> Region:

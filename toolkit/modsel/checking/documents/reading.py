@@ -15,6 +15,7 @@ MAX_BYTES = 100_000_000
 MAX_CHARACTERS = 5_000_000
 
 _PAGE = re.compile(r"\s*(?:<!--.*?-->\s*)?<(?:!doctype|html|\?xml|head|body)\b", re.I | re.DOTALL)
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _OTHER_FORMATS = {b"%PDF": "a PDF", b"PK\x03\x04": "a Word file or an archive", b"{\\rt": "RTF"}
 
 
@@ -37,6 +38,7 @@ def load_text(path: Path) -> str:
 
 def read_document(name: str, source: str, functions: Collection[str]) -> Document:
     """Cut the source into pieces. The known ``functions`` help to part run-together words."""
+    source = _TERMINAL_COLOUR.sub("", re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff")))
     if not source.strip():
         raise ModselError(f"The document `{name}` is empty. Give one with R code and its output.")
     tagged = "<pre" in source and "```" not in source

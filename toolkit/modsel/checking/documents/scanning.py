@@ -18,6 +18,9 @@ _END_OF_INPUT = re.compile(r"\n[ \t]*R?> | \[1\] |(?<=\))\[1\] \d|(?<=\)) ?\(Int
 _CONTINUATION = re.compile(r"\n[ \t]*\+|(?<=[,(] )\+(?= )")
 _REMARK = re.compile(r"[ \t;]*(?:#(?![#>])[^\n]*?(?=##|#>|$)|[ \t]##.*$)?", re.MULTILINE)
 _MAY_ASSIGN = re.compile(r"<-|->|^\s*\S+ *=")
+# A row with bars, or the whole of one of Pandoc's simple tables.
+_TABLE = re.compile(r"[ \t]*+\|.*|.{0,500}+\n-{2,}+(?: +-{2,}+)++ *(?:\n.+)+")
+_LINE = re.compile(r".+")
 _NUMBERED = re.compile(r"[ \t]*## +(?:\[1\]|[-\d])")
 
 
@@ -90,6 +93,10 @@ class Scanner:
         if self._all_output:
             self._add("output", at, end)
             return end + 1
+        if self._kind == "text" and (table := _TABLE.match(text, at)):
+            for row in _LINE.finditer(text, at, table.end()):
+                self._add("row", *row.span())
+            return table.end() + 1
         heading = self._kind == "text" and self._fenced
         if text[at:end].lstrip().startswith("#") and not (heading or self._console):
             self._add("comment", text.index("#", at) + 1, end)

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from itertools import islice
 
 from modsel.checking.documents.document import Piece
+from modsel.display.blocks import visible
+from modsel.errors import ModselError
 from modsel.rlang.lexer import RSyntaxError
 from modsel.rlang.nodes import Call, Constant, Name, Node, walk
 from modsel.rlang.parser import parse_prefix
@@ -21,6 +23,7 @@ _NAME = re.compile(NAME)
 _CALL = re.compile(rf"(?<![\w.]){NAME}(?:\(|\$|\[| *<-| *%>%| *\|>| = {NAME}\()")
 _GLUED_START = re.compile(rf"({NAME})(?:[($\[]|::| *<-| *%>%| *\|>| = {NAME}\()")
 _MOST_STARTS = 20
+_MOST_REREAD = 150_000
 _STATISTIC = re.compile(r"(?i)[aqb]?[a-z]?ic+|g?vif|p|p.?value|r2|r.?squared|n|df")
 _ROW_OF_NUMBERS = re.compile(r"\n *-?\d[-+.e\d \t]*$", re.MULTILINE)
 _GLUE = re.compile(r"(?<=[\d*.])(?=[A-Z][a-z]+[ ,]|[AI] [a-z])|(?<=[\d*]) +(?=[A-Z][a-z]+ [a-z]+ )")
@@ -31,6 +34,7 @@ class Statements:
 
     def __init__(self, text: str, functions: Collection[str]) -> None:
         self._functions = functions
+        self._read, self._reread = range(0), 0
         self._uses = Counter(_NAME.findall(text))
         self._assigned = set(re.findall(rf"(?<![\w.])({NAME}) *(?:<-|= *{NAME}\()", text))
 
@@ -38,9 +42,22 @@ class Statements:
         """Return the statement with which the text begins, whatever follows it."""
         try:
             node, end = parse_prefix(text[:WINDOW])
-        except RSyntaxError:
+        except RSyntaxError as error:
+            self._count(text, start, error.offset)
             return None
+        self._count(text, start, end)
         return Piece("code", start, text[:end], node)
+
+    def _count(self, text: str, start: int, end: int) -> None:
+        """Limit the lines that are read again, as unclosed code is from each of its lines."""
+        first = text.find("\n", 0, end)
+        self._reread += end - first if first >= 0 and start in self._read else 0
+        self._read = range(start + 1, start + end)
+        if self._reread > _MOST_REREAD:
+            raise ModselError(
+                "The document has too many lines of code that is never closed, such as "
+                f"`{visible(text[: min(first, 40)].strip())}`. Close those calls, or remove them."
+            )
 
     def run(self, text: str, start: int, *, sure: bool) -> list[Piece]:
         """Return the statements that fill the text up to a line's end or a ``#``, if they do.
@@ -76,7 +93,7 @@ class Statements:
             return isinstance(node, Name) and node.text in self._assigned
         if node.name in ("<-", "<<-", "for", "while", "%>%", "%<>%"):
             return True
-        if node.name == "=":
+        if node.name == "=" and len(node.operands) == 2:
             left, right = node.operands
             label = isinstance(left, Name) and _STATISTIC.fullmatch(left.text)
             return getattr(left, "name", "") != ":" and (not label or _calls(right))
@@ -123,4 +140,4 @@ def _calls(node: Node) -> bool:
 
 def _is_row(node: Call) -> bool:
     """``log(x)  -0.2`` is a row of a table."""
-    return node.name == "-" and isinstance(node.operands[-1], Constant)
+    return node.name == "-" and any(isinstance(last, Constant) for last in node.operands[-1:])

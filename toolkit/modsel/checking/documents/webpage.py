@@ -22,6 +22,7 @@ class WebPage(HTMLParser):
         self._parts: list[str] = []
         self._length = self._region_start = self._pre_depth = 0
         self._classes = self._unseen = ""
+        self._in_row = False
         # Browsers end a comment at this misspelling too, and published pages rely on it.
         self.feed(source.replace("--!>", " -->").replace("<![", "<!-"))
         self.close()
@@ -46,6 +47,7 @@ class WebPage(HTMLParser):
             self._unseen = self._unseen or tag
             return
         classes = " ".join(v for key, v in attrs if v and key in ("class", "data-lang", "lang"))
+        self._in_row = tag == "tr" or (self._in_row and tag not in ("pre", "p", "table"))
         if tag == "pre":
             if not self._pre_depth:
                 self._end_region()
@@ -67,6 +69,7 @@ class WebPage(HTMLParser):
             self._end_paragraph()
 
     def handle_endtag(self, tag: str) -> None:
+        self._in_row &= tag not in ("tr", "table")
         if self._unseen:
             self._unseen = "" if tag == self._unseen else self._unseen
         elif tag == "pre" and self._pre_depth:
@@ -87,4 +90,4 @@ class WebPage(HTMLParser):
         for line, part in enumerate(re.split(r"(?<=\n)", data), self.getpos()[0]):
             self.starts.append(self._length)
             self.lines.append(line)
-            self._write(part)
+            self._write(part.replace("\n", " ") if self._in_row else part)

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 from modsel.checking.replay.evaluation import Context
 from modsel.checking.replay.registry import FUNCTIONS
+from modsel.checking.replay.session import RANDOM
 from modsel.checking.replay.values import Closure, Frame, Scope, Unknown
 from modsel.rlang.lexer import NAME
 from modsel.rlang.nodes import Call, Constant, Name, Node, walk
 
 #: These can change any variable.
 _ANYTHING = re.compile(
-    r"(sys\.)?source|load|eval(q|\.parent)?|list2env|(delayed)?[aA]ssign|knit_child"
+    r"(sys\.)?source|load|eval(q|\.parent)?|list2env|(delayed)?[aA]ssign|knit_child|globalenv"
 )
 #: These change their first argument where it stands.
 _IN_PLACE = re.compile(r"set(?!\.seed|Names|diff|wd|equal)\w*|fix|data\.entry|%<\w*%|:=")
-_RANDOM = re.compile(r"sample\w*|r(norm|unif)|cv\.glm|set\.seed|RNG\w+|.*jitter.*")
 #: Drawing, which prints nothing and changes nothing.
 DRAWS = re.compile(
     r"(?i).*(plot|chart|graph|hist|pairs|panel).*|gg.*|(geom|scale|theme|facet|coord|stat)_.*|aes|qq.*"
@@ -45,15 +45,24 @@ def allow_for(node: Node, failure: Unknown, context: Context) -> None:
                 session.workspace.parent = None
         elif name == "options" and any(a.name in ("contrasts", None) for a in call.arguments):
             session.contrasts = failure
+        elif _changes_generator(call):
+            session.other_generator = failure
         elif name == "[" and any(getattr(part, "name", "") == ":=" for part in call.operands):
             forget_names(call, failure, context)
         elif _IN_PLACE.fullmatch(name) and target:
             forget_names(target, failure, context, every=name[0] == "%")
         innocent = name in FUNCTIONS or DRAWS.fullmatch(name) or name in ("::", ":::")
-        if _RANDOM.fullmatch(name) or not innocent:
+        if RANDOM.fullmatch(name) or not innocent:
             reason = "random numbers may have been drawn by code that is not replayed"
             if not isinstance(session.stream, Unknown):
                 session.stream = Unknown(reason, session.line)
+
+
+def _changes_generator(call: Call) -> bool:
+    """Tell whether a call chooses another generator. The sampler is tried both ways anyway."""
+    kinds = [a for a in call.arguments[call.name == "set.seed" :] if a.name != "sample.kind"]
+    usual = [Constant(kind) for kind in ("default", "Mersenne-Twister", "Inversion")]
+    return call.name in ("RNGkind", "set.seed") and any(a.value not in usual for a in kinds)
 
 
 def allow_for_silent_call(node: Node, failure: Unknown, context: Context) -> None:

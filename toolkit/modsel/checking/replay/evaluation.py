@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from modsel.checking.replay.registry import FUNCTIONS, invoke, match_arguments
-from modsel.checking.replay.session import Session
+from modsel.checking.replay.session import Session, draws_at_random
 from modsel.checking.replay.values import (
     Closure,
     Function,
@@ -49,9 +49,11 @@ class Context:
 
     def evaluate(self, node: Node) -> Value:
         if isinstance(node, Call):
-            return self._call(node)
+            return self.session.handled(self._call(node))
         self.session.visible = True
-        return vec(node.value) if isinstance(node, Constant) else self._look_up(node.text)
+        if isinstance(node, Constant):
+            return vec(node.value)
+        return self.session.handled(self._look_up(node.text))
 
     def attempt(self, node: Node) -> Value:
         """Evaluate, returning the reason if it cannot be done, once its effects are allowed for."""
@@ -119,6 +121,9 @@ class Context:
         need(isinstance(function, Closure), "calling this value")
         matched, rest = match_arguments(list(function.parameters), arguments)
         need(not rest, "a function with `...`")
+        # R evaluates an argument only when it is used, which decides the order of random draws.
+        if drawing := sum(map(draws_at_random, matched.values())):
+            need(drawing + draws_at_random(function.body) == 1, "this order of random draws")
         given = {name: self.attempt(node) for name, node in matched.items()}
         inside = Context(self.session, Scope(given, function.scope))
         for name, default in function.parameters.items():
@@ -156,6 +161,9 @@ class Context:
                 value = self.explain(error)
             target = inner.value
         name = target.text if isinstance(target, Name) else str(target.value)
+        if name == ".GlobalEnv":
+            variables = self.session.workspace.variables
+            variables.update(dict.fromkeys(variables, value))
         (scope or self.scope).variables[name] = value
 
 

@@ -100,8 +100,10 @@ def printouts_of(value: Value, session: Session) -> list[Printout]:
 
 
 def _list_printouts(x: List, session: Session) -> list[Printout]:
+    """Describe the first printout of each element."""
     printouts = []
-    for at, value in enumerate(x.values):
+    for at, value in enumerate(x.values[:_MOST_SHOWN]):
+        value = List(value.values[:1], value.names) if isinstance(value, List) else value
         heading = Sentence([f"${x.names[at]}" if x.names and x.names[at] else f"[[{at + 1}]]"])
         for inner in printouts_of(value() if callable(value) else value, session)[:1]:
             variants = [[heading, *shapes] for shapes in inner.variants]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import modsel.checking.replay.library  # noqa: F401  (registers the functions)
 from modsel.checking.comparing.outputs import P_VALUE, Unreplayed, is_output
@@ -20,12 +20,13 @@ from modsel.errors import ModselError
 from modsel.models.fit import Fit
 from modsel.models.linear import LinearFit
 from modsel.models.vif import vif
-from modsel.rlang.nodes import Call, Node
+from modsel.rlang.nodes import Call, Node, walk
 from modsel.selection.criteria import aic, aicc, bic, extract_aic
 
 KNOWN_FUNCTIONS = FUNCTIONS.keys()
 
 _ERROR = re.compile(r"\s*Error(?: in |:)")
+_TABULATES = re.compile(r"kable|kbl|pander|gt|flextable|stargazer|tab_model|tbl_\w+|modelsummary")
 _MOST_MODELS = 500
 _CRITERIA: dict[str, Callable[[Fit], float]] = {
     "AIC": aic,
@@ -44,6 +45,12 @@ class Step:
     node: Node | None
     printed: Sequence[Callable[[], Sequence[Printout]]]
     failure: Unknown | None
+
+    @property
+    def tabulates(self) -> bool:
+        """Whether what it prints is a Markdown or HTML table."""
+        parts = walk(self.node) if self.node and not _is_silent(self.node) else ()
+        return any(isinstance(p, Call) and _TABULATES.fullmatch(p.name) for p in parts)
 
 
 @dataclass(eq=False)
@@ -88,7 +95,9 @@ class Replay:
             self.session.line = step.line
             for printouts in step.printed:
                 try:
-                    entries += printouts()
+                    entries += [
+                        replace(p, doubt=self.session.doubt or p.doubt) for p in printouts()
+                    ]
                 except FAILURES as error:
                     entries.append(Unreplayed(str(self._context.explain(error))))
             self._collect_cautions(step.line)
@@ -152,7 +161,7 @@ class Replay:
 
 def _is_silent(node: Node | None) -> bool:
     """Tell whether a statement that was not replayed is one that prints nothing."""
-    while isinstance(node, Call) and node.name == "+":
+    while isinstance(node, Call) and node.name == "+" and node.operands:
         node = node.operands[0]
     return isinstance(node, Call) and bool(
         node.name in ("<-", "=") or effects.DRAWS.fullmatch(node.name)

@@ -1,14 +1,15 @@
 """What a replay remembers from one statement to the next."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from modsel.checking.comparing.printouts import Printout
 from modsel.checking.replay.sources import Sources
-from modsel.checking.replay.values import Frame, Scope, Unknown
+from modsel.checking.replay.values import Frame, List, Scope, Unknown, Value, Vec
 from modsel.numerics.sampling import RandomStream
-from modsel.rlang.nodes import Node
+from modsel.rlang.nodes import Call, Node, walk
 
 if TYPE_CHECKING:
     from modsel.checking.replay.model import Model
@@ -20,6 +21,20 @@ Setting = Literal["old sampler", "strings as factors", "other event"]
 #: Work is counted in calls, so that the outcome does not depend on the machine.
 STATEMENT_BUDGET = 30_000
 DOCUMENT_BUDGET = 300_000
+#: Long vectors are counted in values too, each time that they are made or used. The budget grows
+#: with the data that are read.
+_VALUES_BUDGET = 100_000_000
+_VALUES_PER_CELL = 200
+_SHORT = 1_000
+_TOO_MUCH = "it takes more computing than a check allows"
+
+#: The functions that move the random number stream.
+
+RANDOM = re.compile(r"sample\w*|r(norm|unif)|cv\.glm|set\.seed|RNG\w+|.*jitter.*")
+
+
+def draws_at_random(node: Node) -> bool:
+    return any(isinstance(part, Call) and RANDOM.fullmatch(part.name) for part in walk(node))
 
 
 @dataclass(eq=False)
@@ -37,6 +52,8 @@ class Session:
     stream: RandomStream | Unknown = field(
         default_factory=lambda: Unknown("random numbers are drawn without a seed")
     )
+    #: Why a seed would not give the draws of R's default generator, if it would not.
+    other_generator: Unknown | None = None
     #: The coding of unordered factors, from ``options(contrasts =)``.
     contrasts: str | Unknown = "contr.treatment"
     na_action: str = "na.omit"
@@ -55,6 +72,7 @@ class Session:
     tables: list[tuple[int, Callable[[], Sequence[Printout]]]] = field(default_factory=list)
     spent: int = 0
     allowance: int = STATEMENT_BUDGET
+    values_handled: int = 0
 
     def uses(self, setting: Setting) -> bool:
         self.consulted.add(setting)
@@ -66,5 +84,21 @@ class Session:
 
     def spend(self, calls: int) -> None:
         if self.spent + calls > min(self.allowance, DOCUMENT_BUDGET):
-            raise Unknown("it takes more computing than a check allows")
+            raise Unknown(_TOO_MUCH)
         self.spent += calls
+
+    def handled(self, value: Value) -> Value:
+        """Count a value against the budget, and end the statement if that is spent."""
+        match value:
+            case Vec():
+                size = len(value)
+            case List():
+                size = len(value.values)
+            case _:
+                size = value.height if isinstance(value, Frame) else 0
+        if size > _SHORT:
+            self.values_handled += size
+            if self.values_handled > _VALUES_BUDGET + _VALUES_PER_CELL * self.sources.most_cells:
+                self.allowance = self.spent
+                raise Unknown(_TOO_MUCH)
+        return value

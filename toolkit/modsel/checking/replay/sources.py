@@ -39,6 +39,12 @@ class Sources:
         self._loaded: dict[str, Frame] = {}
         #: Whether some data may have row names in R that their file lacks.
         self.lost_row_names = False
+        #: The size of the largest table that has been read.
+        self.most_cells = 0
+
+    def counted(self, frame: Frame) -> Frame:
+        self.most_cells = max(self.most_cells, frame.height * len(frame.columns))
+        return frame
 
     @cached_property
     def _files(self) -> dict[str, list[Path]]:
@@ -81,7 +87,7 @@ class Sources:
             frame = self._package_data(path) if path else _example(name) if example else None
             if frame is None:
                 raise Unknown(f"`{name}` is neither made by the code nor among the data given")
-            self._loaded[name] = frame
+            self._loaded[name] = self.counted(frame)
         return self._loaded[name]
 
     def _package_data(self, path: Path) -> Frame:
@@ -99,7 +105,9 @@ class Sources:
     def _as_factor(self, name: str, column: Vec) -> Vec | Unknown:
         """Recover the order of a factor's levels from the names that the document prints."""
         levels = sort_levels(column.data.drop_nulls().unique())
-        start, quoted = r"(?<![^\s:])", re.escape(name)
+        if all(re.fullmatch(r"-?\d+\.?\d*", level) for level in levels):
+            levels = sorted(levels, key=float)
+        start, quoted = r"(?<![^\s:|])", re.escape(name)
         if re.search(rf"{start}{quoted}\.L\b", self._output):
             return Unknown(f"the file does not record the order of the levels of `{name}`")
         shown = re.search(rf'\$ {quoted} *: Factor w/ \d+ levels ((?:"[^"]*",?)+)', self._output)
@@ -108,7 +116,7 @@ class Sources:
         ]
         if len(leading) < len(levels) <= 100:
             options = "|".join(map(re.escape, levels))
-            coefficient = re.compile(rf"{start}{quoted}({options})(?![^\s:])")
+            coefficient = re.compile(rf"{start}{quoted}({options})(?![^\s:|])")
             first = coefficient.search(self._output)
             # Only the first model counts, as the code may go on to choose another reference.
             table = _NEXT_MODEL.split(self._output[first.start() :], 1)[0] if first else ""

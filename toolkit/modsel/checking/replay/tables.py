@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 import polars as pl
@@ -14,8 +14,8 @@ from modsel.data.decoding import decode
 from modsel.rlang.deparser import quote_name
 
 _FIELD = re.compile(r'"((?:[^"\\]|\\.)*)"|\'([^\']*)\'|(\S+)')
-_TRUTHS = {"T": True, "TRUE": True, "true": True, "True": True}
-_TRUTHS |= {"F": False, "FALSE": False, "false": False, "False": False}
+_TRUTHS = {"T": True, "TRUE": True, "F": False, "FALSE": False}
+_READR_TRUTHS = _TRUTHS | {"true": True, "True": True, "false": False, "False": False}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,6 +29,8 @@ class Layout:
     skip: int = 0
     comment: str = ""
     strip: bool = False
+    #: Whether "true" and "True" are logical, as they are for readr but not for ``read.csv``.
+    any_case: bool = False
 
 
 def syntactic(names: Sequence[str]) -> list[str]:
@@ -78,8 +80,9 @@ def _converted(fields: pl.Series, layout: Layout) -> Vec:
     fields = fields.str.strip_chars() if layout.strip else fields
     texts = fields.set(fields.is_in(list(layout.missing)), None)
     bare = texts.str.strip_chars().replace("", None)
-    if bare.drop_nulls().is_in(list(_TRUTHS)).all():
-        return Vec(bare.replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean))
+    truths = _READR_TRUTHS if layout.any_case else _TRUTHS
+    if bare.drop_nulls().is_in(list(truths)).all():
+        return Vec(bare.replace_strict(truths, default=None, return_dtype=pl.Boolean))
     if layout.decimal != ".":
         bare = bare.str.replace_many([".", layout.decimal], ["?", "."])
     for dtype in (pl.Int32, pl.Float64):
@@ -103,6 +106,12 @@ def frame_from(data: pl.DataFrame) -> Frame:
     return Frame(columns, data.height)
 
 
+def _quoted(text: str) -> list[bool]:
+    """Tell which fields of a CSV file's first record are in quotes."""
+    record = re.sub(r'"[^"]*"', '"', text.split("\n", 2)[1])
+    return [field.startswith('"') for field in record.split(",")]
+
+
 def read_any(path: Path) -> Frame:
     """Read a data set that was exported from R, in whatever form."""
     if path.suffix.lower() == ".csv":
@@ -110,6 +119,11 @@ def read_any(path: Path) -> Frame:
         first = text.partition("\n")[0]
         if "," in first and ";" not in first:
             header, columns, rows = read_text(text, Layout())
+            quoted = _quoted(text)[-len(columns) :]
+            if not all(quoted):  # `write.csv` quotes a factor, even one whose levels are numbers
+                for at in compress(range(len(columns)), quoted):
+                    if columns[at].is_numeric:
+                        columns[at] = Vec(pl.Series(columns[at].texts()).replace("NA", None))
             return Frame(
                 dict(zip(unique_names(header), columns, strict=True)), len(columns[0]), rows
             )

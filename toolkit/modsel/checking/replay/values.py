@@ -188,6 +188,7 @@ class Frame:
         return [known(column) for column in self.columns.values()]
 
     def take(self, rows: pl.Series) -> "Frame":
+        checked_length(max(0, len(rows) - self.height) * len(self.columns))
         columns = {
             k: c if isinstance(c, Unknown) else c.take(rows) for k, c in self.columns.items()
         }

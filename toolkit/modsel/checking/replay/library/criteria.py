@@ -1,5 +1,6 @@
 """Tests between models, information criteria, and variance inflation."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -74,11 +75,15 @@ def scope_side(context: Context, scope: Value) -> Node:
     return as_formula(context, scope).node.operands[-1]
 
 
-def widened(model: Model, sides: Sequence[Node]) -> tuple[Model, list[str]]:
-    """Refit a model with the columns of some scopes, and write these as the engine takes them."""
+def widened(model: Model, sides: Sequence[Node] = ()) -> tuple[Model, list[str]]:
+    """Refit a model with the columns of some scopes, and write these as the engine takes them.
+
+    R's searches evaluate the model's call again, so they see the data as they now are.
+    """
     before = model.fit
     model = fit_model(model.context, model.function, model.formula, model.arguments, sides)
-    need(model.fit.deviance == before.deviance, "a search on data that have changed since the fit")
+    unchanged = math.isclose(model.fit.deviance, before.deviance, rel_tol=1e-6)
+    need(unchanged, "a search on data that have changed since the fit")
     return model, [f"~ {deparse(model.translation.right_side(side))}" for side in sides]
 
 

@@ -18,7 +18,7 @@ from modsel.checking.comparing.printouts import (
 )
 from modsel.checking.replay.evaluation import Context
 from modsel.checking.replay.library.averaging import ranked
-from modsel.checking.replay.library.criteria import registered, scope_side
+from modsel.checking.replay.library.criteria import registered, scope_side, widened
 from modsel.checking.replay.library.fitting import FIT_COST
 from modsel.checking.replay.library.indexing import positions
 from modsel.checking.replay.library.inference import limits_matrix
@@ -151,7 +151,8 @@ def dredge(
     subset: Node | None = None,
     trace: float = 0,
 ) -> Result:
-    fit = _plain(global_model).fit
+    global_model, _ = widened(_plain(global_model))
+    fit = global_model.fit
     need(len(fit.terms) <= _MOST_TERMS, f"dredging more than {_MOST_TERMS} terms")
     context.session.spend(2 ** len(fit.terms) // 8)
     least, most = m_lim.data.to_list() if m_lim else (0, m_max)
@@ -205,6 +206,7 @@ def get_models(context: Context, object: Result, subset: Node) -> List:
     need(object.kind == "models", "`get.models` of this result")
     selection = object.source if deparse(subset) == "NA" else object.source.where(context, subset)
     context.session.spend(FIT_COST * len(selection.ranking))
+    widened(selection.models(0))
     return RankedList(
         selection.members, selection.statistics().rows, selection.ranking.criterion.kind
     )

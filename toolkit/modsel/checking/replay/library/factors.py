@@ -1,5 +1,6 @@
 """Factors, their levels and their contrasts."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from modsel.checking.replay.values import (
     Function,
     Value,
     Vec,
+    checked_length,
     factor_of,
     known,
     matrix,
@@ -171,6 +173,7 @@ def table(dots: Dots) -> Vec:
     need(len(dots) in (1, 2) and not {"useNA", "exclude"} & set(dots.names), "this `table`")
     factors = [as_factor(x) for x in dots]
     codes = np.array([x.data.to_physical().cast(pl.Float64).to_numpy() for x in factors])
+    checked_length(math.prod(len(x.levels) for x in factors))
     counts = np.zeros([len(x.levels) for x in factors], int)
     np.add.at(counts, tuple(codes[:, ~np.isnan(codes).any(axis=0)].astype(int)), 1)
     names = [x.levels for x in factors]

@@ -39,7 +39,7 @@ def _table(
     path = context.session.sources.file(file)
     if path is None:
         return context.session.sources.example_file(file)
-    return _parsed(decode(path.read_bytes()), layout, naming)
+    return context.session.sources.counted(_parsed(decode(path.read_bytes()), layout, naming))
 
 
 def _parsed(text: str, layout: Layout, naming: Callable[[list[str]], list[str]]) -> Frame:
@@ -129,7 +129,9 @@ def _readr_reader(separator: str, decimal: str = ".") -> Callable[..., Frame]:
             "reading with `col_types`",
         )
         missing = na.texts() if na else ["", "NA"]
-        layout = Layout(separator=delim, decimal=decimal, missing=missing, skip=skip, strip=True)
+        layout = Layout(
+            separator=delim, decimal=decimal, missing=missing, skip=skip, strip=True, any_case=True
+        )
         frame = _table(
             context, file, layout, lambda names: [n or f"...{i}" for i, n in enumerate(names, 1)]
         )
@@ -155,4 +157,5 @@ def read_excel(context: Context, path: str, sheet: str | None = None) -> Frame:
     found = context.session.sources.file(path)
     if found is None:
         raise Unknown(f"`{path}` is not among the data given")
-    return replace(frame_from(read(found, sheet=sheet)), tibble=True)
+    frame = context.session.sources.counted(frame_from(read(found, sheet=sheet)))
+    return replace(frame, tibble=True)

@@ -12,6 +12,7 @@ from modsel.checking.replay.library.factors import with_contrasts
 from modsel.checking.replay.library.indexing import positions
 from modsel.checking.replay.model import Model
 from modsel.checking.replay.registry import Dots, builtin, match_arguments
+from modsel.checking.replay.session import draws_at_random
 from modsel.checking.replay.translation import Translation
 from modsel.checking.replay.values import (
     Formula,
@@ -45,7 +46,9 @@ _PARAMETERS = {
     "glm": ["formula", "family", "data", "weights", "subset", *_SHARED],
     "glm.nb": ["formula", "data", "weights", "subset", *_SHARED, "link"],
 }
-_HARMLESS = ("x", "y", "model", "qr", "maxit")
+_HARMLESS = ("x", "y", "model", "qr")
+#: R's default. A higher limit changes only a fit that does not converge, which is doubted anyway.
+_MAX_ITERATIONS = 25
 _LEARNING = {"poly", "ns", "bs", "scale", "mean", "sd", "median", "min", "max", "quantile", "cut"}
 
 
@@ -92,6 +95,7 @@ def fit_model(
     """Fit a model, with the columns that some further right-hand sides will need."""
     session = context.session
     session.spend(FIT_COST)
+    need(not draws_at_random(formula.node), "drawing random numbers inside a formula")
     data = content_of(context.evaluate(arguments["data"])) if "data" in arguments else None
     need(data is None or isinstance(data, Frame), "fitting to what is not a data frame")
     inside = Context(session, formula.scope).within(data.columns if data else {})
@@ -204,8 +208,9 @@ def _fitter(function: str) -> Callable[[Context, Dots], Model]:
 def _matched(function: str, arguments: Sequence[Argument]) -> dict[str, Node]:
     matched, rest = match_arguments(_PARAMETERS[function], arguments)
     for argument in rest:
+        limit = getattr(argument.value, "value", 0) if argument.name == "maxit" else 0
         need(
-            argument.name in _HARMLESS,
+            argument.name in _HARMLESS or limit >= _MAX_ITERATIONS,
             f"`{function}` with `{argument.name or 'so many arguments'}`",
         )
     return matched

@@ -115,6 +115,7 @@ def _cells(x: Vec, index: list[Vec | None]) -> tuple[pl.Series, pl.Series, pl.Se
     height, width = x.dim or (0, 0)
     rows, columns = positions(index[0], height, x.names), positions(index[1], width, x.columns)
     need(not rows.null_count() + columns.null_count(), "a subscript out of bounds")
+    checked_length(len(rows) * len(columns))
     return (
         rows,
         columns,

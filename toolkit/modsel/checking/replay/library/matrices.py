@@ -161,6 +161,7 @@ def product(x: Vec, y: Vec) -> Vec:
 
 @builtin("solve")
 def solve(a: Vec, b: Vec | None = None) -> Vec:
+    need(_shape(a)[0] <= 500, "inverting a matrix of more than 500 rows")
     need(np.linalg.cond(a.array()) < 1e9, "inverting a nearly singular matrix")
     if b is None:
         return matrix(np.linalg.inv(a.array()), a.columns, a.names)

@@ -14,7 +14,7 @@ from modsel.numerics.sampling import RandomStream
 @builtin("set.seed", visible=False)
 def set_seed(context: Context, seed: int, *, sample_kind: str | None = None) -> None:
     session = context.session
-    session.stream = RandomStream(seed)
+    session.stream = session.other_generator or RandomStream(seed)
     if sample_kind == "Rounding":
         session.settings |= {"old sampler"}
 
@@ -55,7 +55,8 @@ def runif(context: Context, n: int, min: float = 0, max: float = 1) -> Vec:
 @builtin("rnorm")
 def rnorm(context: Context, n: int, mean: Vec | None = None, sd: Vec | None = None) -> Vec:
     """Invert the normal distribution at a uniform number that two draws make precise."""
+    checked_length(n)
     centre, spread = (np.resize(v.floats(), n) if v else d for v, d in ((mean, 0.0), (sd, 1.0)))
     need(np.all(spread > 0) and np.isfinite(centre).all(), "`rnorm` with no spread")
-    coarse, fine = known(context.session.stream).uniform(2 * checked_length(n)).reshape(-1, 2).T
+    coarse, fine = known(context.session.stream).uniform(2 * n).reshape(-1, 2).T
     return vec(centre + spread * special.ndtri((np.floor(coarse * 2**27) + fine) / 2**27))

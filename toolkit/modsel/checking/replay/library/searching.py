@@ -89,7 +89,7 @@ def _stepper(name: str) -> Callable[..., Model]:
         )
         need(set(given) <= {"upper", "lower"} and given, "this `scope`")
         sides = {key: scope_side(context, side) for key, side in given.items() if side is not None}
-        model, texts = widened(object, list(sides.values())) if sides else (object, [])
+        model, texts = widened(object, list(sides.values()))
         way = direction and chosen(
             direction.texts()[0], ["both", "backward", "forward"], "direction"
         )

@@ -1,6 +1,7 @@
-"""``print``, ``cat``, ``str`` and ``summary``."""
+"""``print``, ``cat``, ``kable``, ``str`` and ``summary``."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -19,12 +20,24 @@ from modsel.checking.replay.library.criteria import summarise_aov
 from modsel.checking.replay.library.factors import as_factor
 from modsel.checking.replay.library.inference import summarise_at, summarise_model
 from modsel.checking.replay.model import Model
-from modsel.checking.replay.printing import printouts_of
+from modsel.checking.replay.printing import printouts_of, table_of
 from modsel.checking.replay.registry import Dots, builtin
-from modsel.checking.replay.values import Frame, Result, Value, Vec, content_of, need, text_of, vec
+from modsel.checking.replay.values import (
+    Frame,
+    Result,
+    Value,
+    Vec,
+    content_of,
+    need,
+    numbered,
+    recycled,
+    text_of,
+    vec,
+)
 from modsel.display.blocks import Figure
 from modsel.display.numbers import finite, number, zap
 from modsel.models import describe
+from modsel.rlang.nodes import Node
 from modsel.rlang.rounding import signif
 
 Rounding = Callable[[list[float]], Sequence[float | None]]
@@ -53,6 +66,41 @@ def cat(context: Context, dots: Dots, *, sep: str = " ") -> None:
     text = sep.join(number(v) if isinstance(v, float) else text_of(v) for v in values)
     shapes = [sentence(line) for line in text.split("\n") if line.strip()]
     context.session.printed.append(lambda: [Printout(shapes)] * bool(shapes))
+
+
+@builtin("kable", "kbl")
+def kable(
+    context: Context,
+    x: Frame | Vec,
+    format: Node | None = None,
+    digits: Vec | None = None,
+    *,
+    row_names: bool | None = None,
+    col_names: Vec | None = None,
+    align: Node | None = None,
+    caption: Node | None = None,
+    label: Node | None = None,
+    escape: Node | None = None,
+    booktabs: Node | None = None,
+) -> Result:
+    need(isinstance(x, Frame) or x.dim, "`kable` of a vector")
+    frame = replace(context.call("as.data.frame", x), tibble=False)
+    places = recycled(digits or vec(7), len(frame.columns)).data
+    for (name, column), count in zip(frame.columns.items(), places, strict=True):
+        if isinstance(column, Vec) and column.is_numeric:
+            frame = frame.with_column(name, context.call("round", column, vec(count)))
+    table = table_of(frame)
+    if col_names is not None:
+        need(len(col_names) >= len(table.columns), "naming only some columns")
+        table = replace(table, columns=col_names.texts()[-len(table.columns) :])
+    if not (frame.row_names != numbered(frame.height) if row_names is None else row_names):
+        table = replace(table, rows=None)
+    return Result("kable", lambda: [Printout([table])])
+
+
+@builtin("kable_styling", "kable_classic", "kable_paper", "kable_minimal", "row_spec", "scroll_box")
+def styled(kable_input: Result, dots: Dots) -> Result:
+    return kable_input
 
 
 def _peeks(name: str, column: Vec) -> list[Peek]:

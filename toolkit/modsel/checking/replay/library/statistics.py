@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from modsel.checking.replay.library.matrices import as_matrix
+from modsel.checking.replay.library.matrices import as_matrix, ncol
 from modsel.checking.replay.registry import Dots, builtin
-from modsel.checking.replay.values import Frame, Vec, content_of, matrix, need, vec
+from modsel.checking.replay.values import Frame, Vec, checked_length, content_of, matrix, need, vec
 from modsel.models import describe
 from modsel.numerics.arrays import Floats
 
@@ -85,6 +85,10 @@ def _polars(x: Vec | Frame) -> pl.DataFrame:
     return pl.from_numpy(as_matrix(x).array(), orient="row").fill_nan(None)
 
 
+def _check_width(x: Vec | Frame, y: Vec | Frame | None) -> None:
+    checked_length(sum(ncol(side).data[0] for side in (x, x if y is None else y)) ** 2)
+
+
 def _crossed(values: Floats, x: Vec | Frame, y: Vec | Frame | None) -> Vec:
     sides = [x, x if y is None else y]
     if all(isinstance(side, Vec) and not side.dim for side in sides):
@@ -96,12 +100,14 @@ def _crossed(values: Floats, x: Vec | Frame, y: Vec | Frame | None) -> Vec:
 def cor(
     x: Vec | Frame, y: Vec | Frame | None = None, use: str = "everything", method: str = "pearson"
 ) -> Vec:
+    _check_width(x, y)
     found = describe.cor(_polars(x), None if y is None else _polars(y), use=use, method=method)
     return _crossed(found.matrix, x, y)
 
 
 @builtin("var", "cov")
 def var(x: Vec | Frame, y: Vec | Frame | None = None, *, na_rm: bool = False) -> Vec:
+    _check_width(x, y)
     left = as_matrix(x).array()
     both = np.hstack([left, left if y is None else as_matrix(y).array()])
     both = both[~np.isnan(both).any(axis=1)] if na_rm else both

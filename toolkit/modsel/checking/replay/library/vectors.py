@@ -10,6 +10,7 @@ import polars as pl
 from modsel.checking.replay.evaluation import Context, Stored
 from modsel.checking.replay.registry import Dots, builtin
 from modsel.checking.replay.values import (
+    MAX_LENGTH,
     Frame,
     List,
     Value,
@@ -25,13 +26,16 @@ from modsel.checking.replay.values import (
 from modsel.data.collation import sort_levels
 from modsel.numerics.arrays import Ints
 
+_MOST_ELEMENTS = 100_000
+
 
 def elements(x: Value) -> list[Value]:
     """Return what a loop over the value would visit."""
     x = content_of(x)
     if isinstance(x, Vec):
+        need(len(x) <= _MOST_ELEMENTS, f"taking more than {_MOST_ELEMENTS:,} values one by one")
         data = x.data.cast(pl.String) if x.is_factor else x.data
-        return [Vec(data[i : i + 1]) for i in range(min(len(x), 100_000))]
+        return [Vec(data[i : i + 1]) for i in range(len(x))]
     need(x is None or isinstance(x, Frame | List), "looping over this value")
     return list(x.columns.values() if isinstance(x, Frame) else x.values if x else [])
 
@@ -39,20 +43,15 @@ def elements(x: Value) -> list[Value]:
 def _combined(values: Sequence[Value], names: Sequence[str]) -> Value:
     pairs = [(name, known(v)) for name, v in zip(names, values, strict=True) if v is not None]
     parts = [v.content if isinstance(getattr(v, "content", None), Vec) else v for _, v in pairs]
+    need(all(isinstance(part, List | Vec) for part in parts), "`c` of a data frame or a model")
+    counts = [len(part if isinstance(part, Vec) else part.values) for part in parts]
+    checked_length(sum(counts))
     labels: list[str] = []
-    for (name, _), part in zip(pairs, parts, strict=True):
-        count = (
-            len(part)
-            if isinstance(part, Vec)
-            else len(part.values)
-            if isinstance(part, List)
-            else 1
-        )
-        own = (
-            part.names
-            if isinstance(part, List) or (isinstance(part, Vec) and not part.dim)
-            else None
-        )
+    for (name, _), part, count in zip(pairs, parts, counts, strict=True):
+        own = None if isinstance(part, Vec) and part.dim else part.names
+        if not (name or own):
+            labels += [""] * count
+            continue
         numbers = [str(i + 1) * (count > 1 and bool(name)) for i in range(count)]
         labels += [
             f"{name}.{inner}" if name and inner else inner or name + number
@@ -61,8 +60,6 @@ def _combined(values: Sequence[Value], names: Sequence[str]) -> Value:
     kept = labels if any(labels) else None
     if all(isinstance(part, Vec) for part in parts):
         return Vec(joined(parts), kept) if parts else None
-    need(not any(isinstance(part, Frame) for part in parts), "`c` of a data frame")
-    need(all(isinstance(part, List | Vec) for part in parts), "`c` of a model")
     return List([item for part in parts for item in elements(part)], kept)
 
 
@@ -139,6 +136,7 @@ def seq(
     if length_out is not None:
         count = checked_length(np.ceil(length_out))
         need(to is None or by is None, "this `seq`")
+        start = to - count + 1 if from_ is None and to is not None else start
         by = by or (1.0 if to is None else (to - start) / max(count - 1, 1))
     else:
         assert to is not None
@@ -161,7 +159,7 @@ def seq_along(along_with: Vec | List | Frame) -> Vec:
 @builtin("rep")
 def rep(x: Vec, times: Vec | None = None, length_out: int | None = None, each: int = 1) -> Vec:
     counts = np.ones(1, int) if times is None else times.floats().astype(int)
-    checked_length(len(x) * each * int(counts.max(initial=0)))
+    checked_length(len(x) * each * int(counts.max(initial=1)))
     rows = np.repeat(np.arange(len(x)), each)
     rows = np.tile(rows, counts[0]) if len(counts) == 1 else np.repeat(rows, counts)
     repeated = x.take(pl.Series(rows))
@@ -256,12 +254,20 @@ def unname(x: Vec) -> Vec:
     return Vec(x.data.cast(pl.String) if x.is_factor else x.data)
 
 
+def _check_text(size: int, parts: Sequence[Vec], glue: str) -> None:
+    """Give up, before making any, on so many texts that they could be too long in all."""
+    widths = [
+        max(p.data.str.len_bytes().fill_null(2), default=0) if p.is_text else 5 for p in parts
+    ]
+    need(size * sum(width + len(glue) for width in widths) <= MAX_LENGTH, "making so much text")
+
+
 @builtin("paste")
 def paste(dots: Dots, *, sep: str = " ", collapse: str | None = None) -> Vec:
     parts = [part for part in map(content_of, dots) if part is not None and len(part)]
     size = max(map(len, parts), default=0)
+    _check_text(size, parts, sep + (collapse or ""))
     texts = [sep.join(row) for row in zip(*(recycled(p, size).texts() for p in parts), strict=True)]
-    checked_length(sum(map(len, texts)))
     return Vec(pl.Series(texts if collapse is None else [collapse.join(texts)], dtype=pl.String))
 
 
@@ -281,6 +287,7 @@ def sprintf(fmt: str, dots: Dots) -> Vec:
     need(all(kinds), "this format")
     parts = [content_of(part) for part in dots]
     size = max(map(len, parts), default=1)
+    _check_text(size, parts, fmt)
     columns = [
         recycled(part, size).texts() if kind == "s" else recycled(part, size).data.to_list()
         for kind, part in zip((kind for kind in kinds if kind != "%"), parts, strict=True)
