@@ -49,6 +49,7 @@ def design(right, data):
         ("cut(x, 3)", "cut(x, 3)(8.67,16.3]|cut(x, 3)(16.3,24]"),
         ("cut(x, c(0, 5, Inf))", "cut(x, c(0, 5, Inf))(5, Inf]"),
         ("cbind(x, z)", "cbind(x, z)x|cbind(x, z)z"),
+        ("cbind(a = x, z)", "cbind(a = x, z)a|cbind(a = x, z)z"),
     ],
 )
 def test_column_names_are_rs(data, right, names):
@@ -65,6 +66,17 @@ def test_column_names_are_rs(data, right, names):
         ("round(x * 0 + 0.15, 1)", lambda x: 0 * x + 0.1),
         ("pmin(x, 7, 30 - x)", lambda x: np.minimum(np.minimum(x, 7), 30 - x)),
         ("ifelse(x > 3 & !(x %in% 5:6), x, -1)", lambda x: np.where((x == 4) | (x > 6), x, -1)),
+        ("pmin(x, 7, na.rm = TRUE)", lambda x: np.minimum(x, 7)),
+        (
+            "pmax(ifelse(x > 9, NA, x), 4, na.rm = TRUE)",
+            lambda x: np.where((x > 4) & (x < 10), x, 4),
+        ),
+        ("as.numeric(l %in% 1)", lambda x: x <= 5),
+        ("as.numeric(ifelse(x > 9, NA, x) %in% c(1, NA))", lambda x: (x == 1) | (x > 9)),
+        ("as.numeric(3 < ordered(x))", lambda x: x > 3),
+        ("as.numeric(x %in% seq(1, 21, len = 3))", lambda x: np.isin(x, [1, 11, 21])),
+        ("as.numeric(factor(n, levels = c(10, 2, 100000)))", lambda x: np.tile([1, 2, 3, 2], 6)),
+        ("as.numeric(factor(l, levels = 1:0))", lambda x: 1 + (x > 5)),
         ("log(x, base = 3)", lambda x: np.log(x) / np.log(3)),
         ("I(x - median(x))", lambda x: x - 12.5),
         ("scale(x, scale = FALSE)", lambda x: x - 12.5),
@@ -208,3 +220,12 @@ def test_a_lazy_scan_gives_the_answers_of_the_frame(tmp_path):
     assert ms.step_aic(lazy).trace == ms.step_aic(eager).trace
     assert "values" not in vars(lazy.frame), "the rows were collected"
     assert_allclose(lazy.residuals(), eager.residuals(), atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "right",
+    ["cut(x, quantile(x, 0:2/2, type = 1))", "cut(x, range(x, 0))", "pmin(x, to = 3)", "cbind()"],
+)
+def test_an_argument_that_a_function_does_not_know_is_refused(data, right):
+    with pytest.raises(ms.ModselError, match=r"cannot take|too few"):
+        design(right, data)

@@ -1,13 +1,14 @@
 """Arguments that are short vectors and not columns: levels, knots, breaks and degrees."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from modsel.errors import ModselError
-from modsel.formula.expressions import Compiler
+from modsel.formula.expressions import Compiler, match_arguments
 from modsel.formula.values import MAX_LEVELS, Matrix, varies
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Constant, Node
@@ -22,13 +23,9 @@ def evaluate(compiler: Compiler, node: Node) -> list[Any]:
     if isinstance(node, Call):
         if node.name in ("c", "("):
             return [value for part in node.operands for value in evaluate(compiler, part)]
-        if node.name in (":", "seq"):
-            return _sequence(compiler, node)
-        if node.name in ("range", "quantile") and node.operands:
-            asked = [a.value for a in node.arguments[1:] if a.value and a.name != "na.rm"]
-            default = [0.0, 1.0] if node.name == "range" else [0.0, 0.25, 0.5, 0.75, 1.0]
-            levels = numbers(compiler, asked[0]) if asked else default
-            return quantiles(compiler, compiler.number(node.operands[0]), levels)
+        if node.name in _VECTORS:
+            positional, named = match_arguments(_VECTORS[node.name], node)
+            return _VECTORS[node.name](compiler, *positional, **named)
         if node.name in _ARITHMETIC and len(node.operands) == 2:
             left, right = (np.array(numbers(compiler, side)) for side in node.operands)
             if 1 in (len(left), len(right)) or len(left) == len(right):
@@ -61,20 +58,46 @@ def quantiles(compiler: Compiler, x: pl.Expr, levels: list[float]) -> list[float
     return np.quantile(values, levels, overwrite_input=True).tolist()
 
 
-def _sequence(compiler: Compiler, node: Call) -> list[float]:
-    given = {a.name: a.value for a in node.arguments if a.name}
-    unnamed = (a.value for a in node.arguments if not a.name)
-    start, stop, step = (
-        compiler.constant(given.get(name) or next(unnamed, None), None)
-        for name in ("from", "to", "by")
-    )
-    count = compiler.constant(given.get("length.out") or given.get("length"), None, int)
-    if start is not None and stop is not None and step != 0:
+def _range(compiler: Compiler, x: Node, *, na_rm: Node | None = None) -> list[float]:
+    return quantiles(compiler, compiler.number(x), [0.0, 1.0])
+
+
+def _quantile(
+    compiler: Compiler,
+    x: Node,
+    probs: Node | None = None,
+    *,
+    na_rm: Node | None = None,
+    names: Node | None = None,
+) -> list[float]:
+    levels = [0.0, 0.25, 0.5, 0.75, 1.0] if probs is None else numbers(compiler, probs)
+    return quantiles(compiler, compiler.number(x), levels)
+
+
+def _sequence(
+    compiler: Compiler,
+    from_: Node,
+    to: Node,
+    by: Node | None = None,
+    length_out: Node | None = None,
+) -> list[float]:
+    start, stop, step = (compiler.constant(bound, None) for bound in (from_, to, by))
+    count = compiler.constant(length_out, None, int)
+    if step != 0:
         if count is not None and 0 < count <= MAX_LEVELS:
             return np.linspace(start, stop, count).tolist()
         step = step or (1.0 if stop >= start else -1.0)
         if count is None and 0 <= (steps := (stop - start) / step + 1e-10) < MAX_LEVELS:
             return [start + i * step for i in range(int(steps) + 1)]
     raise ModselError(
-        f"`{deparse(node)}` must run from one number to another in at most {MAX_LEVELS:,} steps."
+        f"A sequence must run from `{deparse(from_)}` to `{deparse(to)}` in at most "
+        f"{MAX_LEVELS:,} steps. Correct its step or its length."
     )
+
+
+_VECTORS: dict[str, Callable[..., list[float]]] = {
+    ":": _sequence,
+    "seq": _sequence,
+    "range": _range,
+    "quantile": _quantile,
+}

@@ -36,6 +36,9 @@ STREAM_ROWS = 1 << 17
 #: Up to here, Python reads a text column before polars has planned a query.
 FEW_ROWS = 500
 
+#: The flag of a function with ``*args``.
+_TAKES_ANY_NUMBER = 0x04
+
 NAMED_CONSTANTS = {"pi": pi, "T": True, "F": False}
 
 
@@ -88,7 +91,9 @@ class Compiler:
         function = FUNCTIONS[node.name]
         self._depth += 1
         try:
-            positional, named = _match(function, node)
+            if node.name == "cbind":  # whose arguments' names are its columns'
+                return function(self, node)
+            positional, named = match_arguments(function, node)
             return function(self, *positional, **named)
         finally:
             self._depth -= 1
@@ -223,15 +228,17 @@ def _literal(value: float | str | None) -> Value:
     return Numeric(pl.lit(float(value), dtype=pl.Float64))
 
 
-def _match(function: Callable[..., Value], node: Call) -> tuple[list[Node | None], dict[str, Node]]:
+def match_arguments(
+    function: Callable[..., object], node: Call
+) -> tuple[list[Node | None], dict[str, Node]]:
     """Match a call's arguments as R does: by name or its start, and the rest by position."""
     code = function.__code__
     names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
-    open_ended = bool(code.co_flags & 0x04)
+    open_ended = bool(code.co_flags & _TAKES_ANY_NUMBER)
     named: dict[str, Node] = {}
     positional: list[Node | None] = []
     for argument in node.arguments:
-        if argument.name is None or (open_ended and not names):
+        if argument.name is None:
             positional.append(argument.value)
             continue
         given = argument.name.replace(".", "_").lower()

@@ -10,7 +10,7 @@ import polars as pl
 from modsel.errors import ModselError, suggestion
 from modsel.formula.constants import numbers, quantiles
 from modsel.formula.expressions import Compiler, level_text
-from modsel.formula.values import MAX_LEVELS, Factor
+from modsel.formula.values import MAX_LEVELS, Factor, Logical, Numeric
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Constant, Node
 
@@ -33,6 +33,7 @@ def factor(
         kept = [level for level in found.levels if level in present]
     else:
         kept = list(dict.fromkeys(_texts(compiler, levels)))
+        found = replace(found, expr=_spelt_as(compiler, x, levels, found.expr))
     shown = _labels(compiler, labels, kept)
     # Without `levels`, a new value keeps its text, so that a prediction can refuse it by name.
     otherwise = found.expr if levels is None else None
@@ -121,6 +122,16 @@ def _intervals(edges: list[float], digits: int, closed_right: bool, closed_ends:
         end = 0 if closed_right else -1
         names[end] = f"[{names[end][1:-1]}]"
     return names
+
+
+def _spelt_as(compiler: Compiler, x: Node, levels: Node, text: pl.Expr) -> pl.Expr:
+    """Match numbers to numeric levels by value, so that a column's 100000 is the level 1e+05."""
+    wanted = [level for level in dict.fromkeys(compiler.constants(levels)) if level is not None]
+    numeric = isinstance(compiler.value(x), Numeric | Logical)
+    if not numeric or any(isinstance(level, str | bool) for level in wanted):
+        return text
+    known, names = pl.Series(wanted, dtype=pl.Float64), list(map(level_text, wanted))
+    return compiler.number(x).replace_strict(known, names, default=text, return_dtype=pl.String)
 
 
 def _texts(compiler: Compiler, node: Node) -> list[str]:

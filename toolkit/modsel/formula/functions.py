@@ -1,7 +1,7 @@
 """The closed list of R functions that a formula may call.
 
-Each takes the compiler and then its arguments' trees, under R's names for them (lower case, with
-``_`` for ``.``).
+Each but ``cbind`` takes the compiler and then its arguments' trees, under R's names for them (lower
+case, with ``_`` for ``.``).
 """
 
 import operator
@@ -80,8 +80,10 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Function:
             return Logical(compare(*(compiler.number(side).fill_nan(None) for side in (x, y))))
         if compare in (operator.eq, operator.ne):
             return Logical(compare(_text(compiler, x), _text(compiler, y)))
-        if isinstance(left, Factor) and left.ordered:
-            return Logical(compare(*(factors.position(_text(compiler, s), left) for s in (x, y))))
+        for scale in (left, right):
+            if isinstance(scale, Factor) and scale.ordered:
+                places = (factors.position(_text(compiler, side), scale) for side in (x, y))
+                return Logical(compare(*places))
         raise ModselError(
             f"`{deparse(x)}` and `{deparse(y)}` cannot be compared by size, as one is text. "
             "Use `==` or `%in%`, or make an `ordered` factor."
@@ -96,12 +98,14 @@ def _text(compiler: Compiler, x: Node) -> pl.Expr:
 
 
 def _among(compiler: Compiler, x: Node, table: Node) -> Value:
-    options = [option for option in compiler.constants(table) if option is not None]
-    if isinstance(compiler.value(x), Numeric) and not any(isinstance(o, str) for o in options):
-        found = compiler.number(x).is_in([float(option) for option in options])
+    given = compiler.constants(table)
+    options = [option for option in given if option is not None]
+    numeric = isinstance(compiler.value(x), Numeric | Logical)
+    if numeric and not any(isinstance(option, str) for option in options):
+        found = compiler.number(x).fill_nan(None).is_in([float(option) for option in options])
     else:
         found = _text(compiler, x).is_in([level_text(option) for option in options])
-    return Logical(found.fill_null(False))
+    return Logical(found.fill_null(None in given))
 
 
 def _ifelse(compiler: Compiler, test: Node, yes: Node, no: Node) -> Value:
@@ -131,9 +135,12 @@ def _as_numeric(compiler: Compiler, x: Node) -> Numeric:
     return Numeric(compiler.number(x))
 
 
-def _parallel(extreme: Callable[..., Any]) -> Function:
-    pairwise = _through_numpy(extreme)
-    return lambda compiler, *xs: Numeric(reduce(pairwise, map(compiler.number, xs)))
+def _parallel(extreme: Callable[..., Any], skipping_missing: Callable[..., Any]) -> Function:
+    def compile_(compiler: Compiler, *xs: Node, na_rm: Node | None = None) -> Value:
+        chosen = skipping_missing if compiler.constant(na_rm, False, bool) else extreme
+        return Numeric(reduce(_through_numpy(chosen), map(compiler.number, xs)))
+
+    return compile_
 
 
 def _summary(statistic: Callable[[pl.Expr], pl.Expr]) -> Function:
@@ -205,8 +212,8 @@ FUNCTIONS: dict[str, Function] = {
     "round": _round,
     **{name: _unary(method) for name, method in _POLARS.items()},
     **{name: _unary(_through_numpy(ufunc)) for name, ufunc in _NUMPY.items()},
-    "pmin": _parallel(np.minimum),
-    "pmax": _parallel(np.maximum),
+    "pmin": _parallel(np.minimum, np.fmin),
+    "pmax": _parallel(np.maximum, np.fmax),
     "ifelse": _ifelse,
     "is.na": _is_na,
     "as.numeric": _as_numeric,

@@ -9,13 +9,18 @@ from modsel.formula.constants import numbers, quantiles
 from modsel.formula.expressions import Compiler
 from modsel.formula.values import Matrix
 from modsel.rlang.deparser import deparse
-from modsel.rlang.nodes import Name, Node
+from modsel.rlang.nodes import Call, Name, Node
 
 MAX_BASIS = 500
 
 
-def cbind(compiler: Compiler, *xs: Node) -> Matrix:
-    names = tuple(x.text if isinstance(x, Name) else "" for x in xs)
+def cbind(compiler: Compiler, call: Call) -> Matrix:
+    xs = [argument.value for argument in call.arguments if argument.value is not None]
+    if not xs or len(xs) < len(call.arguments):
+        raise ModselError(f"In `{deparse(call)}`, `cbind` has too few arguments.")
+    names = tuple(
+        a.name or (a.value.text if isinstance(a.value, Name) else "") for a in call.arguments
+    )
     numbered = tuple(str(i + 1) for i in range(len(xs)))
     return Matrix(tuple(map(compiler.number, xs)), names if any(names) else numbered)
 
