@@ -164,6 +164,15 @@ def test_a_row_of_zero_weight_may_lie_outside_the_familys_range(family, link, fa
     assert fit.linear_predictor[-1] == pytest.approx(rest.estimates @ [1, far])
 
 
+@pytest.mark.parametrize("rows", range(12, 40))
+def test_a_level_whose_rows_all_weigh_nothing_is_aliased(data, rows):
+    data = data.head(rows)
+    fit = ms.glm("count ~ a + f", data, "poisson", weights="as.numeric(f != 's')")
+    rest = ms.glm("count ~ a + f", data.filter(pl.col("f") != "s"), "poisson")
+    assert (fit.k, fit.coef["fs"]) == (rest.k, None)
+    assert fit.loglik == pytest.approx(rest.loglik)
+
+
 def test_rows_of_zero_weight_do_not_make_predictors_correlate(data):
     outlier = data.head(1).with_columns(a=500.0, b=500.0, effort=0.0)
     fit = ms.lm("y ~ a + b", pl.concat([data, outlier]), weights="effort")

@@ -224,7 +224,7 @@ class ModelFrame:
     def _report_undefined(self) -> None:
         """Warn, as R does, where a function such as ``log`` made a value missing."""
         for label, count in self.left_out.by_variable.items():
-            node = getattr(self.variables.get(label), "node", None)
+            node = self.variables[label].node if label in self.variables else None
             if not isinstance(node, Call):
                 continue
             names = [name for name in names_in(node) if name in self.schema]

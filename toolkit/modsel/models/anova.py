@@ -12,7 +12,6 @@ from modsel.errors import ModselError, check_choice
 from modsel.formula.terms import margins
 from modsel.models.comparable import check_comparable, check_fit
 from modsel.models.fit import Fit
-from modsel.models.generalised import GeneralisedFit
 from modsel.models.linear import LinearFit
 from modsel.models.tables import TestTable, chi_squared_test, f_test
 from modsel.numerics.arrays import Bools, Floats
@@ -128,7 +127,7 @@ def _between(fits: list[Fit], test: str | None) -> TestTable:
             "Models with different families or links are not nested, so `anova` cannot test them: "
             f"{', '.join(map(' with '.join, sorted(kinds)))}. Rank them with `aictab`."
         )
-    if isinstance(fits[0], GeneralisedFit) and fits[0].theta is not None:
+    if fits[0].theta is not None:
         return _between_negative_binomial(sorted(fits, key=lambda fit: fit.rank))
     deviance = np.array([fit.deviance for fit in fits])
     residual_df = np.array([float(fit.df_residual) for fit in fits])
@@ -173,7 +172,7 @@ def _between_negative_binomial(fits: list[Fit]) -> TestTable:
     residual_df = np.array([float(fit.df_residual) for fit in fits])
     df, statistic = _drops(residual_df), -2 * _drops(loglik)
     columns = {
-        "theta": np.array([getattr(fit, "theta", None) for fit in fits], float),
+        "theta": np.array([fit.theta for fit in fits], float),
         "Resid. Df": residual_df,
         "loglik": loglik,
         "Df": df,
@@ -188,7 +187,7 @@ def _between_negative_binomial(fits: list[Fit]) -> TestTable:
 
 def family_title(fit: Fit) -> str:
     """Name a fit's family as R does."""
-    theta = getattr(fit, "theta", None)
+    theta = fit.theta
     return f"Negative Binomial({number(r_round(theta, 4), 15)})" if theta else fit.family.name
 
 

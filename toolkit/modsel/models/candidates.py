@@ -50,7 +50,7 @@ class ColumnPool:
         coded as they would be if all were added together.
         """
         design = self.fit.design
-        if getattr(self.fit, "theta", None) and not self._fixed_theta:
+        if self.fit.theta and not self._fixed_theta:
             return self._refitted(model, drops, adds)
         own = design.code(model.terms)
         together = sorted([*model.terms, *adds], key=len)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from modsel.models.intervals import Intervals
+    from modsel.models.separation import Separation
     from modsel.models.summary import Summary
 
 
@@ -172,6 +173,26 @@ class Fit(Result):
     def k(self) -> int:
         """The number of parameters as R's ``logLik`` counts them, with the variance or θ."""
         return self.rank + self.family.extra_parameters
+
+    @property
+    def theta(self) -> float | None:
+        """The negative binomial's θ: the variance is μ + μ²/θ."""
+        return None
+
+    @property
+    def theta_se(self) -> float | None:
+        return None
+
+    @property
+    def separation(self) -> "Separation | None":
+        """The limit of a GLM some of whose coefficients diverge."""
+        return None
+
+    @property
+    def event(self) -> tuple[str, ...]:
+        """The levels of a text or factor response that count as the event."""
+        variable = self.frame.variables[self.response]
+        return () if variable.logical else variable.levels[1:]
 
     @property
     def likelihood_problem(self) -> str | None:

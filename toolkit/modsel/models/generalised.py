@@ -137,7 +137,11 @@ class GeneralisedFit(Fit):
 
     prepared: GeneralisedSolver
     iterate: Iterate
-    separation: Separation | None
+    _separation: Separation | None
+
+    @property
+    def separation(self) -> Separation | None:
+        return self._separation
 
     @cached_property
     def coefficients(self) -> Coefficients:
@@ -163,14 +167,7 @@ class GeneralisedFit(Fit):
         return int(self.iterate.iterations[0])
 
     @property
-    def event(self) -> tuple[str, ...]:
-        """The levels of a text or factor response that count as the event."""
-        variable = self.frame.variables[self.response]
-        return () if variable.logical else variable.levels[1:]
-
-    @property
     def theta(self) -> float | None:
-        """The negative binomial's θ: the variance is μ + μ²/θ."""
         return self._theta_estimate[0]
 
     @property

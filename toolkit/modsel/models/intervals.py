@@ -81,14 +81,13 @@ def confint(fit: Fit, level: float = 0.95, method: str = "profile") -> Intervals
     tails, notes = _tails(level), []
     quantiles = special.ndtri(tails)
     profiled = method == "profile" and isinstance(fit, GeneralisedFit)
-    if isinstance(fit, GeneralisedFit) and fit.separation:
+    if fit.separation:
         notes.append(fit.separation.message)
     if method == "profile" and not profiled:
         quantiles = special.stdtrit(fit.df_residual, tails)
     lower, upper = fit.estimates + np.outer(quantiles, fit.std_errors)
     # An exact fit has no profile to follow, and its limits are the estimates.
     if profiled and fit.full_loglik != np.inf:
-        assert isinstance(fit, GeneralisedFit)
         lower, upper = _profile(fit, level, quantiles)
         if (unreached := np.isnan(lower + upper) & fit.coefficients.finite).any():
             notes.append(
@@ -102,7 +101,7 @@ def _tails(level: float) -> Floats:
     return np.array([(1 - level) / 2, 1 - (1 - level) / 2])
 
 
-def _profile(fit: GeneralisedFit, level: float, quantiles: Floats) -> Floats:
+def _profile(fit: Fit, level: float, quantiles: Floats) -> Floats:
     coverage = 1 - (1 - level) / 4
     if fit.family.name in ("binomial", "poisson"):
         reach = special.ndtri((1 + coverage) / 2)

@@ -8,7 +8,6 @@ from modsel.conventions import object_to
 from modsel.data.frames import Data
 from modsel.errors import ModselError, check_choice, check_level, listing
 from modsel.models.fit import Fit
-from modsel.models.generalised import GeneralisedFit
 from modsel.models.linear import LinearFit
 from modsel.models.tables import frame_of
 from modsel.numerics.arrays import Bools, Floats, any_of
@@ -55,7 +54,7 @@ def link_prediction(fit: Fit, newdata: Data | None) -> tuple[Floats, Floats]:
     check_estimable(fit, columns, newdata)
     eta = fit.coefficients.coef @ columns + offset
     variance = np.where(np.isnan(eta), np.nan, fit.coefficients.variance_at(columns))
-    if isinstance(fit, GeneralisedFit) and fit.separation:
+    if fit.separation:
         along = leaning(fit.separation.directions, columns)
         beyond = np.flatnonzero(along.any(axis=0))
         signs = limit_signs(fit.separation.cone, along[:, beyond]) if len(beyond) else np.ones(0)

@@ -94,7 +94,7 @@ def vif(fit: Fit) -> Inflation:
     ).clip(min=1.0)
     df = np.array([len(span) for span in design.spans])
     notes = [] if design.intercept else ["Without an intercept, these factors are not centred."]
-    if isinstance(fit, GeneralisedFit) and fit.separation:
+    if fit.separation:
         notes.append("The fit is separated, so these are the factors of the predictors alone.")
     table = frame_of(term=fit.terms, vif=values, df=df, adjusted=values ** (0.5 / df))
     return Inflation(table, tuple(notes))

@@ -77,7 +77,7 @@ def all_subsets(
     if linear:
         each = width**3 * (width > 100)
     else:
-        each = fit.nobs * (width**2 + 500) * (10 if getattr(fit, "theta", None) else 1)
+        each = fit.nobs * (width**2 + 500) * (10 if fit.theta else 1)
     if (linear or executor is None) and (rules.count or 0) * each > MAX_WORK:
         raise rules.too_many(
             f"fitting them would take hours{'' if linear else ' with no `executor`'}"
@@ -88,7 +88,7 @@ def all_subsets(
 
 def _notes(fit: Fit, members: Subsets) -> list[str]:
     notes = [str(fit.left_out)] if fit.left_out else []
-    if isinstance(fit, GeneralisedFit) and fit.separation:
+    if fit.separation:
         notes.append(fit.separation.message)
     held = dict(zip(members.labels, members.present.T, strict=True))
     for label, node in fit.design.formula.variables.items():

@@ -112,7 +112,7 @@ def diverging(models: ModelSet) -> set[Key]:
     if not isinstance(members, Subsets):
         return {key for model in order.tolist() for key in diverging_in(members.fit(model))}
     found: set[Key] = set()
-    if not getattr(members.full, "separation", None):
+    if not members.full.separation:
         return found
     # Whatever diverges in a subset diverges in every model around it, so the largest tell all.
     while len(order):
@@ -130,7 +130,7 @@ def diverging_in(fit: Fit) -> set[Key]:
 
 def _all_estimable(full: Fit, newdata: Data | None) -> bool:
     """Tell whether the global model, and hence every subset, can estimate all the rows."""
-    separation = getattr(full, "separation", None)
+    separation = full.separation
     free = np.hstack([full.aliasing, separation.directions]) if separation else full.aliasing
     return not (free.size and leaning(free, full.design.evaluate(newdata)[0]).any())
 

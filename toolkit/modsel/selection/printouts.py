@@ -44,7 +44,7 @@ def _dredged(models: ModelSet, members: Subsets) -> list[Block]:
     present = members.present[models.order]
     estimates = members.pool.solver.estimates(members.masks[models.order])
     coef = np.where(estimates.kept, estimates.coef, np.nan)
-    if getattr(members.full, "separation", None):
+    if members.full.separation:
         for row in range(len(models)):
             infinite = diverging_in(models[row])
             coef[row, [key in infinite for key in design.keys]] = np.nan

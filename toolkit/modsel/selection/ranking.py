@@ -71,7 +71,7 @@ def aictab(
     chosen = Criterion.choose(criterion, c_hat, fits)
     # The fits' n can differ only under R's conventions.
     ratings = [replace(chosen, nobs=fit.nobs).rate(fit.scores, fit.family) for fit in fits]
-    if separated := [name for name, fit in named.items() if getattr(fit, "separation", None)]:
+    if separated := [name for name, fit in named.items() if fit.separation]:
         notes.append(
             f"Ranked by the limit of the likelihood, for separation: {listing(separated)}."
         )

@@ -280,7 +280,7 @@ class Stepwise(Result):
             ]
             if len(here.shown):
                 columns = changes(self.start, here.scores) | {label: here.values}
-                if getattr(self.start, "theta", None):
+                if self.start.theta:
                     del columns["Deviance"]
                 rows = [here.label(row) for row in here.shown.tolist()]
                 blocks += anova_grid(rows, {name: c[here.shown] for name, c in columns.items()})

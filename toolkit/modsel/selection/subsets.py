@@ -79,8 +79,8 @@ def best_subsets(
     goal = _goal(fit, str(criterion).lower(), c_hat, top, bool(by_size))
     rules = SubsetRules.of(fit, fixed, max_terms)
     notes = [str(fit.left_out)] if fit.left_out else []
-    if separation := getattr(fit, "separation", None):
-        notes.append(separation.message)
+    if fit.separation:
+        notes.append(fit.separation.message)
 
     exact = fit.df_residual > 0 and fit.full_loglik == np.inf
     if exact and not by_size:

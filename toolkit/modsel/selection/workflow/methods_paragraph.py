@@ -37,12 +37,12 @@ def _model(result: Selection) -> Iterator[str]:
     if isinstance(full, LinearFit):
         kind = "linear regression"
     else:
-        name = "negbin" if getattr(full, "theta", None) else full.family.name
+        name = "negbin" if full.theta else full.family.name
         kind = (
             f"a generalised linear model ({_FAMILIES.get(name, name)} family, "
             f"{full.family.link.name} link)"
         )
-    if event := getattr(full, "event", ()):
+    if event := full.event:
         subject = f"the probability that {full.response} was {' or '.join(event)}"
     else:
         subject = full.response

@@ -67,7 +67,7 @@ def _model(result: Selection) -> Section:
         if isinstance(full, LinearFit)
         else f"Family {family.name}, {family.link.name} link"
     )
-    event = getattr(full, "event", ())
+    event = full.event
     body: list[Block] = [
         Line(visible(full.formula), code=True),
         _say(
