@@ -116,7 +116,7 @@ def test_a_mark_old_line_ends_and_terminal_colours_are_no_part_of_the_text():
     assert found(text) == [(3, "292.2219", "match")]
 
 
-@pytest.mark.parametrize("line", ["f(", "x <- c(1,", "x <- a +"])
+@pytest.mark.parametrize("line", ["f(", "x <- c(1,", "x <- a +", 'x <- r"(a'])
 def test_endless_unclosed_code_is_refused(line):
     with pytest.raises(ms.ModselError, match="never closed"):
         ms.check(text=f"{line}\n" * 20_000)

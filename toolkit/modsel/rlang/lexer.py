@@ -23,6 +23,7 @@ _TOKEN = re.compile(
     rf"""(?:[^\S\n]|\#[^\n]*)*+(?:
       (?P<raw>[rR](?P<quote>["'])(?P<dashes>-*)
         (?:\((?P<round>.*?)\)|\[(?P<square>.*?)\]|\{{(?P<curly>.*?)\}})(?P=dashes)(?P=quote))
+    | (?P<unclosed>[rR]["']-*[(\[{{])
     | (?P<name>{NAME})
     | (?P<number>(?:0[xX][0-9a-fA-F]+(?:\.[0-9a-fA-F]*)?(?:[pP][+-]?[0-9]{{1,3}})?
         |(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)[Li]?)
@@ -122,6 +123,8 @@ def token_at(source: str, offset: int) -> Token:
         return Token("atom", "", start, end, Constant(content))
     if kind == "end":
         return Token("end", "", start, end)
+    if kind == "unclosed":
+        raise RSyntaxError("a raw string is never closed.", source, len(source))
     if text in "\"'`":
         raise RSyntaxError(f"this {text} is never closed.", source, start)
     plain = {"“": '"', "”": '"', "‘": "'", "’": "'", "−": "-", "–": "-", "∼": "~", "˜": "~"}
