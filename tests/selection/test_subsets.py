@@ -148,3 +148,13 @@ def test_it_prints_plots_and_averages():
 def test_refusals(name, options, message):
     with pytest.raises(ms.ModselError, match=message):
         ms.best_subsets(FITS[name](), **options)
+
+
+@pytest.mark.parametrize("model", ["y", "count"])
+def test_a_term_that_adds_no_column_is_not_in_the_best_subset(either_path, model):
+    formula = f"{model} ~ I(0 * c + 5) + a + b + I(a + b) + c + I(2 * a) + d"
+    for rows in range(30, 45):
+        data = DATA.head(rows)
+        fit = ms.lm(formula, data) if model == "y" else ms.glm(formula, data, "poisson")
+        best = ms.best_subsets(fit).best
+        assert best.rank == len(best.names)

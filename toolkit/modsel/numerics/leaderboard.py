@@ -7,6 +7,8 @@ import numpy as np
 from modsel.numerics.arrays import Bools, Floats, Ints
 
 _TINY, _HUGE = 1e-250, 1e250
+#: What a term adds to a score, so that an aliased one cannot get in by rounding error.
+_TIE = 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,7 @@ class Leaderboard:
         """Consider some subsets, and tell whether it has become harder to join."""
         sizes = masks.sum(axis=1)
         scores = np.where(sizes <= self.max_terms, self.objective.score(rss, rank), np.inf)
+        scores += _TIE * sizes
         classes = np.minimum(sizes, len(self._classes) - 1)
         good = np.flatnonzero(scores < self._cutoffs[classes])
         if len(good):
