@@ -45,6 +45,13 @@ def test_a_bent_profile_is_solved_and_not_interpolated():
     assert fit.confint().table.row(1)[2:] == pytest.approx((0.5935416, 15.63576), rel=1e-4)
 
 
+def test_a_cauchit_profile_that_misses_gives_no_limits():
+    x = [-0.6, -0.3, -2.2, 2.1, -1.3, 1.4, 0.3, -0.2, -0.2, -0.8, -0.6]
+    fit = ms.glm("y ~ x", {"x": x, "y": [0, 1, 0, 1, 0, 1, 1, 1, 1, 1, 0]}, "binomial", "cauchit")
+    assert fit.confint().table.row(1)[2:] == (None, None)
+    assert "uneven" in fit.confint().notes[0]
+
+
 def test_a_limit_beyond_rs_last_step_is_found():
     x = np.array([-1.2, -1.3, -0.6, 1.4, -1.6, 0.9, 1.3, -0.4, -0.7, 0.5, 1.2])
     data = {"x": x, "y": [0, 0, 1, 1, 0, 1, 1, 0, 0, 1, 1]}

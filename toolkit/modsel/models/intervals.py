@@ -92,7 +92,8 @@ def confint(fit: Fit, level: float = 0.95, method: str = "profile") -> Intervals
         if (unreached := np.isnan(lower + upper) & fit.coefficients.finite).any():
             notes.append(
                 f"The likelihood of {listing(np.array(fit.names)[unreached])} could not be "
-                "followed as far as a limit: it is too flat, or the link's range ends first."
+                "followed as far as a limit: it is too flat or uneven, or the link's range ends "
+                "first."
             )
     return Intervals(fit.names, fit.estimates, frozen(lower), frozen(upper), level, profiled, notes)
 

@@ -125,6 +125,9 @@ class Profiler:
             follows_r("R's profile takes steps too long to place its limits.")
         if follows_r():
             return limits
+        if self.family.link.name == "cauchit":
+            # Where its profile bends, it has many local fits, and no start is sure of the best.
+            return limits if agree else np.full(len(limits), np.nan)
         checked = limits.copy()
         for side in np.flatnonzero(np.isnan(limits) | (not agree)).tolist():
             checked[side] = estimate + _solve(excesses[side], error * quantiles[side])

@@ -1,5 +1,6 @@
 """Stepwise search."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +16,7 @@ from modsel.display.numbers import number
 from modsel.display.result import Result
 from modsel.errors import ModselError, check_choice
 from modsel.formula.frame import LeftOut
-from modsel.formula.terms import Formula, Term, names_in
+from modsel.formula.terms import Formula, Term
 from modsel.jobs import progress, single_threaded_blas
 from modsel.models.candidates import ColumnPool, on_common_rows
 from modsel.models.comparable import check_fit
@@ -34,7 +35,6 @@ from modsel.models.tables import frame_of, renamed
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.solvers import Scores
 from modsel.rlang.deparser import deparse
-from modsel.rlang.parser import parse
 from modsel.rlang.rounding import r_round
 from modsel.selection.criteria import Criterion
 from modsel.selection.options import check_count
@@ -124,7 +124,8 @@ def _check_room(start: Formula, largest: Formula, upper: Scope | None, direction
     """Refuse a search that can only add, if a missing scope or its ``.`` leaves nothing to add."""
     if upper is None and direction == "forward":
         object_to('A forward search has nothing to add. Name the terms, as in upper="~ a + b".')
-    if isinstance(upper, str) and largest.terms == start.terms and "." in names_in(parse(upper)):
+    right = upper.rpartition("~")[2] if isinstance(upper, str) else ""
+    if largest.terms == start.terms and re.fullmatch(r"[\s()]*\.[\s()^\d]*", right):
         object_to(
             f"`{upper}` has nothing to add, as `.` in a scope means the terms of `{start.text}` "
             "and not the data's columns. Name the terms, or give the largest fit as `upper`."
