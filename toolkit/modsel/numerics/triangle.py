@@ -153,7 +153,7 @@ def _by_cross_products(rows: Rows, shift: Floats | None) -> Floats | None:
     def cross(span: range) -> Floats:
         total = np.zeros((rows.width, rows.width))
         for block in rows.blocks(shift, span):
-            total += block @ block.T
+            total += np.dot(block, block.T)  # `@` keeps the GIL when its result is small
         return total
 
     products = np.sum(_in_parallel(rows, cross), axis=0)
