@@ -111,10 +111,12 @@ def bootstrapping(rng, rows, terms, resamples):
         lambda table: table["frequency"].sort(),
     )
     # R has no such function. This is the quickest loop that we could write there.
+    # lmSelect never chooses the null model, so the loop tries that itself.
     run = (
         f"set.seed(1); x <- model.matrix({problem.formula}, data); replicate({resamples}, "
-        "{rows <- sample(nrow(x), replace = TRUE); "
-        "unlist(lmSelect_fit(x[rows, ], data$y[rows], penalty = 'AIC')$subset[1, -1])})"
+        "{rows <- sample(nrow(x), replace = TRUE); y <- data$y[rows]; "
+        "best <- lmSelect_fit(x[rows, ], y, penalty = 'AIC'); held <- unlist(best$subset[1, -1]); "
+        "held & best$submodel$IC < length(y) * (log(2 * pi * mean((y - mean(y))^2)) + 1) + 4})"
     )
     return Race(ours, RCall(problem.data, run, "sort(rowMeans(result))", "lmSubsets"))
 
