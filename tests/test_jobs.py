@@ -1,4 +1,5 @@
 import _thread
+import gc
 import io
 import multiprocessing
 import os
@@ -71,10 +72,12 @@ def test_ctrl_c_abandons_the_remaining_tasks():
 
     def work(task):
         begun.append(task)
+        time.sleep(0.02)
         if task == 2:
             _thread.interrupt_main()
-        time.sleep(0.02)
 
+    # Python discards an interrupt that lands in a finaliser, so leave none waiting to run.
+    gc.collect()
     with pytest.raises(KeyboardInterrupt):
         run_jobs(work, range(5000), label="x")
     assert len(begun) < 2500
