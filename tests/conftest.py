@@ -1,5 +1,6 @@
-"""Fixtures for material that a clone may lack. Without it a test skips, except in CI."""
+"""Shared fixtures. For want of material that a clone may lack, a test skips, except in CI."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -41,3 +42,11 @@ def example(unavailable):
             unavailable(str(error))
 
     return load
+
+
+@pytest.fixture
+def no_finalisers():
+    """Pause the garbage collector, since Python discards a Ctrl-C that lands in a finaliser."""
+    gc.disable()
+    yield
+    gc.enable()

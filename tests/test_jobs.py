@@ -1,5 +1,4 @@
 import _thread
-import gc
 import io
 import multiprocessing
 import os
@@ -67,6 +66,7 @@ def test_the_earliest_failure_is_raised():
         run_jobs(fail, range(4), label="x")
 
 
+@pytest.mark.usefixtures("no_finalisers")
 def test_ctrl_c_abandons_the_remaining_tasks():
     begun = []
 
@@ -76,13 +76,12 @@ def test_ctrl_c_abandons_the_remaining_tasks():
         if task == 2:
             _thread.interrupt_main()
 
-    # Python discards an interrupt that lands in a finaliser, so leave none waiting to run.
-    gc.collect()
     with pytest.raises(KeyboardInterrupt):
         run_jobs(work, range(5000), label="x")
     assert len(begun) < 2500
 
 
+@pytest.mark.usefixtures("no_finalisers")
 def test_ctrl_c_reaches_a_task_that_reports_its_progress(monkeypatch):
     monkeypatch.setattr(jobs, "cores", lambda: 2)
     reached, ended = [0, 0], threading.Semaphore(0)

@@ -111,6 +111,7 @@ def test_an_answer_cut_short_is_not_called_proved():
     assert {"x0", "x1", "x2"} <= set(found.best.terms)
 
 
+@pytest.mark.usefixtures("no_finalisers")
 def test_ctrl_c_stops_the_search(monkeypatch):
     sweeps, sweep = [], branch_bound.BranchAndBound._sweep
 
