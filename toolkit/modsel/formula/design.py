@@ -62,6 +62,10 @@ class Design:
     def factors(self) -> frozenset[str]:
         return frozenset(label for label, v in self.frame.variables.items() if v.levels)
 
+    def has_target_of(self, other: "Design") -> bool:
+        """Tell whether both fit the same response and rows, so that only their terms differ."""
+        return self.frame is other.frame and self.formula.setting == other.formula.setting
+
     def code(self, terms: Sequence[Term]) -> Sequence[Coding]:
         """Code another model's terms over the same frame."""
         return code(tuple(terms), self.factors, self.intercept)

@@ -5,7 +5,6 @@ Dropping a term can change how another is coded, so columns are kept by coding a
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +14,6 @@ from modsel.formula.terms import Formula, Term
 from modsel.models.fit import Fit
 from modsel.numerics.arrays import Bools, Ints
 from modsel.numerics.solvers import Scores
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 
 class ColumnPool:
@@ -38,10 +34,6 @@ class ColumnPool:
                 return self.locate(codings)
             self._columns |= {c: self._columns[known[frozenset(c)]] for c in codings}
             return self.locate(codings)
-
-    def scores(self, masks: Bools, executor: "Executor | None" = None) -> Scores:
-        """Score the model of each row of ``masks``."""
-        return self.solver.scores(masks, executor)
 
     def neighbours(self, model: Formula, drops: Sequence[int], adds: Sequence[Term]) -> Scores:
         """Score a model, then it without each term at ``drops``, then it with each of ``adds``.

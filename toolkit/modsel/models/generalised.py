@@ -290,10 +290,6 @@ class GeneralisedFit(Fit):
         self, design: Design | None = None, *, fixed_theta: bool = False
     ) -> GeneralisedSolver:
         family = self.family if fixed_theta else self.prepared.family
-        if design is None or (
-            design.frame is self.frame
-            and design.names == self.names
-            and design.formula.setting == self.design.formula.setting
-        ):
+        if design is None or (design.has_target_of(self.design) and design.names == self.names):
             return replace(self.prepared, family=family)
         return _solver(design, family)

@@ -168,7 +168,7 @@ class LinearFit(Fit):
     def solver(self, design: Design | None = None, *, fixed_theta: bool = False) -> LinearSolver:
         """Reuse this fit's factor if it has all the columns, and otherwise read the rows again."""
         design = design or self.design
-        if design.frame is self.frame and design.formula.setting == self.design.formula.setting:
+        if design.has_target_of(self.design):
             if design.codings == self.design.codings:
                 return self.factored
             positions = {key: position for position, key in enumerate(self.design.keys)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modsel.errors import listing
-from modsel.formula.design import Design
+from modsel.formula.design import INTERCEPT, Design
 from modsel.numerics.arrays import Bools, Floats, any_of
 from modsel.numerics.families import Response
 from modsel.numerics.irls import Iterate, irls
@@ -93,7 +93,7 @@ def _describe(design: Design, response: Response, rows: Bools, diverging: Bools)
                 explained |= inside
     cause = f"every response is {', and '.join(levels[:5])}" if levels else ""
     if len(levels) > 5 or not explained[rows].all():
-        terms = listing([formula.labels[i] for i in involved] or ["(Intercept)"])
+        terms = listing([formula.labels[i] for i in involved] or [INTERCEPT])
         cause += f"{'; ' if cause else ''}{rows.sum():,} rows are predicted exactly by {terms}"
     names = [name for name, gone in zip(design.names, diverging, strict=True) if gone]
     return (

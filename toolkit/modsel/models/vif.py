@@ -11,6 +11,7 @@ from modsel.display.blocks import Block, Note
 from modsel.display.layouts import matrix_grid, vector_grid
 from modsel.display.result import Result
 from modsel.errors import ModselError, check_choice, listing
+from modsel.formula.design import INTERCEPT
 from modsel.models.comparable import check_fit
 from modsel.models.fit import Fit
 from modsel.models.generalised import GeneralisedFit
@@ -105,7 +106,7 @@ def describe_aliasing(fit: Fit) -> str:
     names, kept = np.array(fit.names), fit.coefficients.kept
     relations = []
     for name, combination in zip(names[~kept], fit.aliasing.T, strict=False):
-        others = [other for other in names[kept & (combination != 0)] if other != "(Intercept)"]
+        others = [other for other in names[kept & (combination != 0)] if other != INTERCEPT]
         relations.append(
             f"`{name}` is " + (f"determined by {listing(others)}" if others else "constant")
         )

@@ -15,7 +15,7 @@ from modsel.display.layouts import coefficient_grid, matrix_grid
 from modsel.display.numbers import fmt, number, rounded
 from modsel.display.result import Result
 from modsel.errors import check_choice, listing
-from modsel.formula.design import Key
+from modsel.formula.design import INTERCEPT, Key
 from modsel.models.prediction import limits, on_scale, quantile
 from modsel.models.tables import frame_of
 from modsel.numerics.arrays import Floats
@@ -103,7 +103,7 @@ class Average(Result):
     def plot(self) -> "Figure":
         from modsel.display.selection_plots import interval_plot
 
-        slopes = self.table.filter((pl.col("term") != "(Intercept)") | (pl.len() == 1))
+        slopes = self.table.filter((pl.col("term") != INTERCEPT) | (pl.len() == 1))
         terms, estimate, _, lower, upper = (column.to_list() for column in slopes[:, :5])
         label = f"Estimate ({self.kind} average)"
         return interval_plot(terms, estimate, lower, upper, label, self.level)

@@ -62,7 +62,7 @@ def dredge(
     check_fit(fit)
     chosen = Criterion.choose(criterion, c_hat, [fit])
     members = all_subsets(fit, SubsetRules.of(fit, fixed, max_terms, max_cor), subset, executor)
-    scores = members.pool.scores(members.masks, executor)
+    scores = members.pool.solver.scores(members.masks, executor)
     return ModelSet.rank(members, chosen, chosen.rate(scores, fit.family), _notes(fit, members))
 
 

@@ -62,7 +62,7 @@ class Moments:
 
 def weighted_estimates(models: ModelSet) -> Iterator[tuple[Design, Estimates, Floats]]:
     """Yield batches of estimates with their design and their weights. See also ``diverging``."""
-    members, (order, weights) = models.members, _weighty(models)
+    members = models.members
     if not isinstance(members, Subsets):
         for fit, weight in _each_fit(models):
             own = fit.coefficients
@@ -70,6 +70,7 @@ def weighted_estimates(models: ModelSet) -> Iterator[tuple[Design, Estimates, Fl
             dispersion = np.array([models.c_hat or fit.dispersion])
             yield fit.design, Estimates(coef, kept, root, dispersion), weight
         return
+    order, weights = _weighty(models)
     size = max(1, _BATCH_CELLS // (members.pool.design.width + 1) ** 2)
     with progress("Averaging", len(order)) as report:
         for start in range(0, len(order), size):
@@ -108,13 +109,14 @@ def weighted_predictions(
 
 def diverging(models: ModelSet) -> set[Key]:
     """Return the columns whose coefficient is infinite in some model that has weight."""
-    members, order = models.members, _weighty(models)[0]
+    members = models.members
     if not isinstance(members, Subsets):
-        return {key for model in order.tolist() for key in diverging_in(members.fit(model))}
+        return {key for fit, _ in _each_fit(models) for key in diverging_in(fit)}
     found: set[Key] = set()
     if not members.full.separation:
         return found
     # Whatever diverges in a subset diverges in every model around it, so the largest tell all.
+    order = _weighty(models)[0]
     while len(order):
         present = members.present[order]
         largest = present.sum(axis=1).argmax()

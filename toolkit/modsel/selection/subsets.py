@@ -103,7 +103,9 @@ def best_subsets(
             "Raise `time_limit`, or narrow the search with `max_terms` or `fixed`."
         )
         warnings.warn(notes[-1], ModselWarning, stacklevel=2)
-    return BestSubsets(members, members.pool.scores(members.masks), goal, proved, tuple(notes))
+    return BestSubsets(
+        members, members.pool.solver.scores(members.masks), goal, proved, tuple(notes)
+    )
 
 
 def _goal(fit: Fit, name: str, c_hat: float | None, top: int, by_size: bool) -> Goal:

@@ -142,7 +142,7 @@ def _stepwise(full: Fit, criterion: Criterion, fixed: tuple[str, ...], from_full
     marks = [[frozenset(term) in model for term in formula.terms] for model in visited]
     present = np.array(sorted(set(map(tuple, marks))), bool)
     members = Subsets(formula.terms, present, *pool_for_subsets(full, formula.terms, present))
-    rating = criterion.rate(members.pool.scores(members.masks, None), full.family)
+    rating = criterion.rate(members.pool.solver.scores(members.masks, None), full.family)
     return ModelSet.rank(members, criterion, rating, [])
 
 

@@ -124,8 +124,8 @@ def _generalised_parts(fit: Fit) -> dict[str, Value]:
         "df.residual": fit.df_residual,
         "aic": 2 * fit.k - 2 * fit.loglik,
         "iter": getattr(fit, "iterations", None),
-        "theta": getattr(fit, "theta", None),
-        "SE.theta": getattr(fit, "theta_se", None),
+        "theta": fit.theta,
+        "SE.theta": fit.theta_se,
     }
     return {name: vec(value) for name, value in parts.items() if value is not None}
 
