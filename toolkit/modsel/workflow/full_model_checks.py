@@ -62,13 +62,13 @@ def is_streamed(fit: Fit) -> bool:
 def screen(full: Fit, criterion: Criterion) -> Checks:
     """Check a model that has no ĉ yet, allowing for any that the criterion has."""
     inflation = dispersion = None
-    with suppress(ModselError):
-        inflation = structure.main_effect_inflation(full)
     if full.likelihood.discrete:
         with suppress(ModselError):
             dispersion = overdispersion(full)
     checked = full.with_c_hat(None if criterion.c_hat == 1 else criterion.c_hat)
     found, not_run = _diagnose(checked, dispersion)
+    with suppress(ModselError):
+        inflation = found._evidence.inflation
     checks = [*found.checks, _sample_size(full)]
     return Checks(
         tuple(checks),

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from modsel import __version__
 from modsel.display.numbers import number
 from modsel.errors import in_words
@@ -196,7 +198,7 @@ def _search(result: Findings) -> Iterator[str]:
         rules.append(f"met the condition {limits.subset}" if text else "met a further condition")
     if rules:
         yield f"Candidate models {in_words(rules)}."
-    if unranked := int(result.models.table["weight"].null_count()):
+    if unranked := int(np.isnan(models.weights).sum()):
         yield f"The criterion was undefined for {unranked:,} of them, which were given no weight."
 
 

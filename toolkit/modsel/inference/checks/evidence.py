@@ -10,8 +10,10 @@ import scipy
 
 from modsel.errors import in_words
 from modsel.formula.frame import ModelFrame
+from modsel.formula.terms import Term, names_in
 from modsel.inference.means.predictors import Predictors
 from modsel.inference.simulation import generator
+from modsel.inference.vif import Inflation, vif
 from modsel.models.fit import Fit
 from modsel.numerics.arrays import Bools, Floats, Ints
 
@@ -124,6 +126,30 @@ class Evidence:
     @cached_property
     def predictors(self) -> Predictors:
         return Predictors.of(self.fit)
+
+    @cached_property
+    def inflation(self) -> Inflation | None:
+        """The VIFs of the main effects, or None if there are fewer than two or one is aliased.
+
+        An interaction or a square is collinear with its own columns by design, so it is left out.
+        """
+        fit = self.fit
+        formula, parts = fit.model.formula, fit.parameters.parts.values()
+        sources = [
+            (place, label, frozenset(names_in(part.formula.variables[label])))
+            for place, part in enumerate(parts)
+            for label, *others in part.formula.terms
+            if not others
+        ]
+        singles = [term for term in dict.fromkeys(fit.parameters.terms) if len(term) == 1]
+        main: dict[tuple[int, frozenset[str]], Term] = {}
+        for (place, _, columns), term in zip(sources, singles, strict=True):
+            main.setdefault((place, columns), term)
+        if len(main) == len({place for place, _ in main}):
+            return None
+        if len(main) < len(formula.terms):
+            fit = fit.refit(formula.with_terms(main.values()))
+        return vif(fit) if fit.parameters.kept.all() else None
 
     @property
     def normal(self) -> bool:

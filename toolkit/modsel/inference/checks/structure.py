@@ -8,10 +8,9 @@ import polars as pl
 import scipy
 
 from modsel.errors import listing
-from modsel.formula.terms import Term, names_in
+from modsel.formula.terms import names_in
 from modsel.inference.checks.evidence import RARE, Check, Evidence
-from modsel.inference.vif import Inflation, describe_aliasing, vif
-from modsel.models.fit import Fit
+from modsel.inference.vif import describe_aliasing
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.linear.least_squares import solve
 from modsel.numerics.linear.triangle import Rows, triangulate
@@ -28,35 +27,12 @@ _GROUP_NAME = re.compile(
 )
 
 
-def main_effect_inflation(fit: Fit) -> Inflation | None:
-    """Return the VIFs of the main effects, or None if there are fewer than two or one is aliased.
-
-    An interaction or a square is collinear with its own columns by design, so each counts once.
-    """
-    formula, parts = fit.model.formula, fit.parameters.parts.values()
-    sources = [
-        (place, label, frozenset(names_in(part.formula.variables[label])))
-        for place, part in enumerate(parts)
-        for label, *others in part.formula.terms
-        if not others
-    ]
-    singles = [term for term in dict.fromkeys(fit.parameters.terms) if len(term) == 1]
-    main: dict[tuple[int, frozenset[str]], Term] = {}
-    for (place, _, columns), term in zip(sources, singles, strict=True):
-        main.setdefault((place, columns), term)
-    if len(main) == len({place for place, _ in main}):
-        return None
-    if len(main) < len(formula.terms):
-        fit = fit.refit(formula.with_terms(main.values()))
-    return vif(fit) if fit.parameters.kept.all() else None
-
-
 def collinearity(evidence: Evidence) -> Iterator[Check]:
     fit = evidence.fit
     if not fit.parameters.kept.all():
         finding = f"The data cannot estimate every coefficient: {describe_aliasing(fit)}."
         yield Check("collinearity", False, np.inf, finding, "Leave a term out, or merge levels.")
-    elif inflation := main_effect_inflation(fit):
+    elif inflation := evidence.inflation:
         factors = inflation.table["adjusted"].to_numpy() ** 2
         high = inflation.table["term"].filter(factors > HIGH_VIF).to_list()
         finding = f"The largest variance inflation is {factors.max():.3g}."
