@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from modsel.display.blocks import Block, as_text
-from modsel.display.markup import as_html, as_markdown
 
 if TYPE_CHECKING:
     import polars as pl
@@ -99,7 +98,11 @@ class Result(ABC):
         return str(self)
 
     def _repr_html_(self) -> str:
+        from modsel.display.markup import as_html
+
         return as_html(self.page_blocks())
 
     def _repr_markdown_(self) -> str:
+        from modsel.display.markup import as_markdown
+
         return as_markdown(self.page_blocks())

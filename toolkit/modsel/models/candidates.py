@@ -1,13 +1,13 @@
 """The candidates of a search: subsets of a fit's terms, fitted as it was and to its rows.
 
 ``Candidates`` refits each subset, so it serves any class. A class that knows a quicker way
-overrides ``scores``, and registers the subclass with ``candidates_class``.
+overrides ``scores``, and names the subclass in ``Fit.candidates_class``.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import singledispatch
 from itertools import compress
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple
 
 import numpy as np
@@ -224,19 +224,13 @@ class Candidates(Generic[FitType]):
         return {}
 
 
-@singledispatch
-def candidates_class(fit: Fit) -> type[Candidates[Any]]:
-    """Return the ``Candidates`` that serve a class of fit."""
-    return Candidates
-
-
 def candidates_for(
     fit: FitType, terms: Sequence[Term] | None = None, scope: Formula | None = None
 ) -> Candidates[FitType]:
     """Prepare to fit subsets of some terms: by default those of the scope, or else the fit's."""
     fit = for_ranking(fit)
     scope = scope or fit.model.formula
-    kind = Candidates if fit.likelihood.method == "REML" else candidates_class(fit)
+    kind = Candidates if fit.likelihood.method == "REML" else resolve_name(fit.candidates_class)
     return kind(fit, scope.terms if terms is None else terms, scope)
 
 

@@ -154,7 +154,7 @@ class Fit(Result):
         *("distribution", "explained_share", "unsettled", "own_inflation", "combinations"),
         *("widest", "original_link", "original_response", "contrasts_for_type_three"),
         *("simulate_given_groups", "independent_residuals", "group_counts", "error_parameters"),
-        "weights_are_frequencies",
+        *("weights_are_frequencies", "candidates_class", "resampler_class"),
     )
 
     # What a class has to provide.
@@ -184,6 +184,9 @@ class Fit(Result):
 
     #: Whether a Gaussian model's weights count repeats of a row, rather than give its precision.
     weights_are_frequencies: ClassVar[bool] = False
+    #: The classes that search and resample it. They are named, so that a first fit loads neither.
+    candidates_class: ClassVar[str] = "modsel.models.candidates:Candidates"
+    resampler_class: ClassVar[str] = "modsel.models.resampling:Resampler"
 
     @property
     def family(self) -> Family:

@@ -7,7 +7,7 @@ the complete ones with a positive weight.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import singledispatch
+from pkgutil import resolve_name
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -143,10 +143,9 @@ class Resampler:
         raise NotImplementedError
 
 
-@singledispatch
 def resampler_class(fit: Fit) -> type[Resampler]:
     """Return the ``Resampler`` that serves a class of fit."""
-    return Resampler
+    return resolve_name(fit.resampler_class)
 
 
 def refit_on(fit: Fit, rows: Ints, *, afresh: bool) -> Fit:

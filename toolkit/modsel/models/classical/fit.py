@@ -15,7 +15,6 @@ from modsel.display.tables import frame_of, frozen
 from modsel.errors import ModselError, check_choice, check_level
 from modsel.formula.design import Design
 from modsel.models.classical.influence import Influence, balanced_groups, row_namer
-from modsel.models.classical.separation import Separation
 from modsel.models.fit import Fit, IntervalMethod, Residual
 from modsel.models.intervals import Intervals, wald_intervals
 from modsel.models.likelihood import Likelihood
@@ -24,11 +23,13 @@ from modsel.models.prediction import Prediction, Random, Scale
 from modsel.models.summary import Summary, call_line
 from modsel.numerics.arrays import EPSILON, Floats
 from modsel.numerics.glm.distributions import draw, log_densities
-from modsel.numerics.search.solvers import Solver
 from modsel.rlang.nodes import Call, Name, Node, call
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from modsel.models.classical.separation import Separation
+    from modsel.numerics.search.solvers import Solver
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class ClassicalFit(Fit):
 
     #: Whether R treats it as a GLM: with deviance residuals, and analyses of deviance.
     generalised: ClassVar[bool]
+    resampler_class = "modsel.models.classical.resampling:ColumnResampler"
 
     _internal: ClassVar[Sequence[str]] = (
         *("design", "generalised", "coefficients", "full_loglik", "working_weights", "call"),
@@ -83,7 +85,7 @@ class ClassicalFit(Fit):
         """The R call that makes this fit."""
 
     @abstractmethod
-    def solver(self, design: Design | None = None, *, fixed_theta: bool = False) -> Solver:
+    def solver(self, design: Design | None = None, *, fixed_theta: bool = False) -> "Solver":
         """Prepare to fit subsets of a design's columns, by default this fit's, in the same way."""
 
     @abstractmethod
@@ -99,7 +101,7 @@ class ClassicalFit(Fit):
         return None
 
     @property
-    def separation(self) -> Separation | None:
+    def separation(self) -> "Separation | None":
         """The limit of a GLM some of whose coefficients diverge."""
         return None
 

@@ -12,19 +12,15 @@ from modsel.display.tables import TestTable, frozen
 from modsel.errors import ModselError
 from modsel.formula.design import Design
 from modsel.formula.frame import ModelFrame
-from modsel.models.candidates import candidates_class
 from modsel.models.classical.fit import ClassicalFit
-from modsel.models.classical.resampling import ColumnResampler
 from modsel.models.classical.separation import Separation, find_separation
 from modsel.models.classical.term_tests import comparison_table, deviance_table, marginal_table
 from modsel.models.fit import Fit, Model, Test
-from modsel.models.generalised.candidates import GeneralisedCandidates
 from modsel.models.generalised.preparing import may_hold_copies, prepared
 from modsel.models.generalised.printing import printout, summary_footer
 from modsel.models.generalised.profiling import profile_intervals
 from modsel.models.intervals import Intervals
 from modsel.models.parameters import Component, Parameters
-from modsel.models.resampling import resampler_class
 from modsel.models.response import likelihood_problem
 from modsel.models.summary import coefficient_blocks
 from modsel.numerics.arrays import Floats
@@ -88,6 +84,7 @@ class GeneralisedFit(ClassicalFit):
     _unsettled: bool
 
     generalised = True
+    candidates_class = "modsel.models.generalised.candidates:GeneralisedCandidates"
     _internal: ClassVar[Sequence[str]] = ("prepared", "iterate", "family_words")
 
     @property
@@ -261,7 +258,3 @@ class GeneralisedFit(ClassicalFit):
             return replace(self.prepared, family=family).starting_from(self.iterate)
         known = self.prepared.design.copies is None and set(design.names) <= set(self.names)
         return prepared(design, family, seek_copies=not known)
-
-
-candidates_class.register(GeneralisedFit, lambda fit: GeneralisedCandidates)
-resampler_class.register(GeneralisedFit, lambda fit: ColumnResampler)

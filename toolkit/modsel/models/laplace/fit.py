@@ -10,10 +10,8 @@ import polars as pl
 from modsel.data.frames import Data
 from modsel.display.tables import frozen
 from modsel.errors import check_choice
-from modsel.models.candidates import candidates_class
 from modsel.models.fit import IntervalMethod, Residual
 from modsel.models.intervals import Intervals, wald_intervals
-from modsel.models.laplace.candidates import LaplaceCandidates
 from modsel.models.laplace.estimated import FAR, ORDER, EstimatedParts
 from modsel.models.laplace.intervals import Target, bootstrap_intervals, profile_intervals
 from modsel.models.laplace.response import glm_family, read_observations
@@ -37,6 +35,8 @@ class LaplaceFit(EstimatedParts):
 
     A model with random effects replaces the methods that take no notice of ``random``.
     """
+
+    candidates_class = "modsel.models.laplace.candidates:LaplaceCandidates"
 
     def _linear(self, data: Data | None) -> list[Prediction]:
         """Return the three linear predictors, of the fixed terms alone. An absent one is zero."""
@@ -254,6 +254,3 @@ class LaplaceFit(EstimatedParts):
             return table
         limits = wald_intervals(self.parameters, level, np.inf).table["lower", "upper"]
         return table.hstack(limits.select(pl.all().exp()) if exponentiate else limits)
-
-
-candidates_class.register(LaplaceFit, lambda fit: LaplaceCandidates)

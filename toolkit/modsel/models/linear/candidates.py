@@ -4,7 +4,8 @@ import numpy as np
 
 from modsel.formula.terms import Formula
 from modsel.models.classical.candidates import ClassicalCandidates
-from modsel.numerics.arrays import Floats, Ints
+from modsel.numerics.arrays import Floats
+from modsel.numerics.linear.least_squares import adjusted
 from modsel.numerics.search.results import Scores
 
 
@@ -44,8 +45,3 @@ class LinearCandidates(ClassicalCandidates):
             "r_squared": r_squared,
             "adj_r_squared": adjusted(r_squared, full.df_null, full.nobs - scores.rank),
         }
-
-
-def adjusted(r_squared: Floats | float, df_null: int, df_residual: Ints | int) -> Floats:
-    """Return adjusted R²; NaN where no degree of freedom is left."""
-    return 1 - (1 - r_squared) * df_null / np.where(df_residual, df_residual, np.nan)

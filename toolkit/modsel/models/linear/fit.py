@@ -15,24 +15,19 @@ from modsel.formula.design import Design
 from modsel.formula.frame import WEIGHTS, ModelFrame
 from modsel.formula.terms import Formula
 from modsel.formula.variables import Values, missing
-from modsel.models.candidates import candidates_class
 from modsel.models.classical.fit import ClassicalFit
-from modsel.models.classical.resampling import ColumnResampler
-from modsel.models.classical.term_tests import comparison_table, marginal_table, variance_table
 from modsel.models.fit import Fit, Model, Test
-from modsel.models.linear.candidates import LinearCandidates, adjusted
 from modsel.models.linear.factoring import factored
 from modsel.models.linear.grouped import CodedDesign, DeferredParameters, DeferredPrediction
 from modsel.models.linear.printing import Stretch, summary_body
 from modsel.models.parameters import Component, Parameters
 from modsel.models.prediction import Prediction
-from modsel.models.resampling import resampler_class
 from modsel.models.response import weights_of_new_rows
 from modsel.models.summary import call_line, estimate_blocks
 from modsel.numerics.arrays import Floats
 from modsel.numerics.glm.families import GAUSSIAN, Family, Response
 from modsel.numerics.linear.group_solution import GroupedSolution
-from modsel.numerics.linear.least_squares import Solution, null_space, solve
+from modsel.numerics.linear.least_squares import Solution, adjusted, null_space, solve
 from modsel.numerics.linear.refinement import needs_refinement, refine
 from modsel.numerics.search.grouped_solver import GroupedSolver
 from modsel.numerics.search.linear_solver import LinearSolver
@@ -46,6 +41,7 @@ class LinearFit(ClassicalFit):
     factored: LinearSolver
 
     generalised = False
+    candidates_class = "modsel.models.linear.candidates:LinearCandidates"
     _internal: ClassVar[Sequence[str]] = ("factored", "effects", "explained")
 
     @property
@@ -176,11 +172,15 @@ class LinearFit(ClassicalFit):
         return self.factored.factor[skip:-1, skip:-1]
 
     def own_term_tests(self, type: int | None, test: Test | None) -> TestTable | None:
+        from modsel.models.classical.term_tests import marginal_table, variance_table
+
         if type is None or type == 1:
             return variance_table(self, self._gains)
         return marginal_table(self, type, test)
 
     def own_comparison(self, fits: Sequence[Fit], test: Test | None) -> TestTable | None:
+        from modsel.models.classical.term_tests import comparison_table
+
         return comparison_table(fits, test)
 
     def blocks(self) -> Sequence[Block]:
@@ -290,7 +290,3 @@ def linear_fit(model: Model, design: Design, solver: LinearSolver) -> LinearFit:
     if isinstance(solver, GroupedSolver):
         return GroupedFit(model, design.frame, design, solver)
     return LinearFit(model, design.frame, design, solver)
-
-
-candidates_class.register(LinearFit, lambda fit: LinearCandidates)
-resampler_class.register(LinearFit, lambda fit: ColumnResampler)

@@ -8,9 +8,7 @@ from modsel.data.frames import Data
 from modsel.formula.contrasts import Contrast
 from modsel.formula.frame import ModelFrame, Weights, dot_columns
 from modsel.jobs import single_threaded_blas
-from modsel.models.candidates import candidates_class
 from modsel.models.fit import announce
-from modsel.models.mixed.linear_candidates import LinearMixedCandidates
 from modsel.models.mixed.linear_fit import LinearMixedFit
 from modsel.models.mixed.linear_options import LinearMixedOptions
 from modsel.rlang.nodes import Node
@@ -69,6 +67,3 @@ class LinearMixedModel(LinearMixedOptions):
     def fit(self, frame: ModelFrame) -> LinearMixedFit:
         with single_threaded_blas(frame.count):
             return LinearMixedFit.of(self, frame)
-
-
-candidates_class.register(LinearMixedFit, lambda fit: LinearMixedCandidates)

@@ -44,6 +44,7 @@ class LinearMixedFit(MixedFit):
     _structure: Structure
     solution: Solution
 
+    candidates_class = "modsel.models.mixed.linear_candidates:LinearMixedCandidates"
     _internal: ClassVar[Sequence[str]] = ("design", "kept", "solution", "of")
 
     @classmethod

@@ -88,3 +88,8 @@ def rounding_error(factor: Floats) -> float:
     rest = factor[1:, -1]
     spread = float(rest @ rest)
     return max(1e-28 * (spread + float(factor[0, -1]) ** 2), 1e-24 * spread)
+
+
+def adjusted(r_squared: Floats | float, df_null: int, df_residual: Ints | int) -> Floats:
+    """Return adjusted R²; NaN where no degree of freedom is left."""
+    return 1 - (1 - r_squared) * df_null / np.where(df_residual, df_residual, np.nan)
