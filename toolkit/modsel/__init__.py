@@ -12,7 +12,10 @@ _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 def __getattr__(name: str) -> object:
     import inspect
 
-    value = globals()[name] = _load(name)
+    from modsel.loading import collector_paused
+
+    with collector_paused():
+        value = globals()[name] = _load(name)
     if inspect.isfunction(value):
         # Spelt out, the types fill a screen of `help()`. The docstring gives them in words.
         plain = inspect.Parameter.empty

@@ -1,5 +1,7 @@
 """The ``modsel`` command: finds the subcommand, and turns a refusal into one line and status 2."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -13,6 +15,7 @@ import click
 
 from modsel import __version__
 from modsel.errors import ModselError
+from modsel.loading import collector_paused
 
 SUBCOMMANDS = ["handouts", "select", "check", "validate"]
 
@@ -28,6 +31,8 @@ class Commands(click.Group):
 
     def main(self, *args: Any, **options: Any) -> Any:
         _print_any_character()
+        # By then every file is closed, and a last search for garbage would add a tenth to a run.
+        atexit.register(gc.freeze)
         # On Windows, click would expand `*` and `%name%` in a formula as a shell does in a path.
         with _exiting_when_terminated():
             return super().main(*args, **{**options, "windows_expand_args": False})
@@ -38,7 +43,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in SUBCOMMANDS:
             return None
-        return import_module(f"modsel.commands.{cmd_name}").command
+        with collector_paused():
+            return import_module(f"modsel.commands.{cmd_name}").command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

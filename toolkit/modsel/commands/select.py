@@ -1,6 +1,5 @@
 """``modsel select``: the whole job on a user's file."""
 
-import gc
 import json
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,8 @@ from typing import Any
 import click
 from click import option
 from click.core import ParameterSource
+
+from modsel.loading import collector_paused
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -111,14 +112,10 @@ def command(
     if not render and (data is None or not formulas):
         raise click.UsageError('Give a file and a formula: modsel select plots.csv "y ~ a + b"')
 
-    # Only now, so that --help and a slip in the usage answer at once. The libraries last as long
-    # as the process, and searching them for garbage, now and at exit, took an eighth of a run.
-    gc.disable()
-    from modsel.publishing.formula_lists import read_formulas
-    from modsel.publishing.job import Job, render_again
-
-    gc.freeze()
-    gc.enable()
+    # Only now, so that --help and a slip in the usage answer at once.
+    with collector_paused():
+        from modsel.publishing.formula_lists import read_formulas
+        from modsel.publishing.job import Job, render_again
 
     if render:
         click.echo(f"Wrote {render_again(render, report, overwrite=overwrite)}", err=True)

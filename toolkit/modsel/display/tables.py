@@ -41,14 +41,14 @@ def frozen(array: Array) -> Array:
 
 def frame_of(**columns: Sequence[str] | NDArray[Any] | pl.Series) -> pl.DataFrame:
     """Build a frame from texts and arrays, with null for NaN."""
-    return pl.DataFrame(
-        [
-            pl.Series(name, values, nan_to_null=True)
-            if isinstance(values, np.ndarray)
-            else pl.Series(name, values, pl.String)
-            for name, values in columns.items()
-        ]
-    )
+    series = [
+        pl.Series(name, values, nan_to_null=True)
+        if isinstance(values, np.ndarray)
+        else pl.Series(name, values, pl.String)
+        for name, values in columns.items()
+    ]
+    # The constructor would take three times as long.
+    return series[0].to_frame().hstack(series[1:], in_place=True) if series else pl.DataFrame()
 
 
 def renamed(columns: Mapping[str, Floats]) -> dict[str, pl.Series]:

@@ -22,6 +22,7 @@ from modsel.formula.values import (
     Value,
     collect,
     column_named,
+    column_types,
     column_value,
     present,
 )
@@ -49,7 +50,7 @@ class BaseCompiler(ABC):
 
     def __init__(self, data: pl.DataFrame | pl.LazyFrame) -> None:
         self.data = data
-        self.schema = data.collect_schema()
+        self.schema = column_types(data)
         #: The columns that hold text or levels, with their types.
         self.texts = {name: kind for name, kind in self.schema.items() if type(kind) in _TEXT_TYPES}
         self._calls: dict[int, tuple[Call, Value]] = {}

@@ -14,7 +14,7 @@ from modsel.data.options import ALWAYS_MISSING, excerpt
 from modsel.errors import ModselError, listing, suggestion
 from modsel.formula.expressions import Compiler
 from modsel.formula.terms import names_in
-from modsel.formula.values import Factor, Numeric, Text, collect, column_value
+from modsel.formula.values import Factor, Numeric, Schema, Text, collect, column_types, column_value
 from modsel.formula.variables import Values, Variable, evaluate
 from modsel.rlang.nodes import Call, Name
 
@@ -22,7 +22,7 @@ from modsel.rlang.nodes import Call, Name
 def evaluate_anew(
     variables: list[Variable],
     data: pl.DataFrame,
-    schema: pl.Schema,
+    schema: Schema,
     conventions: Conventions,
     respelt: Collection[str],
 ) -> Values:
@@ -59,7 +59,7 @@ def evaluate_anew(
 
 def _conformed(data: pl.DataFrame, dtypes: dict[str, pl.DataType]) -> pl.DataFrame:
     """Give the needed columns of new data the kind that they had at the fit."""
-    schema = data.schema
+    schema = column_types(data)
     changed = []
     for name, dtype in dtypes.items():
         if name not in schema:
@@ -68,8 +68,9 @@ def _conformed(data: pl.DataFrame, dtypes: dict[str, pl.DataType]) -> pl.DataFra
                 + suggestion(name, schema)
             )
         # An expression casts any other type of number itself, which keeps long identifiers whole.
-        is_cast = schema[name].is_numeric() and dtype.is_numeric() and dtype != pl.Float64
-        if schema[name] == dtype or is_cast:
+        if schema[name] == dtype or (
+            schema[name].is_numeric() and dtype.is_numeric() and dtype != pl.Float64
+        ):
             continue
         kind, column = column_value(name, dtype), data.get_column(name)
         target = pl.String if isinstance(kind, Text | Factor) else dtype

@@ -1,19 +1,23 @@
 """What an R expression compiles to: polars expressions, and the kind of value that they give."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from modsel.data.frames import contents
 from modsel.errors import ModselError
-from modsel.formula.bases import Basis
+
+if TYPE_CHECKING:
+    from modsel.formula.bases import Basis
 
 MAX_LEVELS = 5_000
+
+Schema: TypeAlias = Mapping[str, pl.DataType]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +57,7 @@ class Matrix:
 
     exprs: tuple[pl.Expr, ...]
     suffixes: tuple[str, ...]
-    basis: Basis | None = None
+    basis: "Basis | None" = None
 
 
 Value: TypeAlias = Numeric | Logical | Text | Factor | Matrix
@@ -62,6 +66,13 @@ Value: TypeAlias = Numeric | Logical | Text | Factor | Matrix
 def column_named(name: str) -> pl.Expr:
     """Select one column, even one whose name polars would take for a pattern."""
     return pl.col(f"^{re.escape(name)}$" if name[:1] in "^*" else name)
+
+
+def column_types(data: pl.DataFrame | pl.LazyFrame) -> Schema:
+    """Return the schema, without the checks that polars runs on each type as it builds one."""
+    if isinstance(data, pl.LazyFrame):
+        return data.collect_schema()
+    return dict(zip(data.columns, data.dtypes, strict=True))
 
 
 def column_value(name: str, dtype: pl.DataType) -> Value:

@@ -7,6 +7,7 @@ factor is a vector of level positions with -1 where missing.
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -179,7 +180,7 @@ def _presence(column: pl.Series) -> NDArray[Any]:
 def _level_positions(column: pl.Series, levels: tuple[str, ...]) -> NDArray[Any]:
     if len(column) <= FEW_ROWS:
         positions = {level: position for position, level in enumerate(levels)}
-        return np.array([positions.get(text, -1) for text in column.to_list()], np.int32)
+        return np.fromiter(map(positions.get, column.to_list(), repeat(-1)), np.int32, len(column))
     dtype = column.dtype
     if not isinstance(dtype, pl.Enum) or tuple(dtype.categories.to_list()) != levels:
         column = column.cast(pl.String).cast(pl.Enum(levels), strict=False)

@@ -9,7 +9,7 @@ from modsel.errors import ModselError, listing
 from modsel.formula.design import Design
 from modsel.formula.frame import ModelFrame
 from modsel.formula.terms import Formula
-from modsel.formula.values import Matrix
+from modsel.formula.values import Matrix, Schema
 from modsel.formula.variables import Variable
 from modsel.formula.weights import in_order_of
 from modsel.numerics.arrays import Bools, Floats, any_of
@@ -101,7 +101,7 @@ def weights_of_new_rows(
     return found
 
 
-def _check_outcomes(variable: Variable, schema: pl.Schema) -> None:
+def _check_outcomes(variable: Variable, schema: Schema) -> None:
     """Text must have two outcomes. A declared factor may have more: as in R, the first fails."""
     node, levels = variable.node, variable.levels
     text = isinstance(node, Name) and schema[node.text] != pl.Enum
