@@ -6,6 +6,7 @@ overrides ``scores``, and names the subclass in ``Fit.candidates_class``.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import compress
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple
@@ -97,11 +98,20 @@ class Candidates(Generic[FitType]):
         """Fit a candidate whose fit is not at hand."""
         return self.fit.refit(self.formula(row))
 
+    def place(self, term: Term) -> int:
+        """Return a term's place among the ``terms``, in whatever order it has its variables."""
+        return self._places[frozenset(term)]
+
+    @cached_property
+    def _places(self) -> dict[frozenset[str], int]:
+        return {frozenset(term): place for place, term in enumerate(self.terms)}
+
     def mask_of(self, models: Sequence[Sequence[Term]]) -> Bools:
         """Mark the terms of some models."""
-        keys = list(map(frozenset, self.terms))
-        held = (set(map(frozenset, terms)) for terms in models)
-        return np.array([[key in terms for key in keys] for terms in held], bool)
+        present = np.zeros((len(models), len(self.terms)), bool)
+        for row, terms in zip(present, models, strict=True):
+            row[list(map(self.place, terms))] = True
+        return present
 
     # Ranking and searching.
 
@@ -176,7 +186,7 @@ class Candidates(Generic[FitType]):
 
     # One term at a time.
 
-    def neighbours(self, model: Formula, drops: Sequence[int], adds: Sequence[Term]) -> Scores:
+    def neighbours(self, model: Formula, drops: Ints, adds: Sequence[Term]) -> Scores:
         """Score a model, then it without each term at ``drops``, then it with each of ``adds``."""
         terms = model.terms
         models = [terms, *(terms[:i] + terms[i + 1 :] for i in drops)]
@@ -200,7 +210,7 @@ class Candidates(Generic[FitType]):
             raise ModselError(
                 f'A {self.fit.model.title} has no F test of single terms. Use test="LRT".'
             )
-        scores = self.neighbours(self.fit.model.formula, drops, adds)
+        scores = self.neighbours(self.fit.model.formula, np.array(drops, int), adds)
         columns = self.changes(scores) | {"AIC": self.step_scores(scores, k)}
         if test != "none":
             gain = (scores.loglik[1:] - scores.loglik[0]) * (2 if adds else -2)

@@ -127,15 +127,14 @@ def _stepwise(
     path = step_aic(
         start, formula.labels, fixed, criterion=name, c_hat=criterion.c_hat, steps=steps
     )
-    present = path.visited(formula.terms)
-    candidates = candidates_for(full)
-    rating = criterion.rate(candidates.scores(present))
-    return ModelSet.rank(TermSubsets(candidates, present), criterion, rating, [])
+    present, scores = path.visited()
+    present = present[:, list(map(path.candidates.place, formula.terms))]
+    subsets = TermSubsets(candidates_for(full), present)
+    return ModelSet.rank(subsets, criterion, criterion.rate(scores), [])
 
 
 def _as_written(models: ModelSet[Fit]) -> ModelSet[Fit]:
     """Spell and order each model's terms as the user's formula does, not alphabetically."""
     ((found, present),) = models.catalogue.groups(np.arange(len(models)))
-    places = {frozenset(term): place for place, term in enumerate(found.terms)}
-    order = [places[frozenset(term)] for term in found.scope.terms]
+    order = list(map(found.place, found.scope.terms))
     return replace(models, catalogue=TermSubsets(candidates_for(found.fit), present[:, order]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import chain, compress
+from itertools import chain, compress, repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,7 +22,7 @@ from modsel.numerics.glm.links import Link
 from modsel.numerics.linear.least_squares import leaning
 from modsel.numerics.linear.triangle import Rows, triangulate
 from modsel.numerics.search.goal import Goal, Search, SubsetLimits
-from modsel.numerics.search.results import Scores
+from modsel.numerics.search.results import Scores, columns_in
 from modsel.rlang.deparser import deparse
 
 if TYPE_CHECKING:
@@ -168,7 +168,7 @@ class ClassicalCandidates(Candidates[ClassicalFit]):
         free = np.hstack([free, fit.separation.directions]) if fit.separation else free
         return not (free.size and leaning(free, fit.design.evaluate(data)[0]).any())
 
-    def neighbours(self, model: Formula, drops: Sequence[int], adds: Sequence[Term]) -> Scores:
+    def neighbours(self, model: Formula, drops: Ints, adds: Sequence[Term]) -> Scores:
         pool = self._pool or ColumnPool(self.fit, self.fit.design.code(self.terms))
         if not self.fit.theta:
             self._pool, scores = self._without_recoding(pool, model, drops, adds)
@@ -181,34 +181,32 @@ class ClassicalCandidates(Candidates[ClassicalFit]):
         self._pool = pool = pool.including(list(chain(*coded)))
         masks = pool.masks({}, len(coded))
         for mask, codings in zip(masks, coded, strict=True):
-            mask[list(chain(*map(pool.columns, codings)))] = True
+            mask[columns_in(pool.spans[list(map(pool.place, codings))])] = True
         return pool.solver.scores(masks)
 
     def _without_recoding(
-        self, pool: ColumnPool, model: Formula, drops: Sequence[int], adds: Sequence[Term]
+        self, pool: ColumnPool, model: Formula, drops: Ints, adds: Sequence[Term]
     ) -> tuple[ColumnPool, Scores]:
         """Score neighbours as R does: a dropped term takes its columns away, and no more.
 
         Added terms are coded as they would be if all were added together.
         """
-        terms, count = [*model.terms, *adds], len(model.terms)
-        if not all(map(pool.settled.__contains__, terms)):
+        terms = [*model.terms, *adds]
+        places = np.fromiter(map(pool.settled.get, terms, repeat(-1)), int, len(terms))
+        if (places < 0).any():
             code, together = self.fit.design.code, sorted(terms, key=len)
             coded = dict(zip(together, code(together), strict=True)) if adds else {}
             codings = [*code(model.terms), *(coded[term] for term in adds)]
             pool = pool.including(codings)
-            groups = list(map(pool.columns, codings))
-        else:
-            groups = list(map(pool.settled.__getitem__, terms))
-        base = np.concatenate([np.arange(int(model.intercept)), *groups[:count]])
-        return pool, pool.neighbours(base, [groups[i] for i in drops], groups[count:])
+            places[:] = list(map(pool.place, codings))
+        return pool, pool.neighbours(places, len(model.terms), drops)
 
     def single_terms(
         self, drops: Sequence[int], adds: Sequence[Term], test: Test, k: float
     ) -> dict[str, Floats]:
         fit = self.fit
         pool = ColumnPool(fit, fit.design.codings, fixed_theta=True)
-        scores = self._without_recoding(pool, fit.design.formula, drops, adds)[1]
+        scores = self._without_recoding(pool, fit.design.formula, np.array(drops, int), adds)[1]
         deviance = scores.deviance
         deviance[0] = fit.deviance
         columns = self.changes(scores) | ({"Deviance": deviance} if fit.generalised else {})

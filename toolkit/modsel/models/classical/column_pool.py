@@ -14,7 +14,7 @@ from modsel.formula.terms import Term
 from modsel.models.classical.fit import ClassicalFit
 from modsel.numerics.arrays import Bools, Ints
 from modsel.numerics.search.linear_solver import LinearSolver
-from modsel.numerics.search.results import Errors, Estimates, Scores
+from modsel.numerics.search.results import Errors, Estimates, Neighbours, Scores, columns_in
 from modsel.numerics.search.solvers import Solver
 from modsel.numerics.search.sweeping import FEW_COLUMNS, Sweeper
 
@@ -34,10 +34,11 @@ class ColumnPool:
         self.fit, self.fixed_theta = fit, fixed_theta
         self.design = Design(fit.frame, fit.design.formula, codings)
         # An interaction is found under any order of its variables, but quickest under its own.
-        self._columns: dict[Coding | frozenset[tuple[str, bool]], Ints] = {}
-        for coding, span in zip(codings, self.design.spans, strict=True):
-            columns = np.arange(span.start, span.stop)
-            self._columns |= {coding: columns, frozenset(coding): columns}
+        self._places: dict[Coding | frozenset[tuple[str, bool]], int] = {}
+        for place, coding in enumerate(codings):
+            self._places |= {coding: place, frozenset(coding): place}
+        #: A row for each coding, with the start and the stop of its columns.
+        self.spans = np.array([(s.start, s.stop) for s in self.design.spans], int).reshape(-1, 2)
 
     @cached_property
     def solver(self) -> Solver:
@@ -50,24 +51,26 @@ class ColumnPool:
         return [terms[i] if i >= 0 else () for i in self.design.assign.tolist()]
 
     @cached_property
-    def settled(self) -> dict[Term, Ints]:
-        """The columns of the terms that every model codes alike."""
+    def settled(self) -> dict[Term, int]:
+        """The places of the terms that every model codes alike."""
         design = self.design
         terms = {tuple(label for label, _ in coding): coding for coding in design.codings}
         return {
-            term: self.columns(coding)
+            term: self.place(coding)
             for term, coding in terms.items()
             if (design.intercept and len(term) == 1) or design.factors.isdisjoint(term)
         }
 
-    def neighbours(self, base: Ints, drops: list[Ints], adds: list[Ints]) -> Scores:
-        """Score the model of the ``base`` columns, then that without or with each group."""
-        solver = self.solver
+    def neighbours(self, places: Ints, held: int, drops: Ints) -> Scores:
+        """Score the first ``held`` codings, then those less each drop, or plus each other."""
+        solver, spans, intercept = self.solver, self.spans[places], self.design.intercept
+        base = np.concatenate([np.arange(int(intercept)), columns_in(spans[:held])])
+        models = Neighbours(base, np.vstack([spans[drops], spans[held:]]), len(drops))
         if isinstance(solver, LinearSolver):
-            self._sweeper = self._sweeper or solver.sweeper(self.design.intercept, len(base))
-            if self._sweeper and (found := self._sweeper.neighbours(base, drops + adds)):
+            self._sweeper = self._sweeper or solver.sweeper(intercept, len(base))
+            if self._sweeper and (found := self._sweeper.neighbours(models)):
                 return solver.scored(*found)
-        return solver.neighbours(base, drops, adds)
+        return solver.neighbours(models)
 
     def estimates(self, masks: Bools) -> Iterator[tuple[slice, Estimates]]:
         """Fit candidates a batch at a time. The last ones are kept, if they take little room."""
@@ -97,15 +100,18 @@ class ColumnPool:
 
     def including(self, codings: Sequence[Coding]) -> "ColumnPool":
         """Return a pool that has these codings too, after its own."""
-        known = self._columns
+        known = self._places
         new = {frozenset(c): c for c in codings if c not in known and frozenset(c) not in known}
         if not new:
             return self
         codings = [*self.design.codings, *new.values()]
         return ColumnPool(self.fit, codings, fixed_theta=self.fixed_theta)
 
-    def columns(self, coding: Coding) -> Ints:
-        return self._columns[coding if coding in self._columns else frozenset(coding)]
+    def place(self, coding: Coding) -> int:
+        return self._places[coding if coding in self._places else frozenset(coding)]
+
+    def columns(self, coding: Coding) -> slice:
+        return slice(*self.spans[self.place(coding)])
 
     def masks(self, users: dict[Coding, Bools], count: int) -> Bools:
         """Mark the columns of each of some models, given the models that use each coding."""

@@ -13,7 +13,7 @@ from modsel.formula.design import INTERCEPT
 from modsel.formula.terms import margins
 from modsel.models.classical.fit import ClassicalFit
 from modsel.models.fit import Fit, Test, response_name
-from modsel.numerics.arrays import Bools, Floats, Ints, any_of
+from modsel.numerics.arrays import Bools, Floats, any_of
 from modsel.numerics.linear.least_squares import solve
 from modsel.numerics.linear.triangle import triangle_of
 from modsel.numerics.search.goal import columns_of
@@ -166,8 +166,8 @@ def _by_projection(fit: ClassicalFit, including: Bools) -> tuple[Floats, Floats]
     df[free] = [len(columns) for columns in compress(own, free)]
     alone = free & ~any_of(relatives)
     if alone.any():
-        groups: list[Ints] = list(compress(own, alone))
-        squares[alone] = explained(root, np.zeros(len(root)), groups, effects)[0]
+        spans = np.array([(span.start, span.stop) for span in fit.design.spans])[alone]
+        squares[alone] = explained(root, np.zeros(len(root)), spans, effects)[0]
     for term in np.flatnonzero(free & ~alone).tolist():
         rows = np.vstack([root[relatives[term]], root[own[term]], effects])
         squares[term] = np.square(triangle_of(rows.T)[-1 - len(own[term]) : -1, -1]).sum()

@@ -18,10 +18,10 @@ from modsel.numerics.search.results import (
     STATE_CELLS,
     Errors,
     Estimates,
+    Neighbours,
     Scores,
     errors_in_batches,
     joined,
-    neighbour_masks,
     slices,
 )
 
@@ -101,9 +101,9 @@ class GeneralisedSolver:
     def errors(self, masks: Bools) -> Errors:
         return errors_in_batches(self.estimates, masks)
 
-    def neighbours(self, base: Ints, drops: list[Ints], adds: list[Ints]) -> Scores:
-        """Score the model of the ``base`` columns, then that without or with each group."""
-        masks = neighbour_masks(self.width, base, drops, adds)
+    def neighbours(self, models: Neighbours) -> Scores:
+        """Score a model, and then its neighbours."""
+        masks = models.masks(self.width)
         return self.scores(masks, near=masks[0])
 
     def _warm_start(self, model: Bools) -> Floats | None:

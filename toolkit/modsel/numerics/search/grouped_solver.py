@@ -11,7 +11,7 @@ from modsel.numerics.linear.deferred import Deferred
 from modsel.numerics.linear.group_solution import GroupedSolution, solve_groups
 from modsel.numerics.linear.groups import GroupedFactor
 from modsel.numerics.search.linear_solver import LinearSolver
-from modsel.numerics.search.results import Errors, Scores, neighbour_masks
+from modsel.numerics.search.results import Errors, Neighbours, Scores
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -99,5 +99,5 @@ class GroupedSolver(LinearSolver):
     def sweeper(self, centred: bool, first_size: int) -> None:
         return None
 
-    def neighbours(self, base: Ints, drops: list[Ints], adds: list[Ints]) -> Scores:
-        return self.scores(neighbour_masks(self.width, base, drops, adds))
+    def neighbours(self, models: Neighbours) -> Scores:
+        return self.scores(models.masks(self.width))

@@ -24,10 +24,10 @@ from modsel.numerics.search.results import (
     STATE_CELLS,
     Errors,
     Estimates,
+    Neighbours,
     Scores,
     errors_in_batches,
     joined,
-    neighbour_masks,
     slices,
 )
 from modsel.numerics.search.subsets import explained, fit_subsets
@@ -123,28 +123,30 @@ class LinearSolver:
             dispersion = fits.rss / (self.nobs - fits.kept.sum(axis=1))
         return Estimates(fits.coef, fits.kept, fits.root, dispersion)
 
-    def neighbours(self, base: Ints, drops: list[Ints], adds: list[Ints]) -> Scores:
-        """Score the model of the ``base`` columns, then that without or with each group."""
+    def neighbours(self, models: Neighbours) -> Scores:
+        """Score a model, and then its neighbours."""
         factor = filled_rows(self.factor) if self.width > FEW_COLUMNS else self.factor
+        base, spans = models.base, models.spans
+        drops, adds = spans[: models.drops], spans[models.drops :]
         solution = solve(factor, self.floors, base)
         rank, rss = len(solution.kept), solution.rss
         parts = [(np.array([rss]), np.array([rank]))]
-        if drops:
+        if len(drops):
             # Dropping columns loses the part of the effects that lies along their rows of the root.
             rows = np.zeros((self.width, rank))
             rows[solution.kept] = solution.root
             loss, _, lost = explained(rows, np.zeros(self.width), drops, solution.triangle[:-1, -1])
             parts.append((rss + loss, rank - lost))
-        if drops and rank < len(base):
+        if len(drops) and rank < len(base):
             # That fails for the columns that an aliased one could stand in for.
             tied = np.zeros(self.width, bool)
             places = np.flatnonzero(np.isin(base, solution.kept))
             tied[base] = any_of(null_space(self.factor[:, np.append(base, -1)], places))
-            again = [i for i, group in enumerate(drops) if len(drops) < 30 or tied[group].any()]
-            masks = neighbour_masks(self.width, base, [drops[i] for i in again], [])[1:]
+            again = [i for i, s in enumerate(drops) if len(drops) < 30 or tied[slice(*s)].any()]
+            masks = Neighbours(base, drops[again], len(again)).masks(self.width)[1:]
             fits = fit_subsets(self.factor, self.floors, masks)
             parts[-1][0][again], parts[-1][1][again] = fits.rss, fits.kept.sum(axis=1)
-        if adds:
+        if len(adds):
             basis = np.linalg.qr(factor[:, solution.kept], mode="complete")[0][:, rank:]
             outside = factor.T @ basis
             _, rest, gained = explained(outside, self.floors, adds, outside[-1])

@@ -80,12 +80,26 @@ def errors_in_batches(estimates: Callable[[Bools], Estimates], masks: Bools) -> 
     return joined([estimates(masks[part]).errors for part in parts])
 
 
-def neighbour_masks(width: int, base: Ints, drops: list[Ints], adds: list[Ints]) -> Bools:
-    """Mark the ``base`` columns, then those less each of ``drops``, then plus each of ``adds``."""
-    masks = np.zeros((1 + len(drops) + len(adds), width), bool)
-    masks[:, base] = True
-    for mask, group in zip(masks[1:], drops + adds, strict=True):
-        mask[group] = False
-    for mask, group in zip(masks[1 + len(drops) :], adds, strict=True):
-        mask[group] = True
-    return masks
+class Neighbours(NamedTuple):
+    """The model of the ``base`` columns, and those that differ from it by one run of columns.
+
+    Each row of ``spans`` has a run's start and stop. The first ``drops`` runs are taken away, and
+    the others added.
+    """
+
+    base: Ints
+    spans: Ints
+    drops: int
+
+    def masks(self, width: int) -> Bools:
+        """Mark the columns of the model, and then of each neighbour."""
+        columns, masks = np.arange(width), np.zeros((1 + len(self.spans), width), bool)
+        masks[:, self.base] = True
+        masks[1:] ^= (columns >= self.spans[:, :1]) & (columns < self.spans[:, 1:])
+        return masks
+
+
+def columns_in(spans: Ints) -> Ints:
+    """List the columns of some runs, each of which is a row with its start and stop."""
+    sizes = spans[:, 1] - spans[:, 0]
+    return np.repeat(spans[:, 1] - np.cumsum(sizes), sizes) + np.arange(sizes.sum())

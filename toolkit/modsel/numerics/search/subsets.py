@@ -81,18 +81,18 @@ def _among(state: Floats, chosen: Bools) -> Floats:
 
 
 def explained(
-    vectors: Floats, floors: Floats, groups: list[Ints], target: Floats
+    vectors: Floats, floors: Floats, spans: Ints, target: Floats
 ) -> tuple[Floats, Floats, Ints]:
-    """Regress a target on each group of the vectors, which are rows, by itself.
+    """Regress a target on each run of the vectors, which are rows, from its start to its stop.
 
     Returns the explained and the residual sums of squares, and the ranks. Both sums are computed
     directly, as either may be a rounding error of the other.
     """
-    sizes = np.fromiter(map(len, groups), int, len(groups))
-    gain, rest, ranks = np.empty(len(groups)), np.empty(len(groups)), np.zeros(len(groups), int)
+    sizes = spans[:, 1] - spans[:, 0]
+    gain, rest, ranks = np.empty(len(spans)), np.empty(len(spans)), np.zeros(len(spans), int)
     for size in set(sizes.tolist()):
         alike = np.flatnonzero(sizes == size)
-        members = np.array([groups[i] for i in alike.tolist()])
+        members = spans[alike, :1] + np.arange(size)
         basis = vectors[members]
         fitted = np.zeros((len(alike), len(target)))
         for j in range(size):

@@ -8,6 +8,7 @@ nearly exact is declined, and left to QR.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.linear.least_squares import lengths, solve
 from modsel.numerics.linear.triangle import invert
+from modsel.numerics.search.results import Neighbours
 
 #: Up to so many columns, solving afresh is quick enough.
 FEW_COLUMNS = 150
@@ -63,9 +65,11 @@ class Sweeper:
         plain = ((floors <= 1e-4 * spreads) | (spreads == 0))[centred:-1].all()
         return cls(factor, centred, whole) if plain and (factor[0, 0] or not centred) else None
 
-    def visit(self, mask: Bools) -> Visit | None:
-        """Solve a model. Its last difference is not applied, as the next may well undo it."""
+    def visit(self, mask: Bools, following: Bools) -> Visit | None:
+        """Solve a model. Its last move is not applied, as the ``following`` model may undo it."""
         moves = self._moves(mask)
+        # Columns still leave before any enter, as one that enters may be aliased with them.
+        moves.sort(key=lambda column: (mask[column], following[column] != mask[column]))
         if not all(map(self._sweep, moves[:-1])):
             return None
         diagonal, target = self._diagonal, self._target
@@ -79,16 +83,15 @@ class Sweeper:
         coef, variances = mask * target[:-1] * unit / scales, mask * -diagonal[:-1] / scales**2
         return Visit(float(target[-1] * unit**2), coef, variances)
 
-    def neighbours(self, base: Ints, groups: list[Ints]) -> tuple[Floats, Ints] | None:
-        """Return the RSS and rank of a model, then of each that differs from it by one group."""
-        mask = np.zeros(len(self.inside) - 1, bool)
+    def neighbours(self, models: Neighbours) -> tuple[Floats, Ints] | None:
+        """Return the RSS and rank of a model, and then of its neighbours."""
+        base, mask = models.base, np.zeros(len(self.inside) - 1, bool)
         mask[base] = True
         if not all(map(self._sweep, self._moves(mask))):
             return None
         if not self._is_sound(self._diagonal, self._target, mask):
             return None
-        sizes = np.fromiter(map(len, groups), int, len(groups))
-        firsts = np.concatenate([base[:0], *groups])[np.cumsum(sizes) - sizes]
+        firsts, sizes = models.spans[:, 0], models.spans[:, 1] - models.spans[:, 0]
         pivots, changes = self._diagonal[firsts], np.where(mask[firsts], -sizes, sizes)
         doubtful = np.flatnonzero((sizes == 1) & (np.abs(pivots) < _LEAST_NEW) & ~mask[firsts])
         if len(doubtful) and not self._are_aliased(firsts[doubtful]):
@@ -97,7 +100,7 @@ class Sweeper:
         with np.errstate(divide="ignore", invalid="ignore"):
             gains = self._target[firsts] ** 2 / pivots
         for place in np.flatnonzero(sizes > 1).tolist():
-            own = groups[place]
+            own = np.arange(*models.spans[place])
             values, vectors = np.linalg.eigh(self._block(own))
             if np.abs(values).min() < _LEAST_NEW:
                 return None
@@ -168,8 +171,8 @@ def visit_all(factor: Floats, floors: Floats, masks: Bools) -> Iterator[tuple[in
     filled, declined = filled_rows(factor), list[int]()
     whole = bool(2 * masks.sum(axis=1).max(initial=0) > masks.shape[1])
     if len(left) > _FEW_MODELS and (sweeper := Sweeper.of(factor, floors, centred, whole)):
-        for model in left:
-            if visit := sweeper.visit(masks[model]):
+        for model, following in pairwise([*left, left[-1]]):
+            if visit := sweeper.visit(masks[model], masks[following]):
                 yield model, visit
             else:
                 declined.append(model)
@@ -181,8 +184,9 @@ def visit_all(factor: Floats, floors: Floats, masks: Bools) -> Iterator[tuple[in
         common, rest = _afresh(filled, floors, base), factor.copy()
         rest[:, -1] -= factor[:, :-1] @ common.coef
         sweeper = Sweeper.of(rest, floors, centred, False)
-        for model in left:
-            if sweeper and (masks[model] >= base).all() and (visit := sweeper.visit(masks[model])):
+        for model, following in pairwise([*left, left[-1]]):
+            mask, after = masks[model], masks[following]
+            if sweeper and (mask >= base).all() and (visit := sweeper.visit(mask, after)):
                 yield model, visit._replace(coef=visit.coef + common.coef)
             else:
                 declined.append(model)

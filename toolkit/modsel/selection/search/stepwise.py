@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal
 
 import numpy as np
@@ -16,10 +17,10 @@ from modsel.display.result import Result
 from modsel.display.tables import frame_of, renamed
 from modsel.errors import ModselError, check_choice
 from modsel.formula.frame import LeftOut
-from modsel.formula.terms import Formula, Term
+from modsel.formula.terms import Formula, Term, margins
 from modsel.inference.comparable import check_fit
 from modsel.inference.criteria import Criterion, CriterionName
-from modsel.inference.single_terms import addable, check_within, droppable, model_text
+from modsel.inference.single_terms import check_within, model_text
 from modsel.jobs import progress, single_threaded_blas
 from modsel.models.candidates import REFITTED_BY_ML, Candidates, candidates_for, on_common_rows
 from modsel.models.fit import Fit, FitType
@@ -30,6 +31,8 @@ from modsel.rlang.rounding import r_round
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Picture
+
+_NO_ROWS = np.empty(0, int)
 
 
 def step_aic(
@@ -101,8 +104,8 @@ def step_aic(
             return candidates.step_scores(scores, k, model)
         return chosen.rate(scores).score
 
-    kept = None if direction == "forward" else set(map(frozenset, smallest.terms))
-    search = _StepwiseSearch(candidates, largest if adding else None, kept, rate)
+    kept = candidates.mask_of([smallest.terms])[0] | (direction == "forward")
+    search = _StepwiseSearch(candidates, ~kept, adding, rate)
     with single_threaded_blas(4 * max(len(fit.names), len(largest.terms)) ** 2):
         rounds = list(search.walk(start, steps))
     if np.isnan(rounds[0].values[0]):
@@ -141,84 +144,99 @@ class Round:
         The rows of the trace's table, best first; empty if it has none.
     accepted : bool
         False if the model turned out, once recoded, to be no better than the last.
+    choice : int
+        The row that the search went on to, or 0 if it stopped here.
     """
 
     move: str
     formula: Formula
-    drops: Sequence[int]
+    drops: Ints
     adds: Sequence[Term]
     scores: Scores
     values: Floats
     shown: Ints
     accepted: bool
+    choice: int
+
+    def term(self, row: int) -> Term:
+        """Return the term by which a neighbour differs."""
+        place = row - 1 - len(self.drops)
+        return self.adds[place] if place >= 0 else self.formula.terms[self.drops[place]]
 
     def label(self, row: int) -> str:
-        if row > len(self.drops):
-            return f"+ {':'.join(self.adds[row - 1 - len(self.drops)])}"
-        return f"- {':'.join(self.formula.terms[self.drops[row - 1]])}" if row else "<none>"
+        sign = "+" if row > len(self.drops) else "-"
+        return f"{sign} {':'.join(self.term(row))}" if row else "<none>"
 
 
 @dataclass(frozen=True)
 class _StepwiseSearch:
     """Steps from a model to its best neighbour, until none is better.
 
-    ``upper`` is None if nothing may be added, and ``kept`` if nothing may be dropped.
+    ``free`` marks those of the candidates' terms that may be dropped.
     """
 
     candidates: Candidates[Any]
-    upper: Formula | None
-    kept: set[frozenset[str]] | None
+    free: Bools
+    adding: bool
     rate: Callable[[Formula, Scores], Floats]
 
     def walk(self, model: Formula, steps: int) -> Iterator[Round]:
-        move, last = "", np.inf
-        with progress("Stepping", len((self.upper or model).terms) + 1) as report:
+        move, last, scope = "", np.inf, self.candidates.scope
+        places = self._places(model)
+        with progress("Stepping", len(scope.terms) + 1) as report:
             for taken in range(steps + 1):
-                drops, adds = self._moves(model) if taken < steps else ([], [])
+                drops, adds = self._moves(places) if taken < steps else (_NO_ROWS, [])
                 scores = self.candidates.neighbours(model, drops, adds)
                 values = self.rate(model, scores)
                 accepted = bool(values[0] < last + 1e-7)
-                idle = scores.rank == scores.rank[0]
-                # Recoding can give another model of the same rank. R neither lists nor takes it.
-                same = idle & ~(np.abs(values - values[0]) > 0.01)
-                redundant = np.flatnonzero(same[1 : 1 + len(drops)])
-                idle[0] = False
-                # Equivalent terms differ only by rounding, which must not decide between them.
-                order = np.argsort(np.round(values - values[0], 9), kind="stable")
-                tabled = accepted and len(values) > 1 and not len(redundant)
-                shown = order[~idle[order]] if tabled else order[:0]
-                here = Round(move, model, drops, adds, scores, values, shown, accepted)
+                shown, choice = _compare(scores, values, len(drops)) if accepted else (_NO_ROWS, 0)
+                here = Round(move, model, drops, adds, scores, values, shown, accepted, choice)
                 yield here
-                choice = int(redundant[-1] + 1 if len(redundant) else shown[0] if tabled else 0)
-                if not (accepted and choice):
+                if not choice:
                     return
                 move, last = here.label(choice), values[0]
                 if choice > len(drops):
-                    model = model.with_terms(
-                        [*model.terms, adds[choice - 1 - len(drops)]], self.upper
-                    )
+                    model = model.with_terms([*model.terms, here.term(choice)], scope)
+                    places = self._places(model)
                 else:
                     gone = drops[choice - 1]
                     model = model.with_terms(model.terms[:gone] + model.terms[gone + 1 :])
-                report(min(taken + 1, len((self.upper or model).terms)))
+                    places = np.concatenate([places[:gone], places[gone + 1 :]])
+                report(min(taken + 1, len(scope.terms)))
 
-    def _moves(self, model: Formula) -> tuple[list[int], list[Term]]:
-        if max(map(len, (self.upper or model).terms), default=1) == 1:
-            # Main effects have no margins to respect, and skipping that check saves time when there
-            # are thousands of them.
-            own, kept = set(model.terms), {tuple(term) for term in self.kept or ()}
-            free = [i for i, term in enumerate(model.terms) if term not in kept]
-            absent = [term for term in self.upper.terms if term not in own] if self.upper else []
-            return [] if self.kept is None else free, absent
-        held = [frozenset(term) for term in model.terms]
-        drops: list[int] = []
-        if self.kept is not None:
-            free = [i for i, term in enumerate(held) if term not in self.kept]
-            drops = [free[i] for i in droppable([model.terms[i] for i in free])]
-        if self.upper is None:
-            return drops, []
-        present = set(held)
-        return drops, addable([term for term in self.upper.terms if frozenset(term) not in present])
+    def _places(self, model: Formula) -> Ints:
+        return np.fromiter(map(self.candidates.place, model.terms), int)
+
+    @cached_property
+    def _margins(self) -> Ints:
+        """Two rows of places: a term, and below it one that it contains."""
+        contained = enumerate(margins(self.candidates.terms))
+        return np.array([(i, j) for i, own in contained for j in own], int).reshape(-1, 2).T
+
+    def _moves(self, places: Ints) -> tuple[Ints, list[Term]]:
+        """Return what the model of the terms at ``places`` may drop, by position, and may add."""
+        (outer, inner), held = self._margins, np.zeros_like(self.free)
+        held[places] = True
+        droppable, addable = held & self.free, ~held & self.adding
+        droppable[inner[droppable[outer]]] = False
+        addable[outer[addable[inner]]] = False
+        adds = list(compress(self.candidates.terms, addable.tolist()))
+        return np.flatnonzero(droppable[places]), adds
+
+
+def _compare(scores: Scores, values: Floats, drops: int) -> tuple[Ints, int]:
+    """Return the rows of a round's table, best first, and the row to go on to."""
+    idle = scores.rank == scores.rank[0]
+    # Recoding can give another model of the same rank. R neither lists nor takes it.
+    same = idle & ~(np.abs(values - values[0]) > 0.01)
+    redundant = np.flatnonzero(same[1 : 1 + drops])
+    if len(redundant) or len(values) == 1:
+        return _NO_ROWS, int(redundant.max(initial=-1)) + 1
+    idle[0] = False
+    # Equivalent terms differ only by rounding, which must not decide between them.
+    order = np.argsort(np.round(values - values[0], 9), kind="stable")
+    shown = order[~idle[order]]
+    return shown, int(shown[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -276,21 +294,22 @@ class Stepwise(Result, Generic[FitType]):
             self.table, [heading, matrix_grid(None, {"Step": self._moves, **self._path}, na="")]
         )
 
-    def visited(self, terms: Sequence[Term]) -> Bools:
-        """Mark the terms of each model on the path, and of each that is one step from its end."""
-        places = {frozenset(term): place for place, term in enumerate(terms)}
-        path = [here for here in self.rounds if here.accepted]
-        last = path[-1]
-        moves = [*(last.formula.terms[i] for i in last.drops), *last.adds]
-        spelt = set(moves).union(*(here.formula.terms for here in path))
-        place_of = {term: places[frozenset(term)] for term in spelt}.__getitem__
-        marks = np.zeros((len(path) + len(moves), len(terms)), bool)
-        for row, here in zip(marks, path, strict=False):
-            row[list(map(place_of, here.formula.terms))] = True
-        marks[len(path) :] = marks[len(path) - 1]
-        marks[np.arange(len(path), len(marks)), np.fromiter(map(place_of, moves), int)] ^= True
-        distinct = sorted({row.tobytes() for row in marks})
-        return np.array([np.frombuffer(row, bool) for row in distinct])
+    def visited(self) -> tuple[Bools, Scores]:
+        """Return the terms and scores of the models on the path, or one step from its end."""
+        candidates, path = self.candidates, [here for here in self.rounds if here.accepted]
+        *earlier, last = path
+        moves = [here.term(here.choice) for here in earlier]
+        moves += map(last.term, range(1, len(last.values)))
+        marks = candidates.mask_of([path[0].formula.terms, *([term] for term in moves)])
+        np.logical_xor.accumulate(marks[: len(path)], out=marks[: len(path)])
+        marks[len(path) :] ^= marks[len(path) - 1]
+        # As in R, a neighbour was scored without the recoding that its own formula might get.
+        alike = last.formula.intercept and all(len(term) == 1 for term in candidates.terms)
+        ending = last.scores if alike else candidates.scores(marks[len(earlier) :])
+        scores = joined([*(here.scores.of(slice(1)) for here in earlier), ending])
+        distinct = {row.tobytes(): model for model, row in enumerate(marks)}
+        models = np.array([distinct[key] for key in sorted(distinct)])
+        return marks[models], scores.of(models)
 
     def trace_blocks(self) -> list[Block]:
         label, blocks = self.criterion.label, list[Block]()
