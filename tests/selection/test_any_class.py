@@ -169,7 +169,7 @@ def test_the_fast_paths_equal_the_plain_default(family):
     plain = Candidates(fit, fast.terms, fast.scope)
     present = np.array([[1, 1, 1, 1], [1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 0], [1, 1, 0, 1]], bool)
     assert_allclose(fast.scores(present)[1:], plain.scores(present)[1:], rtol=1e-7)
-    moves = fit.model.formula, [2, 3], []
+    moves = fit.model.formula, np.array([2, 3]), []
     assert_allclose(fast.neighbours(*moves)[1:], plain.neighbours(*moves)[1:], rtol=1e-7)
     (batch,) = fast.coefficients(present)
     for row, one in enumerate(plain.coefficients(present)):

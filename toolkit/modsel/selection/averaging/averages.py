@@ -14,13 +14,11 @@ from modsel.display.numbers import fmt, number, rounded
 from modsel.display.result import Result
 from modsel.display.tables import frame_of
 from modsel.errors import ModselError, check_choice, listing, suggestion
-from modsel.formula.design import INTERCEPT, Key
-from modsel.formula.terms import Term, parse_formula
-from modsel.jobs import progress
+from modsel.formula.design import INTERCEPT
+from modsel.formula.terms import parse_formula
 from modsel.models.parameters import quantile, two_sided
-from modsel.numerics.arrays import Floats
 from modsel.selection.averaging.meanings import Meanings
-from modsel.selection.averaging.mixture import Moments, check_one_link
+from modsel.selection.averaging.mixture import check_one_link, coefficient_moments
 from modsel.selection.sets.model_set import ModelSet, check_set
 
 if TYPE_CHECKING:
@@ -211,9 +209,9 @@ def average(
     reach, meanings, notes = quantile(level), Meanings(), []
     if models.subset_note:
         notes.append(f"The average renormalises the weights of these {len(models):,} models.")
-    names, terms, moments = _coefficient_moments(models, level, meanings)
+    names, terms, moments = coefficient_moments(models, level, meanings)
     notes += meanings.unit_notes
-    if unknown := [name for name, x in zip(names, moments.mean[0], strict=True) if x != x]:
+    if unknown := [name for name, x in zip(names, moments.mean, strict=True) if x != x]:
         notes.append(f"Separation in some models leaves no finite average of {listing(unknown)}.")
     if conflicts := meanings.settle():
         message = (
@@ -225,19 +223,20 @@ def average(
             models.criterion.conventions.object_to(message)
         else:
             notes.append(message)
-            moments.mean[:, [not term or bool(conflicts.keys() & term) for term in terms]] = np.nan
+            moments.mean[[not term or bool(conflicts.keys() & term) for term in terms]] = np.nan
     if kind == "full":
-        absent = np.maximum(1 - moments.weight, 0.0) * (moments.weight < 1 - 1e-12)
+        lacking = moments.weight < 1 - 1e-12
         # A model with no zero part has no extra zeros, where an intercept of 0 would give it half.
         of_parts = np.array(
             [not t and x != INTERCEPT for x, t in zip(names, terms, strict=True)], bool
         )
-        if partial := list(compress(names, of_parts & absent.any(axis=0))):
+        if partial := list(compress(names, of_parts & lacking)):
             notes.append(f"The average of {listing(partial)} is over the models that have it.")
-        absent[:, of_parts] = 0.0
-        moments += Moments(absent, *np.zeros((2, *absent.shape)))
-    estimate = moments.mean[0]
-    plain, widened = np.where(np.isnan(estimate), np.nan, moments.error)
+        moments = moments.with_zeros(np.where(lacking & ~of_parts, 1 - moments.weight, 0.0))
+    estimate = moments.mean
+    plain, widened = np.where(
+        np.isnan(estimate), np.nan, np.sqrt(np.divide(moments[2:], moments.weight))
+    )
     error = widened if adjusted else plain
     statistic = np.abs(estimate) / error
     table = frame_of(
@@ -253,39 +252,3 @@ def average(
     if any(conditions := list(map(meanings.condition, terms))):
         table = table.with_columns(condition=pl.Series(conditions, dtype=pl.String))
     return Average(table, kind, level, adjusted, tuple(notes))
-
-
-def _coefficient_moments(
-    models: ModelSet[Any], level: float, meanings: Meanings
-) -> tuple[list[str], list[Term], Moments]:
-    """Average each coefficient where it is present, with a row of plain and one of adjusted errors.
-
-    Coefficients come in order of first appearance down the ranking.
-    """
-    labels: dict[Key, tuple[str, Term]] = {}
-    totals: dict[Key, list[Floats]] = {}
-    heaviest: dict[Key, float] = {}
-    with progress("Averaging", 1.0) as report:
-        for candidates, present, weights in models.weighted_groups():
-            done = 0
-            for found in candidates.coefficients(present):
-                meanings.add(candidates.fit, found)
-                df, places = np.unique(found.df, return_inverse=True)
-                ratios = np.broadcast_to(quantile(level, df) / quantile(level), df.shape)
-                widening = np.square(ratios)[places]
-                held = weights[done : done + len(found.coef), None] * found.kept
-                variances = found.variance, widening * found.variance
-                batch = [Moments.of(held, found.coef, variance) for variance in variances]
-                packed = np.array([[part.weight, part.mean, part.spread] for part in batch])
-                for column in np.flatnonzero(found.kept.any(axis=0)).tolist():
-                    key = found.keys[column]
-                    labels.setdefault(key, (found.names[column], found.terms[column]))
-                    totals.setdefault(key, []).append(packed[:, :, column])
-                    heaviest[key] = max(heaviest.get(key, 0.0), held[:, column].max())
-                report((done := done + len(found.coef)) / len(present))
-    keys = sorted(labels, key=lambda key: -heaviest[key])
-    stacked = np.zeros((max(map(len, totals.values()), default=0), 2, 3, len(keys)))
-    for column, key in enumerate(keys):
-        stacked[: len(totals[key]), :, :, column] = totals[key]
-    moments = Moments.pooled(*np.moveaxis(stacked, 2, 0))
-    return [labels[key][0] for key in keys], [labels[key][1] for key in keys], moments

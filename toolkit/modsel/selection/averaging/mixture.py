@@ -1,51 +1,85 @@
-"""The mean and unconditional variance of quantities over a weighted set of models."""
+"""The mean and unconditional variance of coefficients over a weighted set of models."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from modsel.errors import listing
-from modsel.numerics.arrays import Floats
+from modsel.formula.design import Key
+from modsel.formula.terms import Term
+from modsel.jobs import progress
+from modsel.models.candidates import Coefficients
+from modsel.models.parameters import quantile
+from modsel.numerics.arrays import Floats, Ints
+from modsel.selection.averaging.meanings import Meanings
 from modsel.selection.sets.model_set import ModelSet
 
 
-@dataclass(frozen=True, slots=True)
-class Moments:
-    """Each quantity's total weight and mean, and its weighted sum of variance and squared bias.
+class Moments(NamedTuple):
+    """Each coefficient's total weight and mean, and its weighted sums of variance and squared bias.
 
-    ``spread / weight`` is Burnham and Anderson's revised unconditional variance.
+    Over the weight, ``plain`` is Burnham and Anderson's revised unconditional variance, and
+    ``widened`` is that with MuMIn's adjustment.
     """
 
     weight: Floats
     mean: Floats
-    spread: Floats
+    plain: Floats
+    widened: Floats
 
     @classmethod
-    def of(cls, weights: Floats, values: Floats, variances: Floats) -> "Moments":
-        """Summarise arrays with a row for each model. A value with no weight may be anything."""
-        counted = weights > 0
-        total = np.broadcast_to(weights, values.shape).sum(axis=0)
-        with np.errstate(invalid="ignore"):
-            mean = np.where(counted, weights * values, 0.0).sum(axis=0) / np.where(
-                total, total, 1.0
-            )
-            spread = weights * (variances + np.square(values - mean))
-        return cls(total, mean, np.where(counted, spread, 0.0).sum(axis=0))
+    @np.errstate(invalid="ignore")
+    def of(cls, batch: Coefficients, weights: Floats, level: float) -> "Moments":
+        """Summarise each column over the models that have it."""
+        df, places = np.unique(batch.df, return_inverse=True)
+        widening = np.broadcast_to(np.square(quantile(level, df) / quantile(level)), df.shape)
 
-    @classmethod
-    def pooled(cls, weight: Floats, mean: Floats, spread: Floats) -> "Moments":
-        """Merge the moments of groups of models, given with a row for each group."""
-        between = cls.of(weight, mean, np.zeros(1))
-        return cls(between.weight, between.mean, between.spread + spread.sum(axis=0))
+        def total(values: Floats | float) -> Floats:
+            return weights @ np.where(batch.kept, values, 0.0)
 
-    def __add__(self, other: "Moments") -> "Moments":
-        pairs = [[m.weight, m.mean, m.spread] for m in (self, other)]
-        return self.pooled(*np.swapaxes(pairs, 0, 1))
+        weight = total(1.0)
+        mean = total(batch.coef) / weight
+        bias, widened = total(np.square(batch.coef - mean)), widening[places] * batch.variance
+        return cls(weight, mean, bias + total(batch.variance), bias + total(widened))
 
-    @property
-    def error(self) -> Floats:
-        return np.sqrt(self.spread / np.where(self.weight, self.weight, np.nan))
+    @np.errstate(invalid="ignore")
+    def pooled(self, places: Ints) -> "Moments":
+        """Merge the entries that have the same place, which is their number in the answer."""
+        weight = np.bincount(places, self.weight)
+        mean = np.bincount(places, self.weight * self.mean) / weight
+        bias = self.weight * np.square(self.mean - mean[places])
+        return Moments(weight, mean, *(np.bincount(places, bias + sums) for sums in self[2:]))
+
+    def with_zeros(self, weight: Floats) -> "Moments":
+        """Add, for each coefficient, models of some weight in which it is exactly 0."""
+        zeros = np.vstack([weight, np.zeros((3, len(weight)))])
+        return Moments(*np.hstack([self, zeros])).pooled(np.tile(np.arange(len(weight)), 2))
+
+
+def coefficient_moments(
+    models: ModelSet[Any], level: float, meanings: Meanings
+) -> tuple[list[str], list[Term], Moments]:
+    """Average each coefficient where it is present, in their order down the ranking."""
+    labels: dict[Key, tuple[str, Term]] = {}
+    heaviest: dict[Key, float] = {}
+    keys, parts = list[Key](), []
+    with progress("Averaging", 1.0) as report:
+        for candidates, present, weights in models.weighted_groups():
+            done = 0
+            for batch in candidates.coefficients(present):
+                meanings.add(candidates.fit, batch)
+                own = weights[done : done + len(batch.coef)]
+                largest = np.where(batch.kept, own[:, None], 0.0).max(axis=0)
+                used = np.flatnonzero(largest)
+                parts.append(np.take(Moments.of(batch, own, level), used, axis=1))
+                for column in used.tolist():
+                    keys.append(key := batch.keys[column])
+                    labels.setdefault(key, (batch.names[column], batch.terms[column]))
+                    heaviest[key] = max(heaviest.get(key, 0.0), largest[column])
+                report((done := done + len(own)) / len(present))
+    places = {key: i for i, key in enumerate(sorted(labels, key=lambda key: -heaviest[key]))}
+    moments = Moments(*np.hstack(parts)).pooled(np.array([places[key] for key in keys], int))
+    return [labels[key][0] for key in places], [labels[key][1] for key in places], moments
 
 
 def check_one_link(models: ModelSet[Any], what: str) -> None:
