@@ -7,8 +7,9 @@ import scipy
 
 from modsel.numerics.arrays import Floats
 
-#: The factors x + k and x + 7 - k multiply to x(x + 7) plus one of these.
-_PAIRS = np.array([[0.0], [6.0], [10.0], [12.0]])
+#: With w = x(x + 7), the product x(x + 1) ... (x + 7) is w(w + 6)(w + 10)(w + 12). These are the
+#: coefficients of 1, w, w², ... in that polynomial and in its first two derivatives.
+_PRODUCT = np.array([[0.0, 720, 252, 28, 1], [720, 504, 84, 4, 0], [504, 168, 12, 0, 0]])
 _BERNOULLI = np.array([1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6])
 _DEGREES = np.arange(2.0, 16.0, 2.0)
 #: The coefficients of z⁻², z⁻⁴, ... in the three asymptotic series.
@@ -17,7 +18,7 @@ _SERIES = _BERNOULLI / np.array([_DEGREES * (_DEGREES - 1), _DEGREES, np.ones(7)
 _FEW, _MANY = 150, 8192
 
 
-def log_gamma_to_trigamma(x: Floats) -> Floats:
+def log_gamma_to_trigamma(x: Floats, *, trigamma_alone: bool = False) -> Floats:
     """Return log Γ, the digamma and the trigamma of positive x, along a new first axis.
 
     The recurrence Γ(x + 1) = x Γ(x) carries x up by 8, where Stirling's series holds.
@@ -27,25 +28,48 @@ def log_gamma_to_trigamma(x: Floats) -> Floats:
     >>> np.allclose(log_gamma_to_trigamma(x), exact, rtol=1e-13, atol=[[2e-14], [1e-14], [0]])
     True
     """
-    if np.size(x) < _FEW or not x.max() <= 1e30:
+    count = 1 if trigamma_alone else 3
+    if x.size < _FEW or not x.max() <= 1e30:
         special = scipy.special
-        return np.array([special.gammaln(x), special.digamma(x), special.zeta(2, x)])
-    flat, result = x.ravel(), np.empty((3, x.size))
+        return np.array([special.gammaln(x), special.digamma(x), special.zeta(2, x)][-count:])
+    flat, result = x.ravel(), np.empty((count, x.size))
     for start in range(0, x.size, _MANY):
         _fill(flat[start : start + _MANY], result[:, start : start + _MANY])
-    return result.reshape(3, *x.shape)
+    return result.reshape(count, *x.shape)
+
+
+def rough_digamma_and_trigamma(x: Floats) -> Floats:
+    """Return the two well enough to choose a starting value, in a quarter of the time."""
+    found, inverse, z = np.empty((2, *x.shape)), np.reciprocal(x), x + 0.5
+    shifted = np.reciprocal(z)
+    np.add(np.log(z) - inverse, shifted * shifted / 24.0, out=found[0])
+    np.add(inverse * inverse, shifted, out=found[1])
+    return found
 
 
 def _fill(x: Floats, out: Floats) -> None:
-    pairs, slope, z = 1 / (x * (x + 7) + _PAIRS), 2 * x + 7, x + 8
-    inverse, log_z, total = 1 / z, np.log(z), pairs.sum(axis=0)
-    powers = np.empty((7, len(x)))
-    np.multiply(inverse, inverse, out=powers[0])
-    np.multiply(powers[0], powers[0], out=powers[1])
-    np.multiply(powers[:2], powers[1], out=powers[2:4])
-    np.multiply(powers[:3], powers[3], out=powers[4:])
-    series, half = _SERIES @ powers, inverse * 0.5
-    out[0] = (z - 0.5) * log_z + z * (series[0] - 1) + np.log(pairs.prod(axis=0)) + log(2 * pi) / 2
-    out[1] = log_z - half - series[1] - slope * total
-    squares = slope * slope * np.einsum("ij,ij->j", pairs, pairs) - 2 * total
-    out[2] = inverse * (1 + half + series[2]) + squares
+    """The arithmetic is in place, since new arrays would take as long as the sums."""
+    powers, slope, z = np.empty((7, len(x))), x + 7.0, x + 8.0
+    powers[0] = 1.0
+    w = np.multiply(x, slope, out=powers[1])
+    slope += x
+    for k in range(2, 5):
+        np.multiply(powers[k - 1], w, out=powers[k])
+    product, first, second = _PRODUCT @ powers[:5]
+    first /= product
+    second /= product
+
+    inverse = np.reciprocal(z)
+    square, half = np.multiply(inverse, inverse, out=powers[0]), inverse * 0.5
+    for k in range(1, 7):
+        np.multiply(powers[k - 1], square, out=powers[k])
+    trigamma = np.matmul(_SERIES[-len(out) :], powers, out=out)[-1]
+    trigamma += half
+    trigamma *= inverse
+    trigamma += inverse
+    trigamma += (first * first - second) * slope * slope - first - first
+    if len(out) > 1:
+        value, digamma, log_z = out[0], out[1], np.log(z)
+        value *= z
+        value += (z - 0.5) * log_z - z - np.log(product) + log(2 * pi) / 2
+        np.subtract(log_z - half - slope * first, digamma, out=digamma)

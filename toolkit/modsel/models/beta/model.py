@@ -1,8 +1,11 @@
 """``betareg``: proportions that lie strictly between 0 and 1."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Literal, Self, TypeAlias, cast, get_args
+
+import numpy as np
 
 from modsel.conventions import SAFE, Conventions
 from modsel.data.frames import Data
@@ -10,12 +13,13 @@ from modsel.errors import ModselError, check_choice
 from modsel.formula.components import Side, parse_parts
 from modsel.formula.frame import ModelFrame, Weights, dot_columns
 from modsel.models.beta.fit import BetaFit
-from modsel.models.beta.information import with_expected_information
 from modsel.models.fit import announce
 from modsel.models.laplace.model import LaplaceModel, Prepared
+from modsel.numerics.laplace.beta import BetaRows
 from modsel.numerics.laplace.distribution import Distribution
 from modsel.numerics.laplace.estimates import Estimates
 from modsel.numerics.laplace.families import FAMILIES
+from modsel.numerics.log_gamma import log_gamma_to_trigamma
 from modsel.rlang.nodes import Node
 
 BetaLink: TypeAlias = Literal["logit", "probit", "cloglog", "cauchit", "log", "loglog"]
@@ -81,7 +85,9 @@ class BetaModel(LaplaceModel):
     def _refuse_ends(self, frame: ModelFrame) -> None:
         label = self.formula.response
         y = frame.values[label]
-        if frame.variables[label].is_vector and y.min() >= 0 and y.max() <= 1:
+        if frame.variables[label].is_vector and 0 <= (low := y.min()) <= (high := y.max()) <= 1:
+            if low > 0 and high < 1:
+                return
             ends = (y == 0) | (y == 1)
             ends = ends if frame.weights is None else ends & (frame.weights > 0)
             if ends.any():
@@ -95,7 +101,17 @@ class BetaModel(LaplaceModel):
                 )
 
     def fitted(self, frame: ModelFrame, prepared: Prepared, found: Estimates) -> BetaFit:
-        return BetaFit(self, frame, prepared, with_expected_information(prepared.problem, found))
+        """Replace the covariance from the Hessian by betareg's, from the expected information."""
+        if not found.flat.size:
+            plain, trigamma = (
+                prepared.problem.plain,
+                partial(log_gamma_to_trigamma, trigamma_alone=True),
+            )
+            eta, _, delta = plain.predictors(found.point.parameters)
+            expected = BetaRows(self.distribution.link, eta, delta, trigamma).expected()
+            values, vectors = np.linalg.eigh(plain.information(plain.rows.weighted(expected))[0])
+            found = replace(found, root=prepared.problem.basis @ vectors / np.sqrt(values))
+        return BetaFit(self, frame, prepared, found)
 
     def fit(self, frame: ModelFrame) -> BetaFit:
         self._refuse_ends(frame)

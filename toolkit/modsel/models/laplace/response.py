@@ -11,23 +11,8 @@ from modsel.formula.terms import Formula
 from modsel.models.response import check_numeric, read_response
 from modsel.numerics.arrays import Bools, Floats
 from modsel.numerics.glm import families as glm
-from modsel.numerics.glm.links import LINKS, Link
 from modsel.numerics.laplace.distribution import Distribution
-
-
-class LogLog(Link):
-    """The mirror image of the complementary log-log link, which betareg offers."""
-
-    name, limits = "loglog", (0.0, 1.0)
-
-    def __call__(self, mu: Floats) -> Floats:
-        return -np.log(-np.log(mu))
-
-    def inverse(self, eta: Floats) -> Floats:
-        return np.exp(-np.exp(-eta))
-
-    def slope(self, eta: Floats, mu: Floats) -> Floats:
-        return mu * np.exp(-eta)
+from modsel.numerics.laplace.functions import LINKS
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +34,7 @@ class Observations:
 def glm_family(distribution: Distribution) -> glm.Family:
     """Return the GLM family with the same link and, as far as there is one, the same range."""
     kinds = {"counts": glm.Poisson, "trials": glm.Binomial, "positive": glm.Gamma}
-    link = LogLog() if distribution.link == "loglog" else LINKS[distribution.link]
-    return kinds.get(distribution.family.support, glm.Family)(link)
+    return kinds.get(distribution.family.support, glm.Family)(LINKS[distribution.link])
 
 
 def read_observations(

@@ -13,11 +13,9 @@ import scipy
 
 from modsel.errors import ModselError
 from modsel.models.laplace.fit import LaplaceFit
-from modsel.numerics.laplace import functions
 from modsel.numerics.laplace.distribution import Distribution
 from modsel.numerics.laplace.families import Truncated
-from modsel.numerics.laplace.series import MEAN, Series
-from modsel.numerics.laplace.starting import linked
+from modsel.numerics.laplace.functions import LINKS
 
 #: The variance of the latent error whose distribution function is the inverse link.
 _LATENT = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6, "loglog": np.pi**2 / 6}
@@ -34,8 +32,7 @@ def within_variances(
         return {"theoretical": _LATENT[link] * 4 * family.variance(half, phi + 0 * half, trials)[0]}
     mu = np.array([typical_mean()])
     variance = float(family.variance(mu, np.array([phi]), trials)[0])
-    slope = functions.inverse_link(link, Series.variable(linked(link, mu), MEAN, 1)).terms[MEAN]
-    delta = variance / float(np.ravel(slope)[0]) ** 2
+    delta = variance / float(LINKS[link].slope(LINKS[link](mu), mu)[0]) ** 2
     if link != "log" and family.support != "unit":
         return {"delta": delta}
     found = {"lognormal": float(np.log1p(variance / mu[0] ** 2)), "delta": delta}

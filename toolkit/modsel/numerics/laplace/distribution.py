@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from modsel.numerics.arrays import Floats, Ints
+from modsel.numerics.laplace import beta, written_out
 from modsel.numerics.laplace import functions as f
-from modsel.numerics.laplace import written_out
 from modsel.numerics.laplace.families import Family
 from modsel.numerics.laplace.series import MEAN, PREDICTORS, Number, Series
 
@@ -131,8 +131,11 @@ class RowLikelihood:
                 found = self._series(eta * self.unit, zeta, delta).derivatives()
             shape = found[0].shape
             for key, value in found.items():
-                if np.shape(value) != shape:
+                if getattr(value, "shape", None) != shape:
                     found[key] = value + np.zeros(shape)
+        return self.weighted(found)
+
+    def weighted(self, found: Derivatives) -> Derivatives:
         if self.weights is None:
             return found
         return {key: value * self.weights for key, value in found.items()}
@@ -142,10 +145,10 @@ class RowLikelihood:
         own = self.distribution
         name, models_zero = own.family.name, own.zero_part == "zero"
         if (name, own.link, own.zero_part) == ("beta", "logit", None):
-            return written_out.beta(self.y, predictors[0], predictors[2])
+            return beta.logit_derivatives(*self.log_proportions, predictors[0], predictors[2])
         usual = name in written_out.COUNT_FAMILIES and (own.link, own.zero_link) == ("log", "logit")
         if usual and (models_zero or own.is_hurdle):
-            return written_out.two_part_count(name, models_zero, self.y, predictors)
+            return written_out.two_part_count(name, models_zero, self.y, self._log_y, predictors)
         return {}
 
     def _series(self, eta: Series, zeta: Series, delta: Series) -> Series:
@@ -171,6 +174,10 @@ class RowLikelihood:
     @cached_property
     def _log_y(self) -> Floats:
         return np.log(np.maximum(self.y, 1.0))
+
+    @cached_property
+    def log_proportions(self) -> tuple[Floats, Floats]:
+        return np.log(self.y), np.log1p(-self.y)
 
     def _poisson(self, eta: Floats) -> Derivatives:
         higher = np.exp(eta)

@@ -13,6 +13,9 @@ from modsel.numerics.laplace.problem import Problem
 from modsel.numerics.linear.least_squares import lengths
 from modsel.numerics.linear.triangle import triangle_of
 
+#: The information about a row's predictor below which the likelihood counts as level.
+_LEVEL = 1e-7
+
 
 @dataclass(frozen=True, slots=True)
 class TermEstimates:
@@ -92,21 +95,25 @@ def settle(problem: Problem, point: Point) -> Estimates:
     free, fixed = np.ones(problem.size, bool), problem.fixed
     if problem.effects:
         point = _onto_boundary(problem, problem.effects, point, free)
-    curvatures, vectors = np.linalg.eigh(point.information[0][free][:, free])
+    curvatures, vectors = np.linalg.eigh(point.information[0].compress(free, 0).compress(free, 1))
     directions = np.zeros((problem.size, len(curvatures)))
     directions[free] = vectors
-    level, reach = _level_directions(problem, curvatures, directions)
-    flat = directions[:, level]
-    root = directions[:, ~level] / np.sqrt(curvatures[~level])
-    moved = problem.basis @ flat[:fixed]
-    diverging = any_of(np.abs(moved) > 1e-4 * lengths(problem.basis.T)[:, None])
+    flat, diverging = np.empty((fixed, 0)), np.zeros(fixed, bool)
+    unidentified = np.zeros(problem.size - fixed, bool)
+    if curvatures.min(initial=np.inf) < _LEVEL * problem.rows.y.shape[1]:
+        level, reach = _level_directions(problem, curvatures, directions)
+        moved = problem.basis @ directions[:fixed, level]
+        diverging = any_of(np.abs(moved) > 1e-4 * lengths(problem.basis.T)[:, None])
+        flat, unidentified = moved / reach[level], any_of(np.abs(directions[fixed:, level]) > 1e-2)
+        curvatures, directions = curvatures[~level], directions[:, ~level]
+    root = directions / np.sqrt(curvatures)
     return Estimates(
         float(point.value[0]),
         problem.basis @ point.parameters[0, :fixed],
         problem.basis @ root[:fixed],
-        moved / reach[level],
+        flat,
         diverging,
-        _terms(problem, point, root[fixed:], any_of(np.abs(flat[fixed:]) > 1e-2)),
+        _terms(problem, point, root[fixed:], unidentified),
         point,
         root,
         free,
@@ -117,13 +124,11 @@ def _level_directions(
     problem: Problem, curvatures: Floats, directions: Floats
 ) -> tuple[Bools, Floats]:
     """Find the directions in which some row's predictor has a standard error of thousands."""
-    level, reach = curvatures < 1e-7 * problem.rows.y.shape[1], np.ones(len(curvatures))
-    if level.any():
-        suspects = directions[:, level].T
-        moves = [suspects[:, span] @ columns for _, span, columns in problem.plain.estimated]
-        reach[level] = np.abs(np.hstack([*moves, suspects])).max(1)
-        level &= curvatures < 1e-7 * reach**2
-    return level, reach
+    level, reach = curvatures < _LEVEL * problem.rows.y.shape[1], np.ones(len(curvatures))
+    suspects = directions[:, level].T
+    moves = [suspects[:, span] @ columns for _, span, columns in problem.plain.estimated]
+    reach[level] = np.abs(np.hstack([*moves, suspects])).max(1)
+    return level & (curvatures < _LEVEL * reach**2), reach
 
 
 def _onto_boundary(problem: Problem, effects: Effects, point: Point, free: Bools) -> Point:

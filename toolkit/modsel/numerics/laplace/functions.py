@@ -7,12 +7,32 @@ import numpy as np
 import scipy
 
 from modsel.numerics.arrays import Floats
+from modsel.numerics.glm import links
 from modsel.numerics.laplace.series import Number, Series
 from modsel.numerics.log_gamma import log_gamma_to_trigamma
 
 LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
 #: From here on, three terms of Stirling's series are exact to rounding.
 _STIRLING = 2e3
+
+
+class LogLog(links.Link):
+    """The mirror image of the complementary log-log link, which betareg offers."""
+
+    name, limits = "loglog", (0.0, 1.0)
+
+    def __call__(self, mu: Floats) -> Floats:
+        return -np.log(-np.log(mu))
+
+    def inverse(self, eta: Floats) -> Floats:
+        return np.exp(-np.exp(-eta))
+
+    def slope(self, eta: Floats, mu: Floats) -> Floats:
+        return mu * np.exp(-eta)
+
+
+#: The links as plain functions, for where no higher derivative is needed.
+LINKS = links.LINKS | {"loglog": LogLog()}
 
 
 def exp(x: Series) -> Series:
@@ -90,13 +110,13 @@ def _reciprocal(x: Floats, order: int) -> list[Floats]:
 
 
 def softplus_derivatives(x: Floats, order: int) -> list[Floats]:
-    small = np.exp(-np.abs(x))
-    value = np.maximum(x, 0.0) + np.log1p(small)
+    odds = np.exp(np.minimum(x, 700.0))
+    value = np.maximum(np.log1p(odds), x)
     if not order:
         return [value]
-    larger = 1 / (1 + small)
-    smaller = small * larger
-    p, spread = np.where(x > 0, larger, smaller), larger * smaller
+    rest = np.reciprocal(odds + 1.0)
+    p = odds * rest
+    spread = p * rest
     if order <= 2:
         return [value, p, spread]
     return [value, p, spread, spread * (1 - 2 * p), spread * (1 - 6 * spread)]
@@ -145,14 +165,12 @@ def _polygammas(x: Floats, count: int) -> list[Floats]:
 
 def log_multichoose_derivatives(count: Floats, x: Floats, order: int) -> list[Number]:
     if x.shape[-1] == 1 and len(count) == 1 and 2 * (most := count.max()) < count.size:
-        # With one x for all rows, each count from 0 to the largest needs working out only once.
-        table = _multichoose_derivatives(np.arange(most + 1), x, order)
-        positions = count.ravel().astype(np.intp)
-        return [column.take(positions, axis=-1) for column in table]
-    return _multichoose_derivatives(count, x, order)
-
-
-def _multichoose_derivatives(count: Floats, x: Floats, order: int) -> list[Number]:
+        # With one x for all rows, it is the sum of log((x + k) / (k + 1)) over k below the count.
+        ks = np.arange(most)
+        terms = [np.log((x + ks) / (ks + 1)), *_reciprocal(x + ks, order - 1)][: order + 1]
+        table = np.zeros((order + 1, *x.shape[:-1], len(ks) + 1))
+        np.add.accumulate(terms, -1, out=table[..., 1:])
+        return list(table.take(count.ravel().astype(np.intp), axis=-1))
     total = x + count
     found = [-scipy.special.betaln(x, count + 1) - np.log(total)]
     found += [a - b for a, b in zip(_polygammas(total, order), _polygammas(x, order), strict=True)]

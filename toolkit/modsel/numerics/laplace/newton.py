@@ -1,16 +1,19 @@
 """Newton's method for a batch of likelihoods, safe where they are flat or not concave."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.arrays import Bools, Floats, Ints, any_of
 
 #: Twice the log-likelihood that may be left to gain. Its root is in standard errors.
 TOLERANCE = 1e-10
 MAX_ITERATIONS = 200
 _PATIENCE = 40
+#: Near the origin, no step goes further than this in any one direction.
+_REACH = 1.5
 
 
 @dataclass(slots=True)
@@ -36,11 +39,7 @@ class Point:
     modes: Floats
     mode_slopes: Floats
     error: Floats
-    steps: Ints = field(default_factory=lambda: np.zeros(0, int))
-
-    def __post_init__(self) -> None:
-        if not len(self.steps):
-            self.steps = np.zeros(len(self.value), int)
+    steps: Ints
 
     def take(self, models: Ints | Bools) -> "Point":
         return Point(*(getattr(self, name)[models] for name in Point.__slots__))
@@ -51,6 +50,8 @@ class Point:
 
     def modes_after(self, step: Floats) -> Floats:
         """Predict the modes at nearby parameters."""
+        if not self.modes.size:
+            return self.modes
         slopes = self.mode_slopes.reshape(*step.shape, self.modes[0].size)
         return self.modes + (step[:, None] @ slopes).reshape(self.modes.shape)
 
@@ -94,76 +95,92 @@ def maximise(
         for remaining in range(iterations, -1, -1):
             allowed = None if projectors is None else projectors[active]
             step, leading, gain, concave = _newton_step(point, allowed, objective.scales)
-            # Where a covariance matrix is almost singular, the likelihood has a long, level ridge.
-            # A climb that has followed one for many steps is held to a looser tolerance.
-            enough = tolerance if iterations - remaining < _PATIENCE else max(tolerance, 1e-8)
-            short = np.abs(step).max(1, initial=0.0) < 1e-2
-            # `_finish` adds the gain of a short last step. A long step means that a parameter
-            # diverges, and its gain cannot be predicted as well, so less of it may be left.
-            at_limit = max(enough / 100, min(enough, 1e-8), TOLERANCE)
-            near = gain + point.error < np.where(short, enough, at_limit)
-            # Rounding can make every step fail when the maximum is already very near.
-            arrived = concave & np.where(stuck, gain < 1e-6, near)
-            done = arrived | stuck | np.isnan(gain) | (not remaining)
-            if gain.min() < 1e-2:
-                # A diverging parameter repeats the same step, so four are taken at once.
-                change = np.abs(leading - last[active]).max(1, initial=0.0)
-                recurs = (
-                    ~done & (gain < 1e-2) & (change < 0.15 * np.abs(leading).max(1, initial=0.0))
-                )
-                step += 3 * recurs[:, None] * leading
-                last[active] = leading
-            if done.any():
-                _finish(point, step, gain, arrived & short)
-                point.steps[:] = iterations - remaining + 1
-                converged[active[arrived]] = True
-                if len(active) == len(start):
-                    best = point
-                else:
-                    best.put(active[done], point.take(done))
-                if done.all():
-                    break
-                point, active, step, gain = (
-                    point.take(~done),
-                    active[~done],
-                    step[~done],
-                    gain[~done],
-                )
+            if not (
+                remaining and gain.min() > max(tolerance, 1e-2) and not np.count_nonzero(stuck)
+            ):
+                taken = iterations - remaining
+                arrived, short = _arrival(point, step, gain, stuck, tolerance, taken)
+                arrived &= concave
+                done = arrived | stuck | np.isnan(gain) | (not remaining)
+                if leading is not None:
+                    # A diverging parameter repeats the same step, so four are taken at once.
+                    change = np.abs(leading - last[active]).max(1, initial=0.0)
+                    recurs = change < 0.15 * np.abs(leading).max(1, initial=0.0)
+                    step += 3 * (recurs & ~done & (gain < 1e-2))[:, None] * leading
+                    last[active] = leading
+                if done.any():
+                    _finish(point, step, gain, arrived & short)
+                    point.steps[:] = taken + 1
+                    converged[active[arrived]] = True
+                    if len(active) == len(start):
+                        best = point
+                    else:
+                        best.put(active[done], point.take(done))
+                    if done.all():
+                        break
+                    point, active = point.take(~done), active[~done]
+                    step, gain = step[~done], gain[~done]
             # Far from the maximum, rough conditional modes are enough to choose the next step.
             accuracy = min(max(0.02 * float(gain.min()) ** 2, tolerance / 10), 0.05)
             point, stuck = _advance(objective, point, step, accuracy, members[active])
     return best, converged
 
 
+def _arrival(
+    point: Point, step: Floats, gain: Floats, stuck: Bools, tolerance: float, taken: int
+) -> tuple[Bools, Bools]:
+    """Tell which climbs have little enough left to gain, and whose next step is short."""
+    # Where a covariance matrix is almost singular, the likelihood has a long, level ridge.
+    # A climb that has followed one for many steps is held to a looser tolerance.
+    enough = tolerance if taken < _PATIENCE else max(tolerance, 1e-8)
+    short = np.abs(step).max(1, initial=0.0) < 1e-2
+    # `_finish` adds the gain of a short last step. A long step means that a parameter
+    # diverges, and its gain cannot be predicted as well, so less of it may be left.
+    at_limit = max(enough / 100, min(enough, 1e-8), TOLERANCE)
+    near = gain + point.error < np.where(short, enough, at_limit)
+    # Rounding can make every step fail when the maximum is already very near.
+    return np.where(stuck, gain < 1e-6, near), short
+
+
 def _newton_step(
     point: Point, projectors: Floats | None, scales: Ints
-) -> tuple[Floats, Floats, Floats, Bools]:
+) -> tuple[Floats, Floats | None, Floats, Bools | bool]:
     """Return the step, its largest components, twice its predicted gain, and whether it is concave.
 
     The step is worked out along each eigenvector of the information. Taking the eigenvalues'
     absolute values makes it go uphill even where the likelihood is not concave.
     """
-    gradient, information, parameters = point.gradient, point.information.copy(), point.parameters
-    broken = ~np.isfinite(point.value + information.sum((1, 2)) + gradient.sum(1))
+    gradient, information, parameters = point.gradient, point.information, point.parameters
     # Well above its optimum, the likelihood is concave only in a standard deviation's logarithm.
-    deviations = parameters.take(scales, 1)
-    shrinking = gradient.take(scales, 1) * deviations < -0.5
-    if logarithmic := shrinking.any():
+    deviations, logarithmic = parameters.take(scales, 1), False
+    if len(scales) and (shrinking := gradient.take(scales, 1) * deviations < -0.5).any():
+        information, logarithmic = information.copy(), True
         information[:, scales, scales] -= np.where(shrinking, gradient[:, scales] / deviations, 0.0)
     if projectors is not None:
         gradient = (projectors @ gradient[:, :, None])[:, :, 0]
         information = projectors @ information @ projectors
         information += np.eye(gradient.shape[1]) - projectors
-    information[broken] = 0.0
+    broken = None
+    if not math.isfinite(point.value.sum() + information.sum() + gradient.sum()):
+        broken = ~np.isfinite(point.value + information.sum((1, 2)) + gradient.sum(1))
+        information = np.where(broken[:, None, None], 0.0, information)
     curvatures, directions = np.linalg.eigh(information)
     slopes = (gradient[:, None] @ directions)[:, 0]
+    if not logarithmic and curvatures.min(initial=1.0) > 0.5:
+        # With no flat direction, a modest step needs none of the care below.
+        moves = slopes / curvatures
+        step = (directions @ moves[:, :, None])[:, :, 0]
+        steady = not len(scales) or (step.take(scales, 1) / deviations).min() > -0.05
+        if steady and np.abs(moves).max(initial=0.0) < _REACH:
+            return step, None, np.vecdot(moves, slopes), True
     sizes = np.abs(curvatures)
     noise = 1e-15 * sizes.max(1, keepdims=True, initial=1.0)
     # Each direction is limited by itself, so that a flat one does not hold back the others.
-    reach = 1.5 + 0.5 * np.abs(parameters).max(1, keepdims=True, initial=0.0)
+    reach = _REACH + 0.5 * np.abs(parameters).max(1, keepdims=True, initial=0.0)
     moves = slopes / np.maximum(np.maximum(sizes, noise), np.abs(slopes) / reach)
     gain = (moves * slopes).sum(1)
-    gain[broken] = np.nan
+    if broken is not None:
+        gain[broken] = np.nan
     concave = curvatures.min(1, initial=1.0) > -(1e-6 + 100 * noise[:, 0] + 10 * np.sqrt(gain))
     if (saddle := ~concave & (gain < 1e-2)).any():
         # The gradient vanishes at a saddle, such as a variance of 0, so the step needs a push.
@@ -178,7 +195,7 @@ def _newton_step(
         ratios = step[:, scales] / deviations
         if (falling := (ratios < -0.05) & ~shrinking & (curvatures[:, :1] > 0)).any():
             inverse = (directions / np.maximum(sizes, noise)[:, None]) @ directions[:, scales].mT
-            step += _as_variances(inverse, scales, deviations, ratios, falling)
+            step = _as_variances(step, inverse, scales, deviations, falling, ~shrinking)
     if logarithmic:
         bent = deviations * np.expm1(np.clip(step[:, scales] / deviations, -1.5, 1.5))
         step[:, scales] = np.where(shrinking, bent, step[:, scales])
@@ -186,18 +203,21 @@ def _newton_step(
 
 
 def _as_variances(
-    inverse: Floats, scales: Ints, deviations: Floats, ratios: Floats, falling: Bools
+    step: Floats, inverse: Floats, scales: Ints, deviations: Floats, falling: Bools, plain: Bools
 ) -> Floats:
-    """Return what to add to a step, to make it Newton's in the variances that are near zero.
+    """Make a step Newton's in the variances, if one of them is falling and near zero.
 
     There the likelihood is quadratic in a variance, and too flat in its root for a quick descent.
+    What that variance gives up, the other ``plain`` ones take over as variance too.
     """
-    errors = inverse[:, scales, np.arange(len(scales))]
-    wanted = np.sqrt(np.maximum((1 + 3 * ratios) / (1 + ratios), 1e-4)) - 1
+    errors, ratios = inverse[:, scales, np.arange(len(scales))], step[:, scales] / deviations
     near = falling & (deviations**2 < 8 * errors) & (ratios > -0.9)
-    extra = np.where(near, (wanted - ratios) * deviations / errors, 0.0)
-    added: Floats = (inverse @ extra[:, :, None])[:, :, 0]
-    return added
+    extra = (np.maximum(ratios / (1 + ratios), -0.5) - ratios) * deviations / errors
+    step = step + (inverse @ np.where(near, extra, 0.0)[:, :, None])[:, :, 0]
+    bent = deviations * (np.sqrt(np.maximum(1 + 2 * step[:, scales] / deviations, 1e-4)) - 1)
+    sharing = near | (plain & any_of(near)[:, None] & (np.abs(ratios) < 0.3))
+    step[:, scales] = np.where(sharing, bent, step[:, scales])
+    return step
 
 
 def _advance(
@@ -208,7 +228,7 @@ def _advance(
     trial = objective(point.parameters + step, point.modes_after(step), accuracy, members)
     for shortening in range(1, 16):
         worse = ~((trial.value >= floor) & np.isfinite(trial.information.sum((1, 2))))
-        if not worse.any():
+        if not np.count_nonzero(worse):
             return trial, worse
         models = np.flatnonzero(worse)
         origin, short = point.take(models), step[models] * 0.3**shortening

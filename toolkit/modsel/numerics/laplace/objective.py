@@ -15,12 +15,12 @@ l + ½ s l″ + t l′, where s is the conditional variance of the row's predict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, combinations_with_replacement
+from itertools import accumulate
 
 import numpy as np
 
 from modsel.numerics.arrays import Floats, Ints
-from modsel.numerics.laplace.distribution import RowLikelihood
+from modsel.numerics.laplace.distribution import Derivatives, RowLikelihood
 from modsel.numerics.laplace.effects import Effects, Mode, apply, sandwich
 from modsel.numerics.laplace.nested import inner_products
 from modsel.numerics.laplace.newton import Point
@@ -46,7 +46,7 @@ class Part:
 
     def predictor(self, coefficients: Floats) -> Floats:
         """Return a value for each row, or a single one if all rows have the same."""
-        if self.is_constant:
+        if len(self.columns) <= 1 and self.is_constant:
             return coefficients @ self.columns[:, :1]
         linear = coefficients @ self.columns
         return linear if self.offset is None else np.add(linear, self.offset, out=linear)
@@ -72,10 +72,7 @@ class FixedObjective:
         self.rounding = 1e-10 + 2e-15 * float((sizes * weights).sum())
 
     def predictors(self, parameters: Floats) -> list[Floats]:
-        eta, *others = (
-            part.predictor(parameters[:, span])
-            for part, span in zip(self.parts, self.spans, strict=True)
-        )
+        eta, *others = map(Part.predictor, self.parts, [parameters[:, s] for s in self.spans])
         count = self.rows.y.shape[1]
         return [eta if eta.shape[1] == count else eta.repeat(count, axis=1), *others]
 
@@ -85,20 +82,27 @@ class FixedObjective:
 
     def __call__(self, parameters: Floats, modes: Floats, tolerance: float, members: Ints) -> Point:
         found = self.rows.of_models(members).derivatives(self.predictors(parameters), 2)
-        models, size = parameters.shape
-        gradient, information = np.empty((models, size)), np.zeros((models, size, size))
-        for key, span, columns in self.estimated:
-            gradient[:, span] = found[key] @ columns.T
-        for (a, first, left), (b, second, right) in combinations_with_replacement(
-            self.estimated, 2
-        ):
-            if a + b in found:
-                block = -((found[a + b][:, None] * left) @ right.T)
-                information[:, first, second] = block
-                information[:, second, first] = block.swapaxes(1, 2)
-        value, none = found[0].sum(-1) + self.constant(members), np.empty((models, size, 0, 0))
-        modes = np.empty((models, 0, 0))
-        return Point(parameters, value, gradient, information, modes, none, np.zeros(models))
+        value = found[0].sum(-1) + self.constant(members)
+        slopes, zeros = np.empty((*parameters.shape, 0, 0)), np.zeros(len(value))
+        gradient, information = self.gradient(found), self.information(found)
+        return Point(
+            parameters, value, gradient, information, modes, slopes, zeros, zeros.astype(int)
+        )
+
+    def gradient(self, found: Derivatives) -> Floats:
+        """Sum the rows' first derivatives into those by the coefficients."""
+        sums = [found[key] @ columns.T for key, _, columns in self.estimated]
+        return np.concatenate(sums, axis=1) if sums else np.empty((len(found[0]), 0))
+
+    def information(self, found: Derivatives) -> Floats:
+        """Sum the rows' second derivatives into minus the Hessian."""
+        hessian = np.zeros((len(found[2 * MEAN]), self.fixed, self.fixed))
+        for place, (a, first, left) in enumerate(self.estimated):
+            for b, second, right in self.estimated[place:]:
+                if a + b in found:
+                    block = hessian[:, second, first] = (found[a + b][:, None] * right) @ left.T
+                    hessian[:, first, second] = block.mT
+        return -hessian
 
 
 class LaplaceObjective(FixedObjective):
@@ -216,5 +220,7 @@ class LaplaceObjective(FixedObjective):
         # The last term corrects for what was left of the search for the mode.
         value = mode.value - factor.log_determinant / 2 + self.constant(members)
         value += (v * mode.residual).sum((1, 2)) - mode.gain / 2
-        point = Point(parameters, value, gradient, -hessian, u + mode.step, u_slopes, mode.gain)
-        return point, h_slopes
+        modes, steps = u + mode.step, np.zeros(models, int)
+        return Point(
+            parameters, value, gradient, -hessian, modes, u_slopes, mode.gain, steps
+        ), h_slopes

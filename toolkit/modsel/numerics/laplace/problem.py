@@ -14,17 +14,17 @@ import numpy as np
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.laplace.distribution import Distribution, RowLikelihood
 from modsel.numerics.laplace.effects import Effects, Grouping
+from modsel.numerics.laplace.functions import LINKS
 from modsel.numerics.laplace.newton import TOLERANCE, Point, maximise
 from modsel.numerics.laplace.objective import FixedObjective, LaplaceObjective, Part
 from modsel.numerics.laplace.quadrature import QuadratureObjective
 from modsel.numerics.laplace.starting import (
     guessed_means,
-    linked,
     starting_coefficients,
     starting_effects,
 )
 from modsel.numerics.linear import least_squares
-from modsel.numerics.linear.triangle import Rows, triangulate
+from modsel.numerics.linear.triangle import Rows, invert, safe_cholesky, triangulate
 
 _BATCH_VALUES = 300_000
 
@@ -82,7 +82,7 @@ class Problem:
             None if weights is None else self._sorted(weights),
         )
         if distribution.link in ("identity", "sqrt", "inverse"):
-            guess = linked(distribution.link, guessed_means(self.rows))
+            guess = LINKS[distribution.link](guessed_means(self.rows))
             self.rows = replace(self.rows, unit=float(guess.std() or np.abs(guess).max() or 1.0))
         self._orthonormalise(parts)
 
@@ -93,8 +93,7 @@ class Problem:
         count = self.rows.y.shape[1]
         self.parts: list[Part] = []
         self.kept: list[Ints] = []
-        #: For each part, all its columns in terms of the orthonormal ones.
-        self.loadings: list[Floats] = []
+        self._factors: list[Floats] = []
         self.has_rounded_copy = False
         roots = []
         for part, unit in zip(parts, (self.rows.unit, 1.0, 1.0), strict=True):
@@ -102,12 +101,12 @@ class Problem:
             offset = (
                 None if part is None or part.offset is None else self._sorted(part.offset) / unit
             )
-            kept, root, rounded = _independent(columns, part.rounding if part else None)
+            kept, root, factor, rounded = _independent(columns, part.rounding if part else None)
             self.has_rounded_copy |= rounded
             orthonormal = root.T @ (columns if len(kept) == len(columns) else columns[kept])
             self.parts.append(Part(orthonormal, offset))
             self.kept.append(kept)
-            self.loadings.append(orthonormal @ columns.T / (count * unit))
+            self._factors.append(factor)
             roots.append(root * unit)
         self.fixed = sum(map(len, roots))
         self.size = self.fixed + (len(self.effects.entries[0]) if self.effects else 0)
@@ -154,12 +153,14 @@ class Problem:
         """Confine each model to some of the columns, which are counted through all three parts."""
         projectors = np.tile(np.eye(self.size), (len(included), 1, 1))
         start = 0
-        for loadings, span in zip(self.loadings, self.plain.spans, strict=True):
-            chosen, start = (
-                included[:, start : start + loadings.shape[1]],
-                start + loadings.shape[1],
-            )
-            if loadings.size and not chosen.all():
+        for factor, kept, span in zip(self._factors, self.kept, self.plain.spans, strict=True):
+            chosen, start = included[:, start : start + len(factor)], start + len(factor)
+            if len(kept) and not chosen.all():
+                # All the part's columns, in terms of the orthonormal ones.
+                loadings = np.linalg.qr(factor[:, kept])[0].T @ factor
+                loadings *= np.sign(loadings[:, kept].diagonal() * self.basis.diagonal()[span])[
+                    :, None
+                ]
                 scaled = loadings / np.maximum(least_squares.lengths(loadings), 1e-300)
                 left, sizes, _ = np.linalg.svd(scaled * chosen[:, None], full_matrices=False)
                 left *= (sizes > least_squares.TOLERANCE)[:, None]
@@ -215,11 +216,17 @@ class Problem:
 
 def _independent(
     columns: Floats, rounding: Callable[[Floats], Floats | None] | None
-) -> tuple[Ints, Floats, bool]:
-    """Return the columns to keep, their orthonormaliser, and whether a rounded copy was dropped."""
+) -> tuple[Ints, Floats, Floats, bool]:
+    """Return the columns to keep, their orthonormaliser, and the triangular factor of them all.
+
+    Last comes whether a rounded copy was dropped.
+    """
     width, count = columns.shape
     if not width:
-        return np.empty(0, np.intp), np.empty((0, 0)), False
+        return np.empty(0, np.intp), np.empty((0, 0)), np.empty((0, 0)), False
+    products = columns @ columns.T
+    if (plain := safe_cholesky(products, products.diagonal())) is not None:
+        return np.arange(width), invert(plain) * count**0.5, plain, False
 
     # `solve` expects a response after the columns, and a zero will do.
     factor = np.zeros((width + 1, width + 1))
@@ -228,4 +235,5 @@ def _independent(
     solution = exact = least_squares.solve(factor, floors)
     if rounding and (higher := rounding(factor)) is not None:
         solution = least_squares.solve(factor, np.maximum(floors, higher))
-    return solution.kept, solution.root * count**0.5, len(solution.kept) < len(exact.kept)
+    rounded = len(solution.kept) < len(exact.kept)
+    return solution.kept, solution.root * count**0.5, factor[:width, :width], rounded

@@ -3,13 +3,15 @@
 import numpy as np
 
 from modsel.numerics.arrays import Floats
-from modsel.numerics.glm.links import LINKS
+from modsel.numerics.glm.links import Link
+from modsel.numerics.laplace.beta import BetaRows
 from modsel.numerics.laplace.distribution import RowLikelihood
 from modsel.numerics.laplace.effects import Effects, sandwich
-from modsel.numerics.laplace.functions import inverse_link
+from modsel.numerics.laplace.functions import LINKS
 from modsel.numerics.laplace.nested import inner_products
 from modsel.numerics.laplace.objective import FixedObjective
-from modsel.numerics.laplace.series import MEAN, Series
+from modsel.numerics.laplace.series import MEAN
+from modsel.numerics.log_gamma import rough_digamma_and_trigamma
 
 _REWEIGHTINGS = 3
 
@@ -23,12 +25,7 @@ def guessed_means(rows: RowLikelihood) -> Floats:
         return np.divide(y + pooled, rows.trials + 1.0)
     if support == "real":
         return y if rows.distribution.link == "identity" else np.abs(y) + np.abs(centre) / 10
-    means: Floats = 0.9 * y + 0.1 * centre
-    return y + np.clip(centre, 1e-3, 0.5) if support == "counts" else means
-
-
-def linked(link: str, means: Floats) -> Floats:
-    return -np.log(-np.log(means)) if link == "loglog" else LINKS[link](means)
+    return y + np.clip(centre, 1e-3, 0.5) if support == "counts" else 0.9 * y + 0.1 * centre
 
 
 def starting_coefficients(
@@ -36,62 +33,88 @@ def starting_coefficients(
 ) -> Floats:
     """Regress each part on a guess. A share ``zeros`` of the zeros is taken to be structural."""
     rows, start = plain.rows, np.zeros((models, plain.fixed))
-    distribution, family, link = rows.distribution, rows.distribution.family, rows.distribution.link
+    distribution, family = rows.distribution, rows.distribution.family
+    link, count = LINKS[distribution.link], rows.y.shape[1]
 
     def regress(index: int, target: Floats) -> None:
         part, span = plain.parts[index], plain.spans[index]
-        target = target + np.zeros_like(rows.y) - (0.0 if part.offset is None else part.offset)
+        target = target if target.shape[1] == count else target.repeat(count, axis=1)
+        target = target if part.offset is None else target - part.offset
         if index == 0 and distribution.is_hurdle:
-            # The zeros say nothing of the mean. A little weight keeps the system solvable.
-            weighted = np.where(rows.y == 0, 0.01, 1.0)[:, None] * part.columns
-            products = weighted @ part.columns.T, weighted @ target[:, :, None]
-            start[:, span] = np.linalg.solve(*products)[:, :, 0]
+            start[:, span] = (among_positives @ (weighted @ target[:, :, None]))[:, :, 0]
         else:
-            start[:, span] = target @ part.columns.T / target.shape[1]
+            start[:, span] = target @ part.columns.T / count
         if confined is not None:
             start[:, span] = (confined[:, span, span] @ start[:, span, None])[:, :, 0]
 
-    def fitted() -> Floats:
-        return distribution.inverse_link(plain.predictors(start)[0] * rows.unit)
+    def fitted(target: Floats) -> tuple[Floats, Floats]:
+        regress(0, target / rows.unit)
+        eta = plain.parts[0].predictor(start[:, plain.spans[0]]) * rows.unit
+        return eta, link.inverse(eta)
 
     means = guessed_means(rows)
     if distribution.zero_part:
-        empty = rows.y == 0
+        empty, zero_link = rows.y == 0, LINKS[distribution.zero_link]
         share = np.clip(empty.mean(1, keepdims=True), 0.02, 0.98)
-        share = share if distribution.is_hurdle else share * zeros
-        flipped = distribution.zero_part == "positive"
-        zeta = linked(distribution.zero_link, 1 - share if flipped else share)
         if distribution.is_hurdle:
-            zeta = _working_response(distribution.zero_link, zeta, 1.0 * (empty != flipped))
+            # The zeros say nothing of the mean. A little weight keeps the system solvable.
+            weighted = (1.0 - 0.99 * empty)[:, None] * plain.parts[0].columns
+            among_positives = np.linalg.inv(weighted @ plain.parts[0].columns.T)
+        else:
+            share *= zeros
+        flipped = distribution.zero_part == "positive"
+        zeta = zero_link(share := 1 - share if flipped else share)
+        if distribution.is_hurdle:
+            zeta = _working_response(zero_link, zeta, share, 1.0 * (empty != flipped))
         regress(1, zeta)
         if distribution.is_hurdle or zeros > 0.9:
             means = np.where(empty, np.mean(means, 1, keepdims=True, where=~empty), means)
-    regress(0, linked(link, means) / rows.unit)
-    mu, top = fitted(), 1.0 if family.support in ("trials", "unit") else np.inf
-    if family.support != "real" and not ((mu > 0) & (mu < top)).all():
-        regress(0, linked(link, means.mean(1, keepdims=True)) / rows.unit)
-        mu = fitted()
+    (eta, mu), top = fitted(link(means)), 1.0 if family.support in ("trials", "unit") else np.inf
+    if family.support != "real" and not (0 < mu.min() <= mu.max() < top and all(link.accepts(eta))):
+        eta, mu = fitted(link(means.mean(1, keepdims=True)))
     y = rows.y / rows.trials
-    if family.truncated and link == "log":
+    if family.truncated and link.name == "log":
         # Truncation adds up to 1 to the mean. Zeros say nothing of it, so they get no residual.
         y = np.where(y == 0, mu, y - 1 / (1 + mu / 4))
-    if (family.truncated and link == "log") or (family.support, link) == ("unit", "logit"):
-        regress(0, _working_response(link, plain.predictors(start)[0], y))
-        mu = fitted()
+    if (family.truncated and link.name == "log") or (family.support, link.name) == (
+        "unit",
+        "logit",
+    ):
+        eta, mu = fitted(_working_response(link, eta, mu, y))
     if family.has_dispersion:
-        mu, squares = np.broadcast_arrays(mu, (y - mu) ** 2)
-        delta = np.log(list(map(family.starting_dispersion, mu, squares)))[:, None]
+        squares = np.square(y - mu)
+        mu = mu if mu.shape == squares.shape else np.broadcast_to(mu, squares.shape)
+        phi = np.array(list(map(family.starting_dispersion, mu, squares)))[:, None]
+        delta = np.log(phi)
         if family.support == "unit" and not plain.parts[2].is_constant:
             # Rows with large residuals start with a lower precision.
-            delta = delta + 1 - np.minimum(squares / family.variance(mu, np.exp(delta), 1.0), 12.0)
+            delta = delta + 1 - np.minimum(squares / family.variance(mu, phi, 1.0), 12.0)
         regress(2, delta)
+    if (
+        family.support == "unit"
+        and link.name == "logit"
+        and not distribution.zero_part
+        and confined is None
+    ):
+        start += _scoring_step(plain, start)
     return start
 
 
-def _working_response(link: str, eta: Floats, y: Floats) -> Floats:
+def _scoring_step(plain: FixedObjective, start: Floats) -> Floats:
+    """Return a rough step for a beta model. It spares an exact one, which costs twice as much."""
+    (eta, _, delta), rows = plain.predictors(start), plain.rows
+    shapes = BetaRows(rows.distribution.link, eta, delta, rough_digamma_and_trigamma)
+    found = rows.weighted(shapes.scores(*rows.log_proportions) | shapes.expected())
+    try:
+        step = np.linalg.solve(plain.information(found), plain.gradient(found)[:, :, None])[:, :, 0]
+    except np.linalg.LinAlgError:
+        return np.zeros_like(start)
+    return np.where(np.vecdot(step, step)[:, None] < 1.0, step, 0.0)
+
+
+def _working_response(link: Link, eta: Floats, mu: Floats, y: Floats) -> Floats:
     """Carry each residual over to the scale of the link, where no outlier may count for much."""
-    mean = inverse_link(link, Series.variable(eta, MEAN, 1)).terms
-    return eta + np.clip((y - mean[0]) / mean[MEAN], -4.0, 4.0)
+    return eta + np.minimum(np.maximum((y - mu) / link.slope(eta, mu), -4.0), 4.0)
 
 
 def starting_effects(
@@ -109,7 +132,7 @@ def starting_effects(
     deviations = np.full((models, effects.width), 0.7)
     eta, *others = plain.predictors(start)
     if afresh:
-        eta = linked(rows.distribution.link, guessed_means(rows)) + np.zeros((models, 1))
+        eta = LINKS[rows.distribution.link](guessed_means(rows)) + np.zeros((models, 1))
     start, identity = start.copy(), np.eye(len(columns))
     for remaining in range(_REWEIGHTINGS - 1, -1, -1):
         found = rows.derivatives([eta, *others], 3, varying=1)

@@ -1,4 +1,4 @@
-"""The first two derivatives of the commonest models in parts, written out for speed.
+"""The first two derivatives of the commonest two-part counts, written out for speed.
 
 They give what the families' own series give, against which they are tested, in half the time.
 """
@@ -11,34 +11,12 @@ import numpy as np
 from modsel.numerics.arrays import Floats
 from modsel.numerics.laplace import functions as f
 from modsel.numerics.laplace.series import DISPERSION, MEAN, ZERO, Number
-from modsel.numerics.log_gamma import log_gamma_to_trigamma
 
 COUNT_FAMILIES = ("poisson", "negbin", "truncated_poisson", "truncated_negbin")
 
 
-def beta(y: Floats, eta: Floats, delta: Floats) -> dict[int, Floats]:
-    """Differentiate the beta log density under the logit link."""
-    odds, phi = np.exp(eta), np.exp(delta)
-    rest = 1 / (1 + odds)
-    mu, b = odds * rest, phi * rest
-    a, log_y, log_rest = phi * mu, np.log(y), np.log1p(-y)
-    gammas, count = log_gamma_to_trigamma(np.concatenate([a, b, phi], axis=-1)), a.shape[-1]
-    of_a, of_b, of_phi = (gammas[..., i * count : (i + 1) * count] for i in range(3))
-    by_a, by_b, slope = log_y - of_a[1], log_rest - of_b[1], a * rest
-    by_mean, by_phi = slope * (by_a - by_b), phi * of_phi[1] + a * by_a + b * by_b
-    bend_a, bend_b = a * of_a[2], b * of_b[2]
-    return {
-        0: of_phi[0] - of_a[0] - of_b[0] + (a - 1) * log_y + (b - 1) * log_rest,
-        MEAN: by_mean,
-        DISPERSION: by_phi,
-        2 * MEAN: by_mean * (rest - mu) - slope * (rest * bend_a + mu * bend_b),
-        MEAN + DISPERSION: by_mean - slope * (bend_a - bend_b),
-        2 * DISPERSION: by_phi + phi * phi * of_phi[2] - a * bend_a - b * bend_b,
-    }
-
-
 def two_part_count(
-    family: str, models_zero: bool, y: Floats, predictors: Sequence[Floats]
+    family: str, models_zero: bool, y: Floats, log_y: Floats, predictors: Sequence[Floats]
 ) -> dict[int, Floats]:
     """Differentiate an inflated or hurdle count, with the log link and a logit zero part.
 
@@ -46,9 +24,9 @@ def two_part_count(
     """
     eta, zeta, delta = predictors
     poisson = family.endswith("poisson")
-    found, log_zero = _poisson(y, eta) if poisson else _negative_binomial(y, eta, delta)
+    found, log_zero = _poisson(y, log_y, eta) if poisson else _negative_binomial(y, eta, delta)
     keys = (MEAN,) if poisson else (MEAN, DISPERSION)
-    pairs, zero = list(combinations_with_replacement(keys, 2)), y == 0
+    pairs, zero = list(combinations_with_replacement(keys, 2)), (y == 0).astype(np.float64)
     total, share, spread = f.softplus_derivatives(zeta, 2)
     if family.startswith("truncated"):
         value, first, second = f.log_complement_derivatives(log_zero[0], 2)
@@ -59,32 +37,31 @@ def two_part_count(
             found[i + j] -= second * log_zero[i] * log_zero[j]
         positive = 1.0 - zero
         found = {key: term * positive for key, term in found.items()}
-        event = 1.0 - positive if models_zero else positive
+        event = zero if models_zero else positive
         found[0] += event * zeta - total
         return found | {ZERO: event - share, 2 * ZERO: -spread}
 
     # Given a zero, the log odds that it is structural are the zero part's less the count's.
-    gap = zeta - found[0]
-    small = np.exp(-np.abs(gap)) * zero
-    larger = 1 / (1 + small)
-    smaller, likelier = small * larger, (gap > 0) & zero
-    counted, doubt = np.where(likelier, smaller, larger), smaller * larger
+    odds = np.exp(np.minimum(zeta - found[0], 700.0)) * zero
+    counted = np.reciprocal(odds + 1.0)
+    structural = odds * counted
+    doubt = structural * counted
     mixed = {key: term * counted for key, term in found.items() if key}
     for i, j in pairs:
         mixed[i + j] += doubt * found[i] * found[j]
     return mixed | {
-        0: np.where(likelier, zeta, found[0]) + np.log1p(small) - total,
-        ZERO: np.where(likelier, larger, smaller) - share,
+        0: np.where(odds > 1e15, zeta, found[0] + np.log1p(odds)) - total,
+        ZERO: structural - share,
         2 * ZERO: doubt - spread,
         **{ZERO + key: -doubt * found[key] for key in keys},
     }
 
 
-def _poisson(y: Floats, eta: Floats) -> tuple[dict[int, Number], dict[int, Number]]:
+def _poisson(y: Floats, log_y: Floats, eta: Floats) -> tuple[dict[int, Number], dict[int, Number]]:
     """Return the derivatives of the log density, and of the log probability of a zero."""
     log_zero = -np.exp(eta)
     residual = y + log_zero
-    value = (eta - np.log(np.maximum(y, 1.0))) * y + residual
+    value = (eta - log_y) * y + residual
     found = {0: value, MEAN: residual, 2 * MEAN: log_zero}
     return found, dict.fromkeys(found, log_zero)
 
