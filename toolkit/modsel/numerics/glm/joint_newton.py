@@ -7,12 +7,12 @@ The intercept takes up log θ, so the parameters are the coefficients of z, and 
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import scipy
 
-from modsel.numerics.arrays import Bools, Floats
+from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.glm.families import NegativeBinomial, Response
 from modsel.numerics.glm.negative_binomial import gamma_differences
 from modsel.numerics.glm.weighted import WeightedDesign
@@ -98,16 +98,15 @@ class JointNewton:
     def _starts(self, masks: Bools, widest: Floats) -> Floats:
         """Project the widest fit's predictor, and add what is lost of it to the overdispersion."""
         moments = self._spread @ widest[:-1]
-        coef = _solve(
-            np.broadcast_to(self._spread, (len(masks), *self._spread.shape)), moments, masks
-        )
+        coef = _solve(self._spread, moments, masks)
         lost = np.maximum(widest[:-1] @ moments - coef @ moments, 0.0)
         log_theta = -np.log((1 + np.exp(-widest[-1])) * np.exp(lost) - 1)
         coef[:, 0] += lost / 2 + widest[-1] - log_theta
         return np.column_stack([coef, log_theta])
 
     def _climb(self, point: Floats, masks: Bools) -> tuple[Floats, Floats]:
-        loglik, free = np.full(len(point), np.nan), np.pad(masks, [(0, 0), (0, 1)], "maximum")
+        loglik, free = np.full(len(point), np.nan), np.ones(point.shape, bool)
+        free[:, :-1] = masks
         for exact, passes in [(False, _ROUGH_PASSES), (True, _EXACT_PASSES)]:
             live = np.flatnonzero(point[:, -1] < np.log(_MOST_THETA))
             for _ in range(passes):
@@ -139,13 +138,18 @@ class JointNewton:
     def _rough_arrays(self) -> tuple[Floats, ...]:
         return tuple(array.astype(np.float32) for array in self._exact_arrays)
 
+    @cached_property
+    def _observed(self) -> Floats:
+        """The columns' totals over all that was counted."""
+        return self.design.columns @ (self.response.weights * self.response.y)
+
     def _derivatives(self, point: Floats, exact: bool) -> tuple[Floats, Floats, Floats]:
         """Return the log-likelihoods if ``exact``, their gradients, and the information."""
         columns, pairs, y, weights = self._exact_arrays if exact else self._rough_arrays
         count, width, response, tally = len(point), len(columns), self.response, self._tally
         coef, theta = point[:, :-1].astype(y.dtype), np.exp(point[:, -1])
-        logs, loglik, products = np.empty(count), np.zeros(count), np.empty((count, len(pairs)))
-        expected, mixed = np.empty((count, width)), np.empty((count, width))
+        logs, loglik = np.empty(count), np.zeros(count)
+        gradient, information = np.empty(point.shape), np.empty((count, width + 1, width + 1))
         size = max(1, _BLOCK_CELLS // len(y))
         for models in (slice(start, start + size) for start in range(0, count, size)):
             z = coef[models] @ columns
@@ -158,19 +162,17 @@ class JointNewton:
             share = np.divide(odds, total, out=odds)
             if not response.unweighted:
                 share *= weights
-            mixed[models] = share @ columns.T
+            information[models, -1, :-1] = theta[models, None] * (share @ columns.T)
             share *= y + theta[models, None].astype(y.dtype)
-            expected[models] = share @ columns.T
-            products[models] = np.divide(share, total, out=share) @ pairs.T
+            gradient[models, :-1] = self._observed - share @ columns.T
+            products = np.divide(share, total, out=share) @ pairs.T
+            information[models, :-1, :-1] = products[:, _pair_places(width)]
             logs[models] = np.log(total, out=total) @ weights
             if exact:
                 loglik[models] -= total @ (weights * y)
         first, second = map(tally.total, gamma_differences(tally.y, theta[:, None]))
-        observed = self.design.columns @ (response.weights * response.y)
-        gradient = np.column_stack([observed - expected, theta * (first - logs)])
-        information, upper = np.empty((count, width + 1, width + 1)), np.triu_indices(width)
-        information[:, upper[0], upper[1]] = information[:, upper[1], upper[0]] = products
-        information[:, -1, :-1] = information[:, :-1, -1] = theta[:, None] * mixed
+        gradient[:, -1] = theta * (first - logs)
+        information[:, :-1, -1] = information[:, -1, :-1]
         information[:, -1, -1] = theta**2 * second - gradient[:, -1]
         if exact:
             gammaln = scipy.special.gammaln
@@ -179,6 +181,14 @@ class JointNewton:
             )
             loglik += tally.total(ways) - theta * logs
         return loglik, gradient, information
+
+
+@lru_cache(maxsize=32)
+def _pair_places(width: int) -> Ints:
+    """Return, for each two columns, the place of their product among a design's ``pairs``."""
+    places, upper = np.empty((width, width), int), np.triu_indices(width)
+    places[upper] = places[upper[::-1]] = np.arange(len(upper[0]))
+    return places
 
 
 def _solve(matrices: Floats, sides: Floats, free: Bools) -> Floats:

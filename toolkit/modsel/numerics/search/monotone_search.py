@@ -56,38 +56,49 @@ def search_monotone(
         sizes = range(node.held.sum(), node.kept.sum())
         return bool(node.misfit + board.objective.penalty[least_rank] < board.cutoff(sizes))
 
-    kept = np.ones(len(widths), dtype=bool)
-    misfit, rank = offer(np.array([kept, forced]))
-    stack = [_Node(kept, forced, misfit[0], rank[0], 1.0)]
-    # Backward elimination finds good subsets early, so that more nodes can be ruled out.
-    while (droppable := kept & ~forced & ~(kept @ needs)).any():
-        masks = kept & ~falling[droppable]
-        kept = masks[board.objective.score(*offer(masks)).argmin()]
+    def branch(node: _Node, terms: Ints, misfit: Floats, rank: Ints) -> None:
+        """Stack the children, each of which drops one term and holds those that would cost more."""
+        held, share = node.held, node.share / max(len(terms), 1)
+        for i in np.argsort(-misfit, kind="stable").tolist():
+            kept = node.kept & ~falling[terms[i]]
+            if not (held & ~kept).any():
+                stack.append(_Node(kept, held, max(misfit[i], node.misfit), rank[i], share))
+            held = held | needs[terms[i]]
+            held[terms[i]] = True
+
+    stack, kept, terms = list[_Node](), np.ones(len(widths), dtype=bool), np.flatnonzero(~forced)
+    misfit, rank = offer(np.vstack([kept, forced, ~falling[terms]]))
+    branch(_Node(kept, forced, misfit[0], rank[0], 1.0), terms, misfit[2:], rank[2:])
+    # Backward elimination finds good subsets early, so that more nodes can be ruled out. Each round
+    # drops the cheapest one, two, three... terms, and goes on from the best of those models.
+    scores = board.objective.score(misfit[2:], rank[2:])
+    while len(terms):
         yield 0.0
+        masks = kept & ~np.logical_or.accumulate(falling[terms[np.argsort(scores, kind="stable")]])
+        scores = board.objective.score(*offer(masks))
+        best, kept = scores.min(), masks[scores.argmin()]
+        if len(terms := np.flatnonzero(kept & ~forced)):
+            scores = board.objective.score(*offer(kept & ~falling[terms]))
+            if scores.min() >= best:
+                break
 
     while stack:
         nodes: list[_Node] = []
         drops: list[Ints] = []
-        while stack and sum(map(len, drops)) < batch:
+        count = 0
+        while stack and count < batch:
             if hopeful(node := stack.pop()):
                 nodes.append(node)
                 drops.append(np.flatnonzero(node.kept & ~node.held))
+                count += len(drops[-1])
         if not nodes:
             break
         masks = np.vstack([n.kept & ~falling[d] for n, d in zip(nodes, drops, strict=True)])
         misfit, rank = offer(masks)
         start = 0
         for node, terms in zip(nodes, drops, strict=True):
-            # Each child drops one term and keeps all those whose loss would cost more.
-            held = node.held
-            for i in np.argsort(-misfit[start : start + len(terms)], kind="stable").tolist():
-                if not (held & ~masks[start + i]).any():
-                    least = max(misfit[start + i], node.misfit)
-                    share = node.share / len(terms)
-                    stack.append(_Node(masks[start + i], held, least, rank[start + i], share))
-                held = held | needs[terms[i]]
-                held[terms[i]] = True
-            start += len(terms)
+            own = slice(start, start := start + len(terms))
+            branch(node, terms, misfit[own], rank[own])
         if stack:
             yield min(1.0 - sum(node.share for node in stack), 0.999)
     yield 1.0
