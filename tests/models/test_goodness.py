@@ -1,17 +1,22 @@
 import json
+from dataclasses import replace
 
 import polars as pl
 import pytest
 
 import modsel as ms
 from display.golden_fits import CASES, FOLDER, PLOTS, SEPARATED, refit
+from modsel.conventions import Conventions
 
 
 @pytest.mark.parametrize(
     ("method", "value"), json.loads((FOLDER / "c_hat.json").read_text()).items()
 )
 def test_c_hat_matches_aiccmodavg(method, value):
-    assert ms.c_hat(refit(CASES["poisson"]), method) == pytest.approx(value, rel=1e-9)
+    fit = refit(CASES["poisson"])
+    # The case has whole weights, which only R does not take for frequencies.
+    fit = replace(fit.model, conventions=Conventions(as_r=True)).fit(fit.frame)
+    assert ms.c_hat(fit, method) == pytest.approx(value, rel=1e-9)
 
 
 def test_the_binomial_correction_follows_fletchers_formula():

@@ -16,6 +16,7 @@ from modsel.display.tables import frame_of
 from modsel.errors import ModselError, check_choice
 from modsel.formula.terms import Formula
 from modsel.inference.comparable import check_comparable, check_fit
+from modsel.inference.goodness import dispersion_df
 from modsel.models.candidates import candidates_for, for_ranking, on_common_rows
 from modsel.models.fit import Fit
 from modsel.models.likelihood import CriterionKind, penalty
@@ -88,9 +89,9 @@ class Criterion:
                 )
             return replace(plain, c_hat=float(c_hat))
         source = global_fit(fits, scope).with_c_hat(None)
-        if source.df_residual < 1:
+        if (df := dispersion_df(source)) < 1:
             raise ModselError(f"`{source.formula}` leaves no rows to estimate ĉ. Pass `c_hat`.")
-        estimate = max(source.pearson / source.df_residual, least)
+        estimate = max(source.pearson / df, least)
         return replace(plain, c_hat=estimate, c_hat_source=source.formula)
 
     @property

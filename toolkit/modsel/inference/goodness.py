@@ -17,6 +17,7 @@ from modsel.display.tables import frame_of
 from modsel.errors import ModselError, check_choice
 from modsel.inference.comparable import check_fit
 from modsel.models.fit import Fit
+from modsel.numerics.arrays import Ints
 
 
 def c_hat(
@@ -26,6 +27,7 @@ def c_hat(
 
     Matches ``AICcmodavg::c_hat``, and also takes the quasi families and the negative binomial.
     For the binomial, the two corrections follow their papers: AICcmodavg 2.3.4 omits a factor.
+    Unlike in R, a table of frequencies gives the answer of its rows written out.
 
     Parameters
     ----------
@@ -53,20 +55,50 @@ def c_hat(
     """
     check_choice("method", method, ["pearson", "deviance", "farrington", "fletcher"])
     _check_counts(fit)
+    df = dispersion_df(fit)
     if method == "deviance":
-        return float(np.square(fit.residuals("deviance")).sum()) / fit.df_residual
+        return float(np.square(fit.residuals("deviance")).sum()) / df
     if method == "pearson":
-        return fit.pearson / fit.df_residual
+        return fit.pearson / df
     if not fit.follows_link or fit.boundaries:
         raise ModselError(f'The {method} correction is for GLMs. Use `method="pearson"`.')
     # Both corrections rest on V'(μ)/V(μ). A complex step gives that slope exactly, for any family.
     counted = fit.observed.weights > 0
     mu = fit.fitted[counted]
     variance = fit.family.variance(mu + 1e-30j * mu)
-    skew = float(variance.imag / (1e-30 * mu * variance.real) @ (fit.observed.y[counted] - mu))
+    repeats = _repeats(fit)
+    gaps = repeats[counted] * (fit.observed.y[counted] - mu)
+    skew = float(variance.imag / (1e-30 * mu * variance.real) @ gaps)
     if method == "farrington":
-        return (fit.pearson - skew) / fit.df_residual
-    return fit.pearson / fit.df_residual / (1 + skew / fit.nobs)
+        return (fit.pearson - skew) / df
+    return fit.pearson / df / (1 + skew / repeats.sum())
+
+
+def frequencies(fit: Fit) -> Ints | None:
+    """Return the weights, if they say how often each row of counts was seen.
+
+    They do not if the response is a rate or a proportion, nor in a quasi family, which takes them
+    as precisions.
+    """
+    weights, likelihood = fit.frame.weights if fit.likelihood.discrete else None, fit.likelihood
+    if weights is None or likelihood.method == "quasi" or weights.max() <= 1:
+        return None
+    whole = [weights] if fit.observed.trials is not None else [weights, fit.observed.y]
+    return weights.astype(int) if (whole == np.rint(whole)).all() else None
+
+
+def _repeats(fit: Fit) -> Ints:
+    """Return how many observations each row stands for."""
+    counted, found = fit.observed.weights > 0, frequencies(fit)
+    caution = "R counts each row of a table of frequencies as one observation, whatever its weight."
+    if found is None or fit.model.conventions.follows_r(caution):
+        return counted.astype(int)
+    return found * counted
+
+
+def dispersion_df(fit: Fit) -> int:
+    """Return the residual degrees of freedom, with a row counted as often as its frequency."""
+    return fit.df_residual + int(_repeats(fit).sum()) - fit.nobs
 
 
 def _check_counts(fit: Fit) -> None:
@@ -77,12 +109,13 @@ def _check_counts(fit: Fit) -> None:
             f"Overdispersion concerns counts, but `{fit.formula}` is a {fit.distribution} model, "
             "which estimates its own variance. See `fit.summary()`."
         )
-    if family.name == "binomial" and fit.observed.binary and fit.observed.weights.max() <= 1:
+    single = (fit.observed.weights <= _repeats(fit)).all()
+    if family.name == "binomial" and fit.observed.binary and single:
         raise ModselError(
             f"`{fit.response}` has one trial in each row, which cannot show overdispersion. "
             "Add up the rows of each group, and fit `cbind(successes, failures)`."
         )
-    if not fit.df_residual:
+    if not dispersion_df(fit):
         raise ModselError(
             f"`{fit.formula}` has as many coefficients as rows ({fit.nobs}), so nothing is left "
             "to estimate ĉ from. Fit fewer terms."
@@ -131,7 +164,7 @@ def overdispersion(fit: Fit) -> Overdispersion:
     >>> round(ms.overdispersion(ms.glm("seedlings ~ light", counts, "poisson")).p_value, 3)
     0.003
     """
-    ratio, df = c_hat(fit), fit.df_residual
+    ratio, df = c_hat(fit), dispersion_df(fit)
     p_value = float(special.chdtrc(df, ratio * df))
     return Overdispersion(c_hat=ratio, statistic=ratio * df, df=df, p_value=p_value)
 
@@ -207,9 +240,9 @@ def pseudo_r2(fit: Fit) -> PseudoR2:
         values["explained"] = fit.explained_share
     values["efron"] = float(1 - weights @ (y - fitted) ** 2 / total)
     if math.isfinite(fit.loglik):
-        null = _null_loglik(fit)
+        null, count = _null_loglik(fit), _repeats(fit).sum()
         with np.errstate(over="ignore", divide="ignore"):
-            gain, most = -np.expm1(2 * np.array([null - fit.loglik, null]) / fit.nobs)
+            gain, most = -np.expm1(2 * np.array([null - fit.loglik, null]) / count)
             values |= {
                 "mcfadden": 1 - fit.loglik / null,
                 "mcfadden_adjusted": 1 - (fit.loglik - fit.k) / null,

@@ -11,6 +11,7 @@ import scipy
 from modsel.errors import in_words
 from modsel.formula.frame import ModelFrame
 from modsel.formula.terms import Term, names_in
+from modsel.inference.goodness import frequencies
 from modsel.inference.means.predictors import Predictors
 from modsel.inference.simulation import generator
 from modsel.inference.vif import Inflation, vif
@@ -73,20 +74,10 @@ class Evidence:
     @classmethod
     def of(cls, fit: Fit, seed: int) -> "Evidence":
         """Take a count with a weight of 3 for three rows, as its likelihood does."""
-        frame, weights, y = fit.frame, fit.observed.weights, fit.observed.y
-        frequencies = (
-            fit.likelihood.discrete
-            and fit.likelihood.method != "quasi"
-            and frame.weights is not None
-            and np.array_equal(frame.weights, weights)
-            and weights.max() > 1
-            and weights.sum() <= _MOST_REPEATED
-            and (weights == np.rint(weights)).all()
-            and (y == np.rint(y)).all()
-        )
-        if not frequencies:
+        frame, repeats = fit.frame, frequencies(fit)
+        if repeats is None or repeats.sum() > _MOST_REPEATED:
             return cls(fit, seed)
-        origins = np.repeat(frame.rows, weights.astype(int))
+        origins = np.repeat(frame.rows, repeats)
         copies = ModelFrame(
             frame.formulas, frame.collected()[origins], None, frame.conventions, judge=False
         )
