@@ -105,11 +105,8 @@ def test_pairs_puts_each_point_in_its_panel_at_its_ticks():
     assert figure._repr_png_()[0].startswith(b"\x89PNG")
     (axes,) = figure.axes
     x, y = (
-        {
-            label.get_text(): at
-            for label, at in zip(a.get_ticklabels(), a.get_ticklocs(), strict=True)
-        }
-        for a in (axes.xaxis, axes.yaxis)
+        {t.get_text(): t.get_position()[a] for t in figure.texts if t.get_position()[1 - a] < 0}
+        for a in (0, 1)
     )
     points = axes.lines[0].get_xydata()
     for wanted in [(x["0"], y["a"]), (x["a"], y["0"])]:

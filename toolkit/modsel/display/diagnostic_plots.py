@@ -49,7 +49,10 @@ class Diagnostics:
 
 def diagnostic_plot(values: Diagnostics, caption: str) -> Figure:
     """Draw residuals against fitted values, Q-Q, scale-location, and residuals against leverage."""
-    figure, (first, second, third, fourth) = panels(2, 2, 7.5, 6.4)
+    # Fitting the margins doubles the time to draw, and only the names of levels need it.
+    figure, (first, second, third, fourth) = panels(2, 2, 7.5, 6.4, values.groups is not None)
+    if values.groups is None:
+        figure.subplots_adjust(0.12, 0.11, 0.975, 0.95, wspace=0.3, hspace=0.36)
     fitted = "Predicted values" if values.generalised else "Fitted values"
     residuals = "Pearson residuals" if values.generalised else "Residuals"
     standardised = "Std. Pearson resid." if values.generalised else "Standardised residuals"
@@ -199,6 +202,6 @@ def _tag(axes: Axes, points: list[tuple[str, float, float]]) -> None:
 
 
 def _name(axes: Axes, title: str, x: str, y: str) -> None:
-    axes.set_title(title, fontsize=11)
+    axes.set_title(title, fontsize=11, y=1.0)
     axes.set_xlabel(x, fontsize=9)
     axes.set_ylabel(y, fontsize=9)

@@ -1,14 +1,16 @@
 """Every column of the data against every other."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import permutations, product
 
 import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.markers import TICKDOWN, TICKLEFT
 from matplotlib.ticker import MaxNLocator
 
-from modsel.display.canvas import BLUE, MOST_POINTS, PALE, cloud, panels, plain
+from modsel.display.canvas import BLUE, GREY, MOST_POINTS, PALE, cloud, panels, plain
 from modsel.numerics.arrays import Floats
 
 #: A panel's side, as a share of the distance from one panel to the next.
@@ -26,7 +28,6 @@ def pairs_plot(columns: Mapping[str, Floats], levels: Mapping[str, Sequence[str]
     figure, (axes,) = panels(1, 1, side, side, fitted=False)
     figure.subplots_adjust(0.8 / side, 0.7 / side, 0.985, 0.985)
     axes.set(xlim=(-0.01, p - 0.99 + _FILL), ylim=(-0.01, p - 0.99 + _FILL))
-    axes.spines[:].set_visible(False)
 
     places, bars, across, upward, labels = [], [], [], [], []
     for i, (name, values) in enumerate(columns.items()):
@@ -58,9 +59,16 @@ def pairs_plot(columns: Mapping[str, Floats], levels: Mapping[str, Sequence[str]
         style = {"ms": max(size * scale, 3) ** 0.5, "color": BLUE, "alpha": alpha, "mew": 0}
         axes.plot(*np.concatenate(list(clouds), axis=1), "o", **style)
 
-    axes.tick_params(labelsize=7, length=2)
-    axes.set_xticks(across, labels, rotation=90 if p > 6 or levels else 0)
-    axes.set_yticks(upward, labels)
+    # Plain text and two lines of markers, because each of matplotlib's own ticks takes 2 ms.
+    axes.set_axis_off()
+    style = {"color": GREY, "ms": 2, "ls": "", "clip_on": False}
+    axes.plot(across, np.zeros(len(labels)), marker=TICKDOWN, **style)
+    axes.plot(np.zeros(len(labels)), upward, marker=TICKLEFT, **style)
+    write = partial(figure.text, size=7, transform=axes.transData)
+    gap, turn = -0.08 * p / side, 90 if p > 6 or levels else 0
+    for x, y, label in zip(across, upward, labels, strict=True):
+        write(x, gap, label, ha="center", va="top", rotation=turn)
+        write(gap, y, label, ha="right", va="center")
     return figure
 
 

@@ -21,9 +21,10 @@ def lowess(x: Floats, y: Floats, span: float = 2 / 3, iterations: int = 3) -> tu
         return x, y
     neighbours = max(2, min(len(x), int(span * len(x) + 1e-7)))
     anchors = _anchors(x)
-    robustness = np.ones(len(x))
+    offsets = x - x[anchors, None]
+    nearness, robustness = _nearness(np.abs(offsets), neighbours), np.ones(len(x))
     for _ in range(iterations + 1):
-        local = [_local_fit(x, y, robustness, i, neighbours) for i in anchors]
+        local = _local_fits(offsets, y, nearness * robustness, y[anchors])
         smooth = np.interp(x, x[anchors], local)
         misses = np.abs(y - smooth)
         reach = 6 * np.median(misses)
@@ -50,17 +51,21 @@ def _taper(distance: Floats, power: int) -> Floats:
     return np.where(distance <= 0.999, inner, 0.0)
 
 
-def _local_fit(x: Floats, y: Floats, robustness: Floats, at: int, neighbours: int) -> float:
-    offset = x - x[at]
-    distance = np.abs(offset)
-    radius = np.partition(distance, neighbours - 1)[neighbours - 1]
-    weights = robustness * (_taper(distance / radius, 3) if radius else distance == 0)
-    if not weights.any():
-        return y[at]
-    weights /= weights.sum()
-    centre = weights @ offset
-    spread = weights @ (offset - centre) ** 2
+def _nearness(distances: Floats, neighbours: int) -> Floats:
+    """Return the weight of every point in the line of each anchor, which has a row."""
+    radii = np.partition(distances, neighbours - 1)[:, neighbours - 1, None]
+    return np.where(radii > 0, _taper(distances / np.where(radii, radii, 1), 3), distances == 0)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _local_fits(offsets: Floats, y: Floats, weights: Floats, own: Floats) -> Floats:
+    """Return each anchor's weighted line at that anchor, or its ``own`` y if nothing has weight."""
+    totals = weights.sum(axis=1)
+    weights = weights / totals[:, None]
+    centres = np.vecdot(weights, offsets)
+    centred = offsets - centres[:, None]
+    moments = weights * centred
+    spreads = np.vecdot(moments, centred)
     # Where the neighbours hardly differ in x, a slope would be noise.
-    if np.sqrt(spread) > 0.001 * (x[-1] - x[0]):
-        weights *= 1 - centre * (offset - centre) / spread
-    return float(weights @ y)
+    slopes = np.where(np.sqrt(spreads) > 0.001 * offsets[0, -1], moments @ y / spreads, 0.0)
+    return np.where(totals > 0, weights @ y - centres * slopes, own)
