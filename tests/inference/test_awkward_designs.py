@@ -1,14 +1,18 @@
 """Nested factors, jumps, sorted rows and frequency weights, against answers worked by hand."""
 
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
 from scipy import stats
 
 import modsel as ms
+from modsel.conventions import Conventions
+from modsel.inference.means import slopes
 
 pytestmark = pytest.mark.filterwarnings("ignore::modsel.ModselWarning")
 
@@ -154,3 +158,73 @@ def test_the_remedy_for_a_missing_group_suits_its_number_of_levels():
     assert (
         "(1 | plot)" in ms.diagnose(ms.lm("y ~ x", DATA.select("y", "x", "plot")))["groups"].remedy
     )
+
+
+@pytest.mark.parametrize("method", ["pearson", "deviance", "farrington", "fletcher"])
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("count ~ f + x", "poisson"),
+        ("count ~ f + x", "negbin"),
+        ("cbind(count, 40) ~ f", "binomial"),
+    ],
+)
+def test_a_table_of_frequencies_has_the_c_hat_of_its_rows(formula, family, method):
+    table = DATA.group_by("count", "f", "x", maintain_order=True).len()
+    fitter = ms.glm_nb if family == "negbin" else partial(ms.glm, family=family)
+    rows, tallied = fitter(formula, DATA), fitter(formula, table, weights="len")
+    assert len(table) < 0.7 * N
+    assert_allclose(ms.c_hat(tallied, method), ms.c_hat(rows, method), rtol=1e-5)
+    assert ms.overdispersion(tallied).df == rows.df_residual
+    assert_allclose(ms.pseudo_r2(tallied).table["value"], ms.pseudo_r2(rows).table["value"], 1e-5)
+
+
+def test_which_weights_count_as_rows_of_c_hat():
+    table = DATA.group_by("count", "f", maintain_order=True).len()
+    tallied = ms.glm("count ~ f", table, "poisson", weights="len")
+    ratio = ms.c_hat(ms.glm("count ~ f", DATA, "poisson"))
+    assert_allclose(ms.dredge(tallied, criterion="qaic").c_hat, ratio, rtol=1e-5)
+    as_r = ms.glm("count ~ f", table, "poisson", weights="len", conventions=Conventions(as_r=True))
+    rate = ms.glm("count / len ~ f", table, "poisson", weights="len")
+    for fit in as_r, rate, ms.glm("count ~ f", table, "quasipoisson", weights="len"):
+        assert ms.overdispersion(fit).df == len(table) - 2
+    with pytest.raises(ms.ModselError, match="one trial in each row"):
+        ms.c_hat(ms.glm("count > 2 ~ f", table, "binomial", weights="len"))
+
+
+def test_an_effect_has_limits_once_the_separated_level_is_left_out():
+    fit = ms.glm("count ~ site + x", DATA.with_columns(pl.col("count") * (plot > 0)), "poisson")
+    assert "choose the other levels" in " ".join(str(ms.effects(fit, "x")).split())
+    own = ms.effects(fit, "x", at={"site": "b"})
+    expected = fit.predict({"site": "b", "x": own.table["x"]}, interval="confidence")
+    assert_allclose(own.table["lower"], expected["lower"])
+    assert not own.notes
+
+
+@pytest.mark.parametrize("random", ["", " + (1 | year)"])
+def test_slopes_by_shifts_are_those_of_predicting_every_row(random, monkeypatch):
+    formula = f"count ~ plot + x + day + offset(log(year + 1)){random}"
+    fit = (ms.glmer if random else ms.glm)(formula, DATA, "poisson")
+    monkeypatch.setattr(slopes, "_BLOCK_CELLS", 400)
+    quick = ms.slopes(fit).table
+    monkeypatch.setattr(slopes, "_is_shift", lambda *_: False)
+    assert_frame_equal(quick, ms.slopes(fit).table, rel_tol=1e-6, abs_tol=0)
+
+
+def test_a_random_slope_is_part_of_the_average_slope():
+    data = DATA.with_columns(y=pl.col("y") + x * plot)[: N - 30]
+    fit = ms.lmer("y ~ x + (x | plot)", data)
+    change = fit.predict(data.with_columns(pl.col("x") + 1))["fit"] - fit.fitted
+    assert_allclose(ms.slopes(fit).table["estimate"], [change.mean()])
+
+
+@pytest.mark.parametrize("terms", ["plot + x * f", "0 + plot + x", "plot + f + f:x + year"])
+def test_recoding_passes_over_the_terms_that_it_cannot_change(terms):
+    scaled = DATA.with_columns((c - c.mean()) / c.std() for c in map(pl.col, ["x", "year"]))
+    expected = ms.glm(f"count ~ {terms}", scaled, "poisson").tidy()
+    found = ms.standardised(ms.glm(f"count ~ {terms}", DATA, "poisson")).table
+    for column in "estimate", "std_error":
+        assert_allclose(found[column], expected[column], rtol=1e-6)
+    fit = ms.lm(f"y ~ {terms}", DATA)
+    summing = ms.lm(f"y ~ {terms}", DATA, contrasts=fit.contrasts_for_type_three())
+    assert_frame_equal(ms.anova(fit, type=3).table, ms.anova(summing, type=3).table, rel_tol=1e-9)

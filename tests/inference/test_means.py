@@ -66,6 +66,12 @@ def test_tukeys_distribution_matches_r():
         assert range_tail(range_quantile(0.95, means, df), means, df) == pytest.approx(0.05, 1e-8)
 
 
+@pytest.mark.parametrize(("low", "high"), [(2, 1e6), (8, 60), (300, 300 + 1e-9)])
+def test_tukeys_quantiles_for_many_df_at_once(low, high):
+    dfs = np.geomspace(low, high, 200)
+    assert_allclose(range_tail(range_quantile(0.95, 40, dfs), 40, dfs), 0.05, rtol=1e-7)
+
+
 def test_the_range_of_two_means_is_students_t_far_into_the_tail():
     from scipy.special import stdtr
 

@@ -13,10 +13,12 @@ from modsel.display.result import Result
 from modsel.errors import ModselError
 from modsel.formula.contrasts import Contrast
 from modsel.formula.design import Design
+from modsel.formula.frame import ModelFrame
+from modsel.formula.variables import Values
 from modsel.inference.comparable import check_fit
 from modsel.models.fit import Fit
 from modsel.models.intervals import Intervals, wald_intervals
-from modsel.models.parameters import Component, Parameters
+from modsel.models.parameters import Parameters
 from modsel.numerics.arrays import Floats
 from modsel.numerics.linear.least_squares import lengths
 from modsel.numerics.linear.triangle import Rows, invert, triangulate
@@ -27,38 +29,57 @@ if TYPE_CHECKING:
 
 def recoded_contrasts(fit: Fit, contrasts: Mapping[str, Contrast]) -> Parameters:
     """Return the coefficients that a fit would have under other contrasts."""
-    frame, parts = fit.frame.with_contrasts(contrasts), fit.parameters.parts
-    columns = {
-        component: Design(frame, part.formula).columns() for component, part in parts.items()
-    }
-    return _recoded(fit, columns, "Type III tests")
+    frame = fit.frame.with_contrasts(contrasts)
+    return _recoded(fit, set(contrasts), frame, frame.values, "Type III tests")
 
 
-def _recoded(fit: Fit, columns: Mapping[Component, Floats], purpose: str) -> Parameters:
-    """Express each part's linear predictor in other columns that span the same space."""
+def _recoded(
+    fit: Fit, changed: set[str], frame: ModelFrame, values: Values, purpose: str
+) -> Parameters:
+    """Express each part's linear predictor in the columns of another frame, or of other values.
+
+    Only the variables ``changed`` differ there, and the columns must span the same space.
+    """
     parameters = fit.parameters
     if not parameters.estimated:
         raise ModselError(
             f"{purpose} need every coefficient, but some of `{fit.formula}` are aliased or "
             "diverge. Simplify the model."
         )
-    change = np.zeros((len(parameters.coef),) * 2)
+    change, root = np.eye(len(parameters.coef)), parameters.root.copy()
     for component, design in parameters.parts.items():
-        own, width = parameters.span(component), design.width
-        if not design.spans:
-            change[own, own] = np.eye(width)
+        if not (terms := _affected(design, changed)):
             continue
-        rows = Rows.of(np.vstack([columns[component], design.columns()]), fit.observed.weights)
+        codings = [design.codings[term] for term in terms]
+        new = Design(frame, design.formula, codings).columns(values)
+        old = Design(fit.frame, design.formula, codings).columns()
+        rows, width = Rows.of(np.vstack([new, old]), fit.observed.weights), len(new)
         factor = triangulate([rows], design.intercept)
         if (lengths(factor[width:, width:]) > 1e-7 * lengths(factor[:, width:])).any():
             raise ModselError(
                 f"{purpose} would be those of another model, as `{fit.formula}` lacks its "
                 "intercept, or a term that an interaction contains. Put it in."
             )
-        change[own, own] = invert(factor[:width, :width]) @ factor[:width, width:]
-    coef, root = change @ parameters.coef, change @ parameters.root
+        own = parameters.span(component).start + np.flatnonzero(
+            np.isin(design.assign, [-1, *terms])
+        )
+        change[np.ix_(own, own)] = block = invert(factor[:width, :width]) @ factor[:width, width:]
+        root[own] = block @ root[own]
     df = _Recoded(parameters, change) if callable(parameters.df) else parameters.df
-    return replace(parameters, coef=coef, root=root, df=df, variances=None)
+    return replace(parameters, coef=change @ parameters.coef, root=root, df=df, variances=None)
+
+
+def _affected(design: Design, changed: set[str]) -> list[int]:
+    """Return the terms that a chain of shared variables joins to the changed ones.
+
+    The others keep their coefficients, so that a factor of many levels need not be written out.
+    Without an intercept, any factor may stand in for it.
+    """
+    terms, count = design.formula.terms, -1
+    reached = changed if design.intercept else changed | design.factors
+    while count < (count := len(reached)):
+        reached = reached.union(*(term for term in terms if reached.intersection(term)))
+    return [place for place, term in enumerate(terms) if reached.intersection(term)]
 
 
 @dataclass(frozen=True)
@@ -126,14 +147,13 @@ def standardised(fit: Fit, level: float = 0.95) -> Standardised:
     counted, parts = fit.observed.weights > 0, fit.parameters.parts
     values = dict(fit.frame.values)
     used = {label for part in parts.values() for term in part.formula.terms for label in term}
-    for label in used - parts["mean"].factors:
+    for label in (numeric := used - parts["mean"].factors):
         own = values[label][..., counted]
         spread = own.std(axis=-1, ddof=1, keepdims=True)
         values[label] = (values[label] - own.mean(axis=-1, keepdims=True)) / np.where(
             spread, spread, 1
         )
-    columns = {component: design.columns(values) for component, design in parts.items()}
-    found = _recoded(fit, columns, "Standardised coefficients")
+    found = _recoded(fit, numeric, fit.frame, values, "Standardised coefficients")
     heading = "Coefficients per standard deviation of each numeric variable"
     if fit.family.distribution == "gaussian" and fit.link.name == "identity" and len(parts) == 1:
         y = fit.observed.y[counted]

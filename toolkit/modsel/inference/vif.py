@@ -106,12 +106,16 @@ def _factors(design: Design, information: Floats) -> list[float]:
     """Return det(X'X) of each term's own columns, over that of what the others leave of them."""
     information = information / lengths(information)
     root, skip = invert(information), int(design.intercept)
-    spans = (slice(span.start - skip, span.stop - skip) for span in design.spans)
-    diagonals = (
-        triangle_of(information[:, own]).diagonal() * triangle_of(root[own].T).diagonal()
-        for own in spans
-    )
-    return [float(np.prod(np.square(diagonal))) for diagonal in diagonals]
+    # A term of one column needs no determinant, as its column has been scaled to a length of 1.
+    factors = np.vecdot(root, root)[[span.start - skip for span in design.spans]]
+    for term, span in enumerate(design.spans):
+        if len(span) > 1:
+            own = slice(span.start - skip, span.stop - skip)
+            diagonals = [
+                triangle_of(side).diagonal() for side in (information[:, own], root[own].T)
+            ]
+            factors[term] = np.prod(np.square(diagonals[0] * diagonals[1]))
+    return list(factors)
 
 
 def describe_aliasing(fit: Fit) -> str:

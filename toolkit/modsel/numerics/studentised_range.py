@@ -15,6 +15,8 @@ from modsel.numerics.arrays import Floats
 #: A range beyond this has a probability below 1e-170.
 _WIDEST = 40.0
 _RANGES = np.linspace(0.0, _WIDEST, 100_001)
+#: Beyond so many distinct df, their quantiles are interpolated between this many.
+_MOST_SOLVED = 26
 _STEPS = np.linspace(0.0, 1.0, 192)
 
 
@@ -40,9 +42,19 @@ def range_tail(q: Floats, means: int, df: Floats | float) -> Floats:
 
 def range_quantile(level: float, means: int, df: Floats | float) -> Floats:
     """Return the value that the studentised range stays below with probability ``level``."""
+    if np.ndim(df) == 0:
+        return np.asarray(_quantile(level, means, float(df)))
     distinct, places = np.unique(df, return_inverse=True)
-    found = [_quantile(level, means, one) for one in distinct.tolist()]
-    return np.array(found)[places]
+
+    def solved(dfs: Floats) -> Floats:
+        return np.array([_quantile(level, means, one) for one in dfs.tolist()])
+
+    if len(distinct) <= _MOST_SOLVED or not distinct.min() >= 2:
+        return solved(distinct)[places]
+    # A mixed model gives each comparison its own df, and the quantile is smooth in their inverse.
+    span = [1 / distinct[-1], 1 / distinct[0] + 1e-6]
+    curve = np.polynomial.Chebyshev.interpolate(lambda u: solved(1 / u), _MOST_SOLVED - 1, span)
+    return np.asarray(curve(1 / df))
 
 
 @lru_cache(maxsize=1024)

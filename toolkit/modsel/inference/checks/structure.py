@@ -15,7 +15,6 @@ from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.linear.least_squares import solve
 from modsel.numerics.linear.triangle import Rows, triangulate
 from modsel.rlang.deparser import quote_name
-from modsel.rlang.nodes import Name
 
 HIGH_VIF = 5
 _MOST_COLUMNS = 100
@@ -138,7 +137,7 @@ def integer_codes(evidence: Evidence) -> Iterator[Check]:
     """Look for labels, coded 1, 2, 3 and so on, that the model takes for measurements."""
     suspects, failed = 0, []
     for predictor in evidence.predictors.in_terms:
-        if predictor.stepped or [v.node for v in predictor.variables] != [Name(predictor.name)]:
+        if predictor.stepped or not predictor.plain:
             continue
         values = predictor.numbers[evidence.sample]
         low, count = values.min(), np.ptp(values) + 1

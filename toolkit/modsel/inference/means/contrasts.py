@@ -97,9 +97,8 @@ def pairwise(
             f"There are {count * families:,} pairs of means, and a table takes from 1 to "
             f"{MAX_PAIRS:,}. Name a factor, and choose among its levels with `at`."
         )
-    first, second = (
-        (np.arange(families)[:, None] * size + side).ravel() for side in np.triu_indices(size, 1)
-    )
+    pairs = np.nonzero(np.arange(size)[:, None] < np.arange(size))
+    first, second = ((np.arange(families)[:, None] * size + side).ravel() for side in pairs)
     centre, variance = estimates.centre, estimates.variance
     with np.errstate(divide="ignore", invalid="ignore"):
         difference = centre[first] - centre[second]
@@ -127,12 +126,16 @@ def pairwise(
         _cell_names([column for column in cells if column.name not in by]),
         "/" if unit else "-",
     )
-    labels = [f"{names[i]} {sign} {names[j]}" for i, j in zip(first, second, strict=True)]
+    labels = [
+        f"{names[i]} {sign} {names[j]}"
+        for i, j in zip(first.tolist(), second.tolist(), strict=True)
+    ]
     numbers = {"estimate": ends[0], "std_error": error, "df": np.full(len(error), df, float)}
     numbers |= {"statistic": statistic, "p_value": p_value, "lower": ends[1], "upper": ends[2]}
-    groups = pl.DataFrame([cells[name][first] for name in by])
-    *levels, contrast = beside(groups, frame_of(contrast=labels))
-    shown = pl.DataFrame([contrast, *levels])
+    shown = frame_of(contrast=labels)
+    if by:
+        *levels, contrast = beside(cells.select(by)[first], shown)
+        shown = pl.DataFrame([contrast, *levels])
     return Contrasts(shown, numbers, heading, level, notes)
 
 

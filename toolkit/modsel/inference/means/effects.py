@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import polars as pl
 
-from modsel.display.blocks import Block, Line
+from modsel.display.blocks import Block, Line, Note
 from modsel.display.layouts import matrix_grid
 from modsel.display.result import Result
 from modsel.display.tables import frame_of
 from modsel.errors import ModselError, check_choice, check_level
-from modsel.inference.means.estimates import is_additive, means_of
-from modsel.inference.means.grid import reference_grid
+from modsel.inference.means.estimates import Estimates, is_additive, means_of
+from modsel.inference.means.grid import in_batches, reference_grid
 from modsel.inference.means.predictors import Predicting, Predictor, Predictors
 from modsel.inference.means.printing import beside, level_names
 from modsel.numerics.arrays import Floats
@@ -26,6 +26,10 @@ _POINTS = 50
 _PRINTED = 5
 #: An interaction with a factor of more levels is averaged over, unless ``by`` asks for it.
 _MOST_CURVES = 8
+_NO_LIMITS = (
+    "A mean that takes in a separated level has no interval, as that level's error is unknown. "
+    "To get one, choose the other levels with `at`."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,7 @@ class Effects(Result):
     _observed: Floats
     response: str
     level: float
+    notes: Sequence[str]
 
     @property
     def _table(self) -> pl.DataFrame:
@@ -65,7 +70,7 @@ class Effects(Result):
 
     def blocks(self) -> list[Block]:
         """Show each curve at a few of its points."""
-        blocks: list[Block] = []
+        blocks: list[Block] = list(map(Note, self.notes))
         for effect in self._effects:
             shown = np.arange(len(effect.numbers))
             if effect.continuous:
@@ -133,29 +138,33 @@ def effects(
     given = {predictor.name for predictor in predictors.find(at)}
     held, additive = predictors.values(at, keep_two=False), is_additive(fit, "response", random)
     # One separated level would drag an average on the link scale, and every curve, to its limit.
-    additive = additive and all(
-        f.parameters.finite[f.parameters.kept].all() for f in predictors.fits
-    )
-    found = []
+    separated = any(one.parameters.diverging.any() for one in predictors.fits)
+    additive = additive and not separated
+    focal, grids = [], []
     for predictor in chosen:
         groups = _default_groups(predictors, predictor) if by is None else predictors.find(by)
-        focal = [predictor, *(group for group in groups if _crosses(predictors, predictor, group))]
-        own = {p.name: _values(p, p is predictor) for p in focal if p.name not in given}
-        names = [p.name for p in focal]
-        grid = reference_grid(predictors, held | own, names, additive)
-        means = means_of(fit, grid.data, grid.matrix, "response", random, additive=additive)
-        columns = means.columns(level)
-        numbers = frame_of(
-            fit=columns["estimate"],
-            lower=columns["lower"],
-            upper=columns["upper"],
-            se=columns["std_error"],
-        )
-        observed = pl.DataFrame([p.column for p in focal])
-        found.append(Effect(grid.cells, numbers, _is_continuous(predictor), observed))
+        own = [predictor, *(group for group in groups if _crosses(predictors, predictor, group))]
+        values = held | {p.name: _values(p, p is predictor) for p in own if p.name not in given}
+        focal.append(own)
+        grids.append(reference_grid(predictors, values, [p.name for p in own], additive))
+    curves = pl.concat(
+        _curves(means_of(fit, data, matrix, "response", random, additive=additive), level)
+        for data, matrix in in_batches(grids)
+    )
+    found, start = [], 0
+    for own, grid in zip(focal, grids, strict=True):
+        numbers, observed = curves.slice(start, len(grid.cells)), [p.column for p in own]
+        found.append(Effect(grid.cells, numbers, _is_continuous(own[0]), pl.DataFrame(observed)))
+        start += len(numbers)
     y = first.observed.y[first.observed.weights > 0]
     y = first.original_link.inverse(y) if first.original_response != first.response else y
-    return Effects(found, y, predictors.original_measure, level)
+    notes = [_NO_LIMITS] * (separated and curves["se"].has_nulls())
+    return Effects(found, y, predictors.original_measure, level, notes)
+
+
+def _curves(means: Estimates, level: float) -> pl.DataFrame:
+    found = means.columns(level)
+    return frame_of(fit=means.value, lower=found["lower"], upper=found["upper"], se=means.error)
 
 
 def _crosses(predictors: Predictors, one: Predictor, other: Predictor) -> bool:

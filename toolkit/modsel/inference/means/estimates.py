@@ -34,8 +34,17 @@ class Estimates:
     covariance: Floats
     value: Floats
     error: Floats
-    fit: Fit | None
-    jacobian: Floats | None
+    fit: Fit | None = None
+    jacobian: Floats | None = None
+
+    @classmethod
+    def of_fit(
+        cls, fit: Fit, link: Link, centre: Floats, jacobian: Floats, spread: Floats, joint: bool
+    ) -> "Estimates":
+        """Collect one fit's estimates, whose covariance is ``spread.T @ spread``."""
+        variance, (value, slope) = np.square(spread).sum(axis=0), on_scale(link, centre)
+        covariance = spread.T @ spread if joint else variance
+        return cls(link, centre, covariance, value, np.sqrt(variance) * slope, fit, jacobian)
 
     @property
     def variance(self) -> Floats:
@@ -104,15 +113,18 @@ def combine(
     joint: bool = False,
 ) -> Estimates:
     """Estimate combinations of predictions on ``scale``, and show them through a link's inverse."""
-    centre, shown, jacobian = Mixture(), Mixture(), None
-    for batch in _estimable(source, data, matrix, scale, random):
-        variances, jacobian = batch.variances, batch.jacobian
+    batches = _estimable(source, data, matrix, scale, random)
+    if isinstance(source, Fit):
+        (own,) = batches
+        assert own.jacobian is not None
+        return Estimates.of_fit(source, link, own.values[0], own.jacobian, own.spread[0], joint)
+    centre, shown = Mixture(), Mixture()
+    for batch in batches:
+        variances = batch.variances
         centre.add(batch.weights, batch.values, batch.spread if joint else variances)
         values, slopes = on_scale(link, batch.values)
         shown.add(batch.weights, values, variances * slopes**2)
-    fit = source if isinstance(source, Fit) else None
-    error = np.sqrt(shown.variance)
-    return Estimates(link, centre.mean, centre.variance, shown.mean, error, fit, jacobian)
+    return Estimates(link, centre.mean, centre.variance, shown.mean, np.sqrt(shown.variance))
 
 
 def _estimable(

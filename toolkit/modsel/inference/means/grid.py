@@ -1,20 +1,23 @@
 """The reference grid: rows of new data whose predictions, combined, give marginal means."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from math import prod
 
 import numpy as np
 import polars as pl
 
 from modsel.errors import ModselError, listing
-from modsel.inference.means.predictors import Predictors
+from modsel.inference.means.predictors import Predictors, taken
 from modsel.inference.means.printing import level_names
 from modsel.numerics.arrays import Floats, Ints
 
 #: The most predictions, times the means made of them.
 MAX_CELLS = 50_000_000
+#: Small jobs share one prediction, of up to this many rows.
+BATCH_ROWS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +59,10 @@ def reference_grid(
             f"The {count:,} means would need {sum(sizes):,} predictions, to cross the values of "
             f"{listing(groups[int(np.argmax(sizes))])}. Choose fewer of those values with `at`."
         )
-    starts = np.cumsum([0, *sizes])
+    starts = list(accumulate(sizes, initial=0))
     # After the groups comes one row with every predictor at its first value.
-    height = int(starts[-1]) + (len(groups) > 1)
-    positions = {name: np.zeros(height, int) for name in values}
+    height = starts[-1] + (len(groups) > 1)
+    positions = dict(zip(values, np.zeros((len(values), height), int), strict=True))
     matrix = np.zeros((height, count))
     for group, start, size in zip(groups, starts, sizes, strict=False):
         for name, own in zip(group, _crossed([len(values[name]) for name in group]), strict=True):
@@ -68,10 +71,21 @@ def reference_grid(
             matrix[start : start + size] = 1 / size
             matrix[-1] -= 1
     matrix[np.arange(sizes[0]), np.arange(sizes[0]) % count] = count / sizes[0]
-    columns = [values[name][own] for name, own in positions.items()]
+    columns = [taken(values[name], own) for name, own in positions.items()]
     data = pl.DataFrame(columns) if columns else pl.DataFrame({"(row)": [0]})
-    grid = Grid(data, matrix, pl.DataFrame([data[name][:count] for name in focal]), averaged)
+    grid = Grid(data, matrix, pl.DataFrame([data[name].head(count) for name in focal]), averaged)
     return _within_nests(grid, predictors) if predictors.nests else grid
+
+
+def in_batches(grids: Sequence[Grid]) -> Iterator[tuple[pl.DataFrame, Floats]]:
+    """Join small grids' data and matrices, as reading new data has a cost for every column."""
+    size = max(1, BATCH_ROWS // max(grid.data.height for grid in grids))
+    for batch in (grids[start : start + size] for start in range(0, len(grids), size)):
+        ends = np.cumsum([grid.matrix.shape for grid in batch], axis=0)
+        matrix = np.zeros(ends[-1])
+        for grid, (row, column) in zip(batch, ends, strict=True):
+            matrix[row - grid.data.height : row, column - len(grid.cells) : column] = grid.matrix
+        yield pl.concat([grid.data for grid in batch], how="vertical_relaxed"), matrix
 
 
 def _within_nests(grid: Grid, predictors: Predictors) -> Grid:

@@ -25,7 +25,7 @@ from modsel.inference.means.printing import (
     limit_headings,
     titled,
 )
-from modsel.inference.means.slopes import jumps, nudged
+from modsel.inference.means.slopes import jumps, nudged, with_each
 from modsel.models.fit import Fit
 from modsel.models.prediction import Scale
 from modsel.numerics.arrays import Floats
@@ -202,7 +202,7 @@ def emtrends(
     grid, _ = _grid(predictors, by, None, at, additive)
     conventions, values = predictors.fits[0].model.conventions, grid.data[predictor.name]
     below, above, step = nudged(predictor, values, chord=conventions.as_r)
-    data = pl.concat([grid.data.with_columns(above), grid.data.with_columns(below)])
+    data = with_each(grid.data, [above, below])
     if jumps(predictors, predictor, data):
         raise ModselError(
             f"The model jumps at that value of `{predictor.name}`, so has no slope there. "

@@ -21,6 +21,19 @@ from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Name
 
 
+def taken(column: pl.Series, rows: Ints) -> pl.Series:
+    """Return ``column[rows]``, for a fraction of what indexing by an array costs in polars."""
+    if len(column) == 1:
+        return column.new_from_index(0, len(rows))
+    return column[pl.Series(rows.astype(np.uint32))]
+
+
+def as_numbers(column: pl.Series) -> Floats:
+    """Return a column's values as numbers; a date or a time in its own smallest unit."""
+    column = column if column.dtype.is_numeric() else column.to_physical()
+    return column.cast(pl.Float64).to_numpy()
+
+
 @runtime_checkable
 class Predicting(Protocol):
     """A fit, or a weighted set of them."""
@@ -44,13 +57,18 @@ class Predictor:
     #: Whether it is only in an offset or a dispersion part, and so has no effect to report.
     incidental: bool
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.column.name
 
-    @property
+    @cached_property
     def measured(self) -> bool:
         return self.column.dtype.is_numeric() or self.column.dtype.is_temporal()
+
+    @property
+    def plain(self) -> bool:
+        """Whether the model takes the column as it is, and in no other form."""
+        return [variable.node for variable in self.variables] == [Name(self.name)]
 
     @property
     def stepped(self) -> bool:
@@ -69,23 +87,23 @@ class Predictor:
         """One value of the column for each level, in the model's order."""
         if not self.codes or (not self.measured and self.variables[0].node != Name(self.name)):
             return self.column.unique().sort()
-        cells = np.ravel_multi_index(tuple(self.codes), [code.max() + 1 for code in self.codes])
-        rows = np.full(cells.max() + 1, -1)
+        cells = self.codes[0]
+        for codes in self.codes[1:]:
+            cells = cells.astype(int) * (int(codes.max()) + 1) + codes
+        rows = np.full(int(cells.max()) + 1, -1)
         rows[cells] = np.arange(len(cells))
-        return self.column[rows[rows >= 0]]
+        return taken(self.column, rows[rows >= 0])
 
     @cached_property
     def numbers(self) -> Floats:
-        """The values as numbers; a date or a time in its own smallest unit."""
-        column = self.column if self.column.dtype.is_numeric() else self.column.to_physical()
-        return column.to_numpy().astype(np.float64, copy=False)
+        return as_numbers(self.column)
 
     @cached_property
     def two_valued(self) -> bool:
         if not self.measured:
             return len(self.levels) == 2
-        low, high = self.numbers.min(), self.numbers.max()
-        return bool(low < high and ((self.numbers == low) | (self.numbers == high)).all())
+        # Most columns show a third value in their first rows.
+        return len(set(self.numbers[:20].tolist())) <= 2 and self.column.n_unique() == 2
 
     @property
     def indicator(self) -> bool:
@@ -112,7 +130,7 @@ class Predictor:
             return self.levels
         if keep_two and self.two_valued:
             return self.column.unique().sort()
-        return self.holding(self.numbers.mean(keepdims=True))
+        return self.holding(self.numbers.sum(keepdims=True) / len(self.numbers))
 
     def chosen(self, values: Any) -> pl.Series:
         """Read the value or values that a user chose."""
@@ -143,16 +161,13 @@ class Predictors:
 
     @classmethod
     def of(cls, source: Predicting) -> "Predictors":
-        if not isinstance(source, Predicting):
+        if not isinstance(source, Fit | Predicting):
             raise ModselError(f"A fit or a model set is needed, not a `{type(source).__name__}`.")
         fits = source.widest
         frame, counted = fits[0].frame, fits[0].observed.weights > 0
         rows = frame.collected()
-        rows = (
-            rows
-            if np.array_equal(used := frame.rows[counted], np.arange(rows.height))
-            else rows[used]
-        )
+        if not np.array_equal(used := frame.rows[counted], np.arange(rows.height)):
+            rows = rows[used]
         uses: dict[str, dict[str, tuple[Variable, Ints | None]]] = {}
         together, in_terms, columns = [], set[str](), dict[str, pl.Series]()
         for fit in fits:
@@ -168,7 +183,8 @@ class Predictors:
                         codes = own.values[variable.label][counted] if alone else None
                         for name in sources:
                             uses.setdefault(name, {})[variable.label] = variable, codes
-                            columns.setdefault(name, data.get_column(name))
+                            if name not in columns:
+                                columns[name] = data.get_column(name)
                         names.update(sources)
                     together.append(names)
                     shapes_mean = component != "dispersion" and term[0] not in formula.offsets
@@ -182,7 +198,8 @@ class Predictors:
             )
             for name, made in uses.items()
         }
-        absent = [column for name, column in columns.items() if name not in rows.columns]
+        present = set(rows.columns)
+        absent = [column for name, column in columns.items() if name not in present]
         return cls(fits, by_name, together, rows.hstack(absent) if absent else rows)
 
     @property

@@ -67,5 +67,6 @@ def titled(tables: Sequence[PaperTable], heading: str) -> list[PaperTable]:
 
 def beside(labels: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
     """Join predictors' values to numbers. One named like a number's column gains ``_data``."""
-    clashes = {name: f"{name}_data" for name in labels.columns if name in numbers.columns}
-    return pl.DataFrame([*(labels.rename(clashes) if clashes else labels), *numbers])
+    clashes = {name: f"{name}_data" for name in set(labels.columns).intersection(numbers.columns)}
+    labels = labels.rename(clashes) if clashes else labels
+    return labels.hstack(numbers) if labels.width else numbers

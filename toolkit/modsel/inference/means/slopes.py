@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,9 +14,12 @@ from modsel.display.numbers import number
 from modsel.display.result import Result
 from modsel.display.tables import frame_of
 from modsel.errors import ModselError, check_choice, check_level, listing
-from modsel.inference.means.estimates import combine
-from modsel.inference.means.predictors import Predicting, Predictor, Predictors
+from modsel.formula.terms import names_in
+from modsel.inference.means.estimates import Estimates, combine
+from modsel.inference.means.grid import BATCH_ROWS
+from modsel.inference.means.predictors import Predicting, Predictor, Predictors, as_numbers
 from modsel.inference.means.printing import level_names
+from modsel.models.fit import Fit
 from modsel.models.parameters import two_sided
 from modsel.models.prediction import Random
 from modsel.numerics.arrays import Floats
@@ -24,6 +28,8 @@ from modsel.rlang.nodes import Name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_BLOCK_CELLS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,19 +102,13 @@ def slopes(
         raise ModselError(f"`{predictors.fits[0].formula}` has no predictor. Fit at least one.")
     labels, parts = [], []
     for predictor in chosen:
-        rows, shares = _rows(predictors, predictor)
         # A row cannot stay in its own group while the column that makes the groups changes.
         within = (
             "average" if random == "groups" and predictors.makes_groups(predictor.name) else random
         )
-        for term, contrast, below, above, step in _changes(predictor, rows):
-            data = pl.concat([rows.with_columns(above), rows.with_columns(below)])
-            matrix = np.concatenate([shares / step, -shares / step])[:, None]
-            part = combine(fit, data, matrix, "response", within, Link()).columns(level)
-            if isinstance(step, np.ndarray) and jumps(predictors, predictor, data, or_steps=True):
-                part = {name: np.full(1, np.nan) for name in part}
-            parts.append(part)
-            labels.append((term, predictor.name, contrast))
+        changes = _differences if predictor.stepped or predictor.indicator else _derivative
+        parts += [found.columns(level) for found in changes(fit, predictors, predictor, within)]
+        labels += [(term, predictor.name, contrast) for term, contrast in _labels(predictor)]
     numbers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     with np.errstate(divide="ignore", invalid="ignore"):
         p_value = two_sided(numbers["estimate"] / numbers["std_error"], numbers.pop("df"))
@@ -123,38 +123,127 @@ def slopes(
     return Slopes(table, predictors.measure, level, notes)
 
 
-def _rows(predictors: Predictors, predictor: Predictor) -> tuple[pl.DataFrame, Floats]:
+def _labels(predictor: Predictor) -> list[tuple[str, str]]:
+    """Return the term and the contrast of each of a predictor's effects."""
+    if not (predictor.stepped or predictor.indicator):
+        return [(predictor.name, f"per {predictor.unit[0]}")]
+    variable, names = predictor.variables[0], level_names(predictor.levels)
+    if predictor.measured and not predictor.categorical and len(variable.levels) == len(names):
+        names = list(variable.levels)
+    return [
+        (variable.label + level if predictor.stepped else predictor.name, f"{level} - {names[0]}")
+        for level in names[1:]
+    ]
+
+
+def _differences(
+    source: Predicting, predictors: Predictors, predictor: Predictor, random: Random
+) -> Iterator[Estimates]:
+    """Yield the average difference of each level from the first, a batch of levels at a time."""
+    (rows, shares), levels = _rows(predictors, predictor, random), predictor.levels
+    base = levels.new_from_index(0, len(rows))
+    if fit := _shifted_fit(source, predictors, predictor, random):
+        yield _by_shifts(fit, with_each(rows, [base]), shares, levels, 1.0, random)
+        return
+    size = max(1, BATCH_ROWS // len(rows))
+    for start in range(1, len(levels), size):
+        others = [levels.new_from_index(i, len(rows)) for i in range(len(levels))[start:][:size]]
+        signs = np.vstack([np.eye(len(others)), -np.ones(len(others))])
+        matrix = np.kron(signs, shares[:, None])
+        yield combine(source, with_each(rows, [*others, base]), matrix, "response", random, Link())
+
+
+def _derivative(
+    source: Predicting, predictors: Predictors, predictor: Predictor, random: Random
+) -> Iterator[Estimates]:
+    """Yield the average derivative, which is NaN if the curve jumps."""
+    rows, shares = _rows(predictors, predictor, random)
+    below, above, step = nudged(predictor, rows[predictor.name])
+    if fit := _shifted_fit(source, predictors, predictor, random):
+        ends = pl.concat([below.head(1), above.head(1)])
+        yield _by_shifts(fit, with_each(rows, [below]), shares, ends, step[0], random)
+        return
+    data = with_each(rows, [above, below])
+    matrix = np.concatenate([shares / step, -shares / step])[:, None]
+    found = combine(source, data, matrix, "response", random, Link())
+    if jumps(predictors, predictor, data, or_steps=True):
+        found = Estimates(found.link, *np.full((4, 1), np.nan))
+    yield found
+
+
+def _is_shift(predictors: Predictors, predictor: Predictor, random: Random) -> bool:
+    """Tell whether a change in the predictor moves each row's linear predictor by one amount."""
+    return (
+        (predictor.stepped or predictor.plain)
+        and not any(predictor.name in term and len(term) > 1 for term in predictors.together)
+        and all(
+            fit.follows_link
+            and (random != "average" or fit.link.name == "identity")
+            and not (fit.boundaries and predictor.name in _beyond_the_mean(fit))
+            for fit in predictors.fits
+        )
+    )
+
+
+def _beyond_the_mean(fit: Fit) -> set[str]:
+    """Return the columns of a fit's random terms and further parts."""
+    nodes = (node for formula in fit.model.formulas[1:] for node in formula.variables.values())
+    return {name for node in nodes for name in names_in(node)}
+
+
+def _rows(
+    predictors: Predictors, predictor: Predictor, random: Random
+) -> tuple[pl.DataFrame, Floats]:
     """Return the rows to average over, and their shares. Counts' weights are frequencies."""
     first, data = predictors.fits[0], predictors.data
-    weights = first.observed.weights[first.observed.weights > 0]
-    shares = (
-        weights / weights.sum() if first.likelihood.discrete else np.full(len(data), 1 / len(data))
-    )
-    linear = all(fit.link.name == "identity" and fit.follows_link for fit in predictors.fits)
-    straight = predictor.stepped or [v.node for v in predictor.variables] == [Name(predictor.name)]
-    if linear and straight and not predictors.partners(predictor.name) and not first.boundaries:
-        # The change is the same in every row.
+    linear = all(fit.link.name == "identity" for fit in predictors.fits)
+    if linear and _is_shift(predictors, predictor, random):
         return data.head(1), np.ones(1)
-    return data, shares
+    weights = first.observed.weights[first.observed.weights > 0]
+    weights = weights if first.likelihood.discrete else np.ones(len(data))
+    return data, weights / weights.sum()
 
 
-def _changes(
-    predictor: Predictor, rows: pl.DataFrame
-) -> Iterator[tuple[str, str, pl.Series, pl.Series, Floats | float]]:
-    """Yield each effect's term and contrast, the values before and after, and the step between."""
-    name = predictor.name
-    if not (predictor.stepped or predictor.indicator):
-        below, above, step = nudged(predictor, rows[name])
-        yield name, f"per {predictor.unit[0]}", below, above, step
-        return
-    levels = predictor.levels
-    variable, names = predictor.variables[0], level_names(levels)
-    if predictor.measured and not predictor.categorical and len(variable.levels) == len(levels):
-        names = list(variable.levels)
-    base, *others = (levels.gather(np.full(len(rows), i)) for i in range(len(levels)))
-    for other, level in zip(others, names[1:], strict=True):
-        term = variable.label + level if predictor.stepped else name
-        yield term, f"{level} - {names[0]}", base, other, 1.0
+def _shifted_fit(
+    source: Predicting, predictors: Predictors, predictor: Predictor, random: Random
+) -> Fit | None:
+    """Return the source, if it is one curved fit whose changes ``_by_shifts`` can work out."""
+    if isinstance(source, Fit) and source.link.name != "identity":
+        estimated = source.parameters.finite.all()
+        return source if estimated and _is_shift(predictors, predictor, random) else None
+    return None
+
+
+def _by_shifts(
+    fit: Fit, rows: pl.DataFrame, shares: Floats, values: pl.Series, step: float, random: Random
+) -> Estimates:
+    """Estimate the average change, over ``step``, from the first of some values to each other one.
+
+    The first row tells how far each value shifts the linear predictor. So the design is built once
+    and not for each level, and only a block of its rows at a time.
+    """
+    first = fit.mean(rows[[0] * len(values)].with_columns(values), "link", random)
+    shifts, turns = first.value - first.value[0], first.jacobian - first.jacobian[:, :1]
+    value, jacobian = np.zeros(len(values)), np.zeros(turns.shape)
+    size = max(1, _BLOCK_CELLS // max(turns.shape))
+    for start in range(0, len(rows), size):
+        block, own = fit.mean(rows.slice(start, size), "link", random), shares[start : start + size]
+        means = fit.link.inverse(eta := block.value[:, None] + shifts)
+        rates = own[:, None] * fit.link.slope(eta, means)
+        used = block.jacobian.any(axis=1)
+        value += own @ means
+        jacobian += turns * rates.sum(axis=0)
+        jacobian[used] += block.jacobian[used] @ rates
+    value, jacobian = (value[1:] - value[0]) / step, (jacobian[:, 1:] - jacobian[:, :1]) / step
+    variance = fit.parameters.variance_at(jacobian)
+    return Estimates(Link(), value, variance, value, np.sqrt(variance), fit, jacobian)
+
+
+def with_each(rows: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:
+    """Stack copies of the rows, each with one of some versions of a column in place of its own."""
+    place = rows.get_column_index(columns[0].name)
+    first, *others = (rows.clone().replace_column(place, column) for column in columns)
+    return reduce(pl.DataFrame.vstack, others, first)
 
 
 def jumps(
@@ -185,10 +274,10 @@ def nudged(
     With ``chord``, the step goes up by a thousandth of the range, as in emmeans.
     """
     dtype, known = predictor.column.dtype, predictor.numbers
-    centre = values.to_physical().cast(pl.Float64).to_numpy()
+    centre = as_numbers(values)
     # Small enough for a curve to be straight, and large enough for rounding not to matter.
     reach = np.full(len(centre), 1e-4 * (known.std() or 1.0))
-    if known.min() > 0:
+    if not predictor.plain and known.min() > 0:
         reach = np.minimum(reach, 1e-4 * np.abs(centre))
     if dtype.is_temporal():
         reach = np.ceil(reach)

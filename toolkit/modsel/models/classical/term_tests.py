@@ -1,6 +1,6 @@
 """R's analyses of variance and of deviance: sequential, type II, and between models."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import compress
 from typing import cast
 
@@ -62,8 +62,11 @@ def deviance_table(fit: ClassicalFit, family: str, test: Test | None) -> TestTab
 
 def marginal_table(fit: ClassicalFit, type: int, test: Test | None) -> TestTable:
     """Test each term after those that do not contain it, or for type III after all the others."""
-    if type == 3 and (contrasts := fit.contrasts_for_type_three()):
-        fit = fit.refit(fit.model.formula, fit.frame.with_contrasts(contrasts))
+    contrasts = fit.contrasts_for_type_three() if type == 3 else {}
+    # Outside interactions, a factor's coding changes nothing but the intercept.
+    interacting = {label for term in fit.design.formula.terms if term[1:] for label in term}
+    if recoded := {label: kind for label, kind in contrasts.items() if label in interacting}:
+        fit = fit.refit(fit.model.formula, fit.frame.with_contrasts(recoded))
     if type == 3 and fit.rank < fit.design.width:
         raise ModselError(
             f"Type III tests need every coefficient, but some of `{fit.formula}` are aliased. "
@@ -90,7 +93,7 @@ def marginal_table(fit: ClassicalFit, type: int, test: Test | None) -> TestTable
     error, rows = fit.deviance if linear else fit.pearson, list(fit.terms)
     if type == 3 and linear and fit.design.intercept:
         rows, df = [INTERCEPT, *rows], np.append(1.0, df)
-        change = np.append(fit.statistics[0] ** 2 * fit.dispersion, change)
+        change = np.append(_intercept_squares(fit, contrasts), change)
     statistic, p = f_test(change, df, error / (fit.df_residual or np.nan), fit.df_residual)
     columns = {
         "Sum Sq": np.append(change, error),
@@ -100,6 +103,19 @@ def marginal_table(fit: ClassicalFit, type: int, test: Test | None) -> TestTable
     }
     heading += "" if linear else "\nError estimate based on Pearson residuals \n"
     return TestTable([Line(heading)], [*rows, "Residuals"], columns)
+
+
+def _intercept_squares(fit: ClassicalFit, summing: Container[str]) -> float:
+    """Return the intercept's sum of squares, were the effects of some factors to add up to 0."""
+    design, weights = fit.design, np.zeros(fit.design.width)
+    weights[0] = 1.0
+    for (label, *_), span in zip(design.formula.terms, design.spans, strict=True):
+        # Every other coding sums to 0 already.
+        if label in summing and design.contrast(label) == "treatment":
+            weights[span.start : span.stop] = 1 / (len(span) + 1)
+    if not weights[1:].any():
+        return float(fit.statistics[0] ** 2 * fit.dispersion)
+    return float((fit.estimates @ weights) ** 2 / fit.coefficients.variance_at(weights[:, None])[0])
 
 
 def comparison_table(given: Sequence[Fit], test: Test | None) -> TestTable | None:
