@@ -55,6 +55,8 @@ class Correlation(ABC):
         How many times the grid must be halved, where it is promising, to separate the maxima.
     uneven : bool
         Whether the distances differ, which makes several maxima common.
+    cells : int
+        The size of the largest matrix that is factorised.
     """
 
     order: Ints
@@ -62,6 +64,7 @@ class Correlation(ABC):
     grid: Floats
     refinements: int = 0
     uneven: bool = False
+    cells: int = 0
 
     @abstractmethod
     def root(self, theta: Floats, last: Root | None = None) -> Root:

@@ -88,7 +88,7 @@ def fit_gls(
         _check(likelihood, summit)
         return replace(estimates_at(likelihood, summit.parameters), shortfall=summit.shortfall)
 
-    with single_threaded_blas(columns.size), np.errstate(all="ignore"):
+    with single_threaded_blas(columns.size + correlation.cells), np.errstate(all="ignore"):
         if isinstance(variances, Variances):
             return maximise(variances)
         coef = invert(triangle[:-1, :-1]) @ triangle[:-1, -1]

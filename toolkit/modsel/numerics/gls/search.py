@@ -109,7 +109,23 @@ def _peaks(likelihood: Likelihood, variance: Floats) -> list[Floats]:
     # A peak at the far end may be only a limit, so it does not set the bar for the others.
     inner = min((scan[i][0] for i in peaks if i < len(scan) - 1), default=inf)
     ceiling = min(inner, min(values) + _NO_EVIDENCE) + _MARGIN / 2**correlation.refinements + 0.3
-    return [scan[i][1] for i in peaks[:_MOST_CLIMBS] if scan[i][0] < ceiling] or [scan[0][1]]
+    chosen = [i for i in peaks[:_MOST_CLIMBS] if scan[i][0] < ceiling] or [0]
+    return [_vertex(likelihood, scan, place) for place in chosen]
+
+
+def _vertex(likelihood: Likelihood, scan: list[tuple[float, Floats]], place: int) -> Floats:
+    """Move a peak to the top of the parabola through its neighbours, if that is higher."""
+    value, point = scan[place]
+    if not 0 < place < len(scan) - 1:
+        return point
+    (before, left), (after, right) = scan[place - 1], scan[place + 1]
+    back, on = left - point, right - point
+    falling, rising = (before - value) / back[0], (after - value) / on[0]
+    if not 1e-6 < rising - falling < inf:
+        return point
+    shift = (falling * on[0] - rising * back[0]) / (falling - rising) / 2
+    vertex = point + (on * (shift / on[0]) if shift > 0 else back * (shift / back[0]))
+    return vertex if likelihood.value(vertex) < value else point
 
 
 def _tune_nugget(likelihood: Likelihood, point: Floats) -> float:

@@ -18,6 +18,7 @@ from modsel.numerics.gls.correlation import (
     runs,
     unfading,
 )
+from modsel.numerics.gls.dense import BATCHED, Groups, LargeGroup, SmallGroups
 
 Shape: TypeAlias = Literal["exponential", "gaussian", "spherical", "rational"]
 Metric: TypeAlias = Literal["euclidean", "maximum", "manhattan"]
@@ -25,8 +26,6 @@ Metric: TypeAlias = Literal["euclidean", "maximum", "manhattan"]
 #: The most rows in one group, and the most cells in the matrices of all groups.
 MAX_GROUP = 5_000
 MAX_CELLS = 50_000_000
-#: Groups up to this size are factorised together, to spare a call for each.
-_BATCHED = 16
 #: Smaller pivots than this are mostly rounding error.
 _LEAST_PIVOT = 1e-11
 
@@ -80,8 +79,8 @@ class Spatial(Correlation):
 
     Attributes
     ----------
-    blocks : list of (slice, array)
-        Stretches of rows, each with the distances within one group or several of one size.
+    blocks : list of (slice, Groups)
+        Stretches of rows, each of one group or of several of one size.
     repeated : int or None
         A row that shares its group and position with another.
     """
@@ -94,19 +93,21 @@ class Spatial(Correlation):
         self.shape, self.size, self.refinements = shape, 1 + nugget, _KERNELS[shape].refinements
         counts = np.bincount(groups)
         _check_size(counts)
+        self.cells = int(counts.max()) ** 2
         self.order = np.lexsort((groups, counts[groups]))
         coordinates, sizes = coordinates[:, self.order], counts[groups[self.order]]
-        self.blocks: list[tuple[slice, Floats]] = []
+        self.blocks: list[tuple[slice, Groups]] = []
         self.repeated: int | None = None
         nearest = []
         for first, length in zip(*runs(sizes), strict=True):
             size = int(sizes[first])
-            stride = length if size <= _BATCHED else size
+            stride = length if size <= BATCHED else size
             for start in range(first, first + length, stride):
                 rows = slice(start, start + stride)
                 places = coordinates[:, rows].reshape(len(coordinates), -1, size)
                 distances = _distances(places, metric)
-                self.blocks.append((rows, distances))
+                kind = SmallGroups if size <= BATCHED else LargeGroup
+                self.blocks.append((rows, kind(distances)))
                 together = distances == 0
                 if np.count_nonzero(together) > stride:
                     self.repeated = int(self.order[start + together.sum(axis=2).argmax()])
@@ -117,7 +118,7 @@ class Spatial(Correlation):
         if not self.has_pairs:
             neighbours = np.ones(1)
         self.shortest = float(neighbours.min())
-        self.longest = max(self.shortest, *(float(d.max()) for _, d in self.blocks))
+        self.longest = max(self.shortest, *(float(g.distances.max()) for _, g in self.blocks))
         self.grid = self._grid(float(np.median(neighbours)))
 
     def _grid(self, typical: float) -> Floats:
@@ -145,13 +146,9 @@ class Spatial(Correlation):
     def limit(self, theta: Floats) -> Limit | None:
         ends = np.array([self.shortest / self.longest, 1.0])
         near, far = _KERNELS[self.shape].value(ends, exp(-theta[0]))
-        return (
-            "absent"
-            if near * nugget_shares(theta)[1] < 1e-6
-            else unfading(theta)
-            if far > 0.999
-            else None
-        )
+        if near * nugget_shares(theta)[1] < 1e-6:
+            return "absent"
+        return unfading(theta) if far > 0.999 else None
 
     def natural(self, theta: Floats) -> Sequence[float]:
         return [exp(theta[0]) * self.longest, nugget_shares(theta)[0]][: self.size]
@@ -191,84 +188,36 @@ class _DenseRoot(Root):
         if isinstance(last, _DenseRoot) and last.scale == scale:
             self.values: list[Floats] = last.values
         else:
-            self.values = [self.kernel.value(distances, scale) for _, distances in self.blocks]
+            self.values = [self.kernel.value(groups.distances, scale) for _, groups in self.blocks]
         self.factors, self.log_det = [], 0.0
-        for values in self.values:
+        for (_, groups), values in zip(self.blocks, self.values, strict=True):
             # Dividing by the sill leaves only the diagonal to change.
             matrices = values.copy()
-            matrices.reshape(len(matrices), -1)[:, :: matrices.shape[1] + 1] = 1 / sill
-            factor = _cholesky(matrices)
-            pivots = factor.diagonal(axis1=1, axis2=2) ** 2 * sill
+            matrices[groups.diagonal] = 1 / sill
+            factor = groups.cholesky(matrices)
+            pivots = factor[groups.diagonal] ** 2 * sill
             if not pivots.min() > _LEAST_PIVOT:
                 raise np.linalg.LinAlgError
             self.factors.append(factor)
             self.log_det += float(np.log(pivots).sum())
 
-    def _by_block(self, apply: Callable[[Floats, Floats], Floats], columns: Floats) -> Floats:
-        result = np.empty_like(columns)
-        for (rows, _), factor in zip(self.blocks, self.factors, strict=True):
-            done = apply(factor, _stacked(columns[:, rows], factor))
-            result[:, rows] = done.reshape(-1, len(columns)).T
-        return result
-
     def whiten(self, columns: Floats) -> Floats:
-        return np.divide(self._by_block(_forward_solve, columns), self.sill**0.5)
+        pairs = zip(self.blocks, self.factors, strict=True)
+        parts = [groups.solve(factor, columns[:, rows]) for (rows, groups), factor in pairs]
+        return np.asarray(np.concatenate(parts, axis=1) / self.sill**0.5)
 
     def colour(self, noise: Floats) -> Floats:
-        return np.multiply(self._by_block(np.matmul, noise), self.sill**0.5)
+        pairs = zip(self.blocks, self.factors, strict=True)
+        parts = [groups.times(factor, noise[:, rows]) for (rows, groups), factor in pairs]
+        return np.asarray(np.concatenate(parts, axis=1) * self.sill**0.5)
 
     def slopes(self, columns: Floats, whitened: Floats) -> tuple[Floats, Sequence[float]]:
         solved, by_range, by_nugget = np.empty_like(columns), 0.0, 0.0
-        for (rows, distances), factor, values in zip(
+        for (rows, groups), factor, values in zip(
             self.blocks, self.factors, self.values, strict=True
         ):
-            inverse = _inverse(factor)
-            inverse /= self.sill
-            part = inverse @ _stacked(columns[:, rows], factor)
-            solved[:, rows] = part.reshape(-1, len(columns)).T
-            inverse -= part @ part.transpose(0, 2, 1).copy()
-            by_range += float(np.vdot(inverse, self.kernel.slope(distances * self.scale, values)))
-            by_nugget += float(np.einsum("gii", inverse).sum() - np.vdot(inverse, values))
-        return solved, [by_range * self.sill / 2, by_nugget * self.nugget * self.sill / 2][
-            : self.size
-        ]
-
-
-def _stacked(columns: Floats, factor: Floats) -> Floats:
-    return columns.T.reshape(*factor.shape[:2], len(columns))
-
-
-def _cholesky(matrices: Floats) -> Floats:
-    if matrices.shape[1] <= _BATCHED:
-        return np.linalg.cholesky(matrices).astype(float, copy=False)
-    from scipy.linalg.lapack import dpotrf
-
-    factor, failed = dpotrf(matrices[0].T, lower=1, overwrite_a=1)
-    if failed:
-        raise np.linalg.LinAlgError
-    return np.asarray(factor[None])
-
-
-def _forward_solve(factor: Floats, columns: Floats) -> Floats:
-    if factor.shape[1] > _BATCHED:
-        from scipy.linalg.lapack import dtrtrs
-
-        return np.asarray(dtrtrs(factor[0], columns[0], lower=1)[0][None])
-    solved = columns.copy()
-    for row in range(factor.shape[1]):
-        solved[:, row] -= (factor[:, row, None, :row] @ solved[:, :row])[:, 0]
-        solved[:, row] /= factor[:, row, row, None]
-    return solved
-
-
-def _inverse(factor: Floats) -> Floats:
-    size = factor.shape[1]
-    if size <= _BATCHED:
-        root = _forward_solve(factor, np.broadcast_to(np.eye(size), factor.shape))
-        return root.transpose(0, 2, 1) @ root
-    from scipy.linalg.lapack import dpotri
-
-    lower = dpotri(factor[0], lower=1)[0]
-    inverse = np.add(lower, lower.T, order="C")
-    inverse.flat[:: size + 1] /= 2
-    return np.asarray(inverse[None])
+            solved[:, rows], slopes = groups.slopes(factor, whitened[:, rows])
+            slopes[groups.diagonal] = 0.0
+            by_range += np.vdot(slopes, self.kernel.slope(groups.distances * self.scale, values))
+            by_nugget -= np.vdot(slopes, values)
+        return solved / self.sill**0.5, [by_range, by_nugget * self.nugget][: self.size]
