@@ -58,6 +58,7 @@ def dense(blocks, factors):
 
 @pytest.fixture(params=[*LAYOUTS, "sparse links"])
 def layout(request, monkeypatch):
+    monkeypatch.setattr(blocked, "ALWAYS_DENSE", 60)
     if request.param in LAYOUTS:
         return LAYOUTS[request.param]
 

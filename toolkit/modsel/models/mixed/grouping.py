@@ -17,7 +17,7 @@ from modsel.formula.random_terms import RandomTerm, unwrapped
 from modsel.formula.terms import names_in
 from modsel.formula.values import Factor, Matrix, collect, column_named
 from modsel.numerics.arrays import Floats, Ints
-from modsel.numerics.mixed.groups import coded, occurrences
+from modsel.numerics.mixed.groups import coded, enclosing, occurrences
 from modsel.rlang.nodes import Name
 
 _REMEDY = (
@@ -57,6 +57,10 @@ class Grouping:
         parts = [_codes(series if rows is None else series.gather(rows)) for series, _ in found]
         codes, places = parts[0][0], [np.arange(len(parts[0][1]))]
         for inner, values in parts[1:]:
+            # Labels are often nested already, which spares sorting the pairs.
+            if (own := enclosing(codes, len(places[0]), inner)) is not None:
+                places.append(own)
+                continue
             codes, pairs = coded(codes * len(values) + inner)
             outer, own = np.divmod(pairs, len(values))
             places = [*(place[outer] for place in places), own]
@@ -76,11 +80,9 @@ class Grouping:
 
     def is_within(self, other: "Grouping") -> bool:
         """Tell whether each of these groups lies within one of the other's."""
-        if self.count < other.count:
-            return False
-        outer = np.empty(self.count, other.codes.dtype)
-        outer[self.codes] = other.codes
-        return np.array_equal(outer[self.codes], other.codes)
+        return (
+            self.count >= other.count and enclosing(self.codes, self.count, other.codes) is not None
+        )
 
     @cached_property
     def _values(self) -> list[pl.Series]:
@@ -105,12 +107,14 @@ class Grouping:
     @cached_property
     def order(self) -> Ints:
         """The codes in the order in which R lists the levels."""
-        ranks = []
-        for values in self._values:
-            text = values.dtype in (pl.String, pl.Categorical)
-            ranks.append(list(map(collation_key, values) if text else values.to_physical()))
-        keys = list(zip(*ranks, strict=True))
-        return np.array(sorted(range(self.count), key=keys.__getitem__))
+        keys = []
+        for values, dtype, place in zip(self._distinct, self._dtypes, self._places, strict=True):
+            # Values other than text are in R's order already.
+            if dtype in (pl.String, pl.Categorical):
+                texts = list(map(collation_key, values))
+                place = np.argsort(sorted(range(len(texts)), key=texts.__getitem__))[place]
+            keys.append(place)
+        return np.lexsort(keys[::-1])
 
     def locate(self, data: pl.DataFrame) -> Ints:
         """Return the code of each row of new data, -1 where missing. A new group is refused."""

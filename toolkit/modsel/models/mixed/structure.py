@@ -20,7 +20,7 @@ from modsel.formula.frame import ModelFrame
 from modsel.formula.random_terms import RandomTerm
 from modsel.models.mixed.grouping import Grouping, copies_in
 from modsel.numerics.arrays import Bools, Floats, Ints
-from modsel.numerics.mixed.groups import group_products
+from modsel.numerics.mixed.groups import CHUNK_ROWS, group_products
 
 MAX_EFFECTS = 30
 #: A column is aliased if less than this share of its length is its own, as in R's `lm`.
@@ -273,8 +273,8 @@ def _shows_all_effects(blocks: Sequence[Block], codes: Ints, used: Bools | None)
 
     One such group identifies every variance, which spares the full check.
     """
-    rows = codes == codes[0]
-    rows = (rows if used is None else rows & used).nonzero()[0]
+    rows = (codes[:CHUNK_ROWS] == codes[0]).nonzero()[0]
+    rows = rows if used is None else rows[used[rows]]
     columns = np.concatenate([block.standardised[:, rows] for block in blocks])
     return len(rows) > len(columns) and np.linalg.eigvalsh(columns @ columns.T)[0] > 1e-3
 

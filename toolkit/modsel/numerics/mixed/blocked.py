@@ -29,6 +29,7 @@ from modsel.numerics.mixed.matrices import (
     assembled,
     block_diagonal,
     blocks_times,
+    flanked,
     inner,
     invert_dense,
     row_products,
@@ -37,6 +38,8 @@ from modsel.numerics.mixed.one_factor import OneFactor
 
 #: The most effects that may be linked with each other, besides those of the largest factor.
 MAX_LINKED = 8_000
+#: Up to so many, the overhead of sparse matrices outweighs what they save.
+ALWAYS_DENSE = 130
 _CHUNK_CELLS = 2_000_000
 
 
@@ -114,7 +117,7 @@ class _BlockedEliminated(SeveralEliminated):
         self._left += effects.within
         self._data = left + shrunk.T @ between
         self._root, self._inverse_root = self._roots(factors[0])
-        core = _between(self._root.T, self._left, self._root)
+        core = flanked(self._root.T, self._left, self._root)
         if effects.components is None:
             core.flat[:: len(core) + 1] += 1.0
             self._inverse, logarithm = invert_dense(core)
@@ -130,7 +133,7 @@ class _BlockedEliminated(SeveralEliminated):
         # A variance of 1e-80 is as good as zero, and lets Λ be inverted.
         lengths = np.linalg.norm(factor, axis=0)[size:]
         floored = np.maximum(lengths, 1e-40)
-        if effects.dense and all(len(term.columns) == 1 for term in effects.terms[1:]):
+        if all(len(term.columns) == 1 for term in effects.terms[1:]):
             diagonal = np.repeat(floored, effects.groups[size:])
             return diagonal, 1 / diagonal
         axes = np.zeros_like(factor)
@@ -146,18 +149,18 @@ class _BlockedEliminated(SeveralEliminated):
                 np.repeat(small[a:b, a:b, None], term.groups, axis=2)
                 for a, b, term in zip(ends, ends[1:], effects.terms[1:], strict=False)
             ]
-            roots.append(block_diagonal(blocks, dense=effects.dense and effects.rest < 130))
+            roots.append(block_diagonal(blocks, dense=effects.rest <= ALWAYS_DENSE))
         return roots[0], roots[1]
 
     @cached_property
     def _covariance(self) -> Matrix:
         """Γ."""
-        return _between(self._root, self._inverse, self._root.T)
+        return flanked(self._root, self._inverse, self._root.T)
 
     @cached_property
     def _remainder(self) -> Matrix:
         """N."""
-        return _between(self._root, self._inverse, self._inverse_root)
+        return flanked(self._root, self._inverse, self._inverse_root)
 
     @cached_property
     def _links(self) -> Matrix:
@@ -214,8 +217,9 @@ class _BlockedEliminated(SeveralEliminated):
         return np.concatenate([top, bottom]).reshape(height, count, width).swapaxes(0, 1)[None]
 
     def traces(self) -> Floats:
-        own = self.effects.first.parameters.directions @ self._first.blocks[0].sum(axis=-1).ravel()
-        first = own - [inner(self._covariance, passed) for passed in self._passed]
+        first = self._first.traces()[0] - [
+            inner(self._covariance, passed) for passed in self._passed
+        ]
         rest = [
             sum(inner(self._remainder[:, a], self._left[:, b]) for a, b in pairs)
             for pairs in self._rest_exchanges
@@ -257,15 +261,6 @@ class _BlockedEliminated(SeveralEliminated):
         )
 
 
-def _between(left: Matrix, matrix: Matrix, right: Matrix) -> Matrix:
-    """Multiply on both sides, by matrices or by diagonals."""
-    if left.ndim == 2:
-        return left @ matrix @ right
-    scaled = matrix * right
-    scaled *= left[:, None]
-    return scaled
-
-
 def _products(
     left: Sequence[Floats] | Floats,
     rows: Sequence[Ints],
@@ -285,7 +280,7 @@ def _products(
 
 def _components(leading: Term, places: Sequence[Ints], count: int) -> Components | None:
     """Find the sets of the other effects that rows link, or None if K is best kept dense."""
-    if count <= 60:
+    if count <= ALWAYS_DENSE:
         return None
     member = np.empty(leading.groups, np.intp)
     member[leading.codes] = places[0]

@@ -142,6 +142,10 @@ class Eliminated(ABC):
         """Differentiate, for the columns ``D @ transform``. Without ``fixed``, that part is 0."""
 
     @abstractmethod
+    def traces(self) -> Floats:
+        """Return the trace of V⁻¹V_k."""
+
+    @abstractmethod
     def curvature(self) -> Floats:
         """Return the trace of V⁻¹V_kV⁻¹V_l."""
 

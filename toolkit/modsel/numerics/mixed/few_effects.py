@@ -62,9 +62,6 @@ class SeveralEliminated(Eliminated):
     def times(self, columns: Floats) -> Floats:
         """Multiply by P, for an array of (problem, parameter, effect, column)."""
 
-    @abstractmethod
-    def traces(self) -> Floats: ...
-
     def slopes(self, transform: Floats, *, fixed: bool) -> Slopes:
         scores = self.all_scores() @ transform
         moved = self.effects.exchanged(scores)

@@ -19,13 +19,21 @@ def coded(values: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
     """
     if values.dtype.kind in "iu":
         low = values.min()
-        if int(values.max()) - int(low) <= 4 * len(values) + 1000:
+        if (span := int(values.max()) - int(low)) <= 4 * len(values) + 1000:
             shifted = np.subtract(values, low, dtype=np.intp, casting="unsafe")
-            used = np.bincount(shifted) > 0
+            used = np.zeros(span + 1, bool)
+            used[shifted] = True
             distinct = used.nonzero()[0].astype(values.dtype) + low
             return shifted if len(distinct) == len(used) else (used.cumsum() - 1)[shifted], distinct
     distinct, codes = np.unique(values, return_inverse=True)
     return codes, distinct
+
+
+def enclosing(codes: Ints, count: int, others: Ints) -> Ints | None:
+    """Return the other group in which each group lies, or None if one lies in several."""
+    outer = np.empty(count, others.dtype)
+    outer[codes] = others
+    return outer if np.array_equal(outer[codes], others) else None
 
 
 def renumbered(values: NDArray[Any]) -> tuple[Ints, int]:

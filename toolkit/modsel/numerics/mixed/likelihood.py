@@ -7,7 +7,8 @@ the others on its diagonal give |X'V⁻¹X|. Up to a constant, the deviance is l
 REML adds log|X'V⁻¹X|. ν is the number of rows, less the fixed columns for REML.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -56,7 +57,7 @@ class Evaluation:
     """
 
     def __init__(self, problems: "Problems", factors: Floats) -> None:
-        self.problems = problems
+        self.reml, self.df, self._columns = problems.reml, problems.df, problems.columns
         self.eliminated = problems.effects.eliminate(factors, problems.sums)
         root = np.linalg.cholesky(problems.combined(self.eliminated.products))
         self._root, diagonal = root, root.diagonal(0, 1, 2)
@@ -66,7 +67,7 @@ class Evaluation:
 
     @cached_property
     def transform(self) -> Floats:
-        inverse, columns = np.linalg.inv(self._root.mT), self.problems.columns
+        inverse, columns = np.linalg.inv(self._root.mT), self._columns
         return inverse if columns is None else columns @ inverse
 
     def derivatives(self, *, exact: bool = True) -> tuple[Derivatives, Floats]:
@@ -75,7 +76,7 @@ class Evaluation:
         Unless ``exact``, the costly traces are replaced by the quadratic forms whose expectation
         they are. This is the average information of Gilmour, Thompson and Cullis.
         """
-        reml = self.problems.reml
+        reml = self.reml
         traces, forms, response, fixed = self.eliminated.slopes(
             self.transform, fixed=reml and exact
         )
@@ -88,7 +89,7 @@ class Evaluation:
                 flat = own.reshape(*own.shape[:2], own.shape[2] ** 2)
                 curvature -= flat @ flat.mT
         else:
-            curvature = -self.problems.df[:, None, None] * half
+            curvature = -self.df[:, None, None] * half
         slope = -forms[:, :, -1, -1]
         return Derivatives(
             self.determinant, traces, curvature, self.squares, slope, 2 * half
@@ -113,6 +114,7 @@ class Problems:
     reml: bool
     df: Floats
     columns: Floats | None = None
+    _last: dict[bytes, Evaluation] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.df)
@@ -148,19 +150,24 @@ class Problems:
 
     def derivatives(self, factors: Floats, *, exact: bool = True) -> Derivatives:
         """Differentiate each problem at its own factor, or all at a single one."""
-        found = [
-            Evaluation(some, factors[part] if len(factors) > 1 else factors).derivatives(
-                exact=exact
-            )[0]
-            for some, part in self.batches()
-        ]
+        found = [one.derivatives(exact=exact)[0] for one in self.evaluations(factors)]
         if len(found) == 1:
             return found[0]
         return Derivatives(*map(np.concatenate, zip(*found, strict=True)))
 
+    def evaluations(self, factors: Floats) -> Iterator[Evaluation]:
+        for some, part in self.batches():
+            yield some.at(factors[part] if len(factors) > 1 else factors)
+
+    def at(self, factors: Floats) -> Evaluation:
+        """Evaluate all at once. A search often ends where it last looked, so that is kept."""
+        if (key := factors.tobytes()) not in self._last:
+            self._last.clear()
+            self._last[key] = Evaluation(self, factors)
+        return self._last[key]
+
     def values(self, factors: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the ``determinant``, ``squares`` and ``transform`` of every problem."""
-        each = (Evaluation(some, factors[part]) for some, part in self.batches())
-        found = [(one.determinant, one.squares, one.transform) for one in each]
+        found = [(one.determinant, one.squares, one.transform) for one in self.evaluations(factors)]
         determinant, squares, transform = map(np.concatenate, zip(*found, strict=True))
         return determinant, squares, transform

@@ -32,6 +32,19 @@ def inner(first: Matrix, second: Matrix) -> float:
     return float((first * second).sum())
 
 
+def flanked(left: Matrix, matrix: Matrix, right: Matrix) -> Matrix:
+    """Multiply on both sides, by matrices or by diagonals."""
+    if left.ndim == 2:
+        return left @ matrix @ right
+    if isinstance(matrix, np.ndarray):
+        scaled = matrix * right
+        scaled *= left[:, None]
+        return scaled
+    scaled = matrix.tocsr(copy=True)
+    scaled.data *= left.repeat(np.diff(scaled.indptr)) * right[scaled.indices]
+    return scaled
+
+
 def blocks_times(blocks: Floats, matrix: Matrix) -> Matrix:
     """Multiply by a block for each group, given as (i, j, group); rows are numbered likewise."""
     size, _, count = blocks.shape

@@ -15,6 +15,8 @@ MAX_ITERATIONS = 150
 TOLERANCE = 1e-7
 #: Where rounding errors stop the descent, a point this near the least deviance counts as a minimum.
 _NOISE = 1e-5
+#: A step that promises less than this is rounding error, and is not taken.
+_ROUNDING = 1e-22
 _SADDLE = 1e-5
 _LONGEST_STEP = 2.0
 
@@ -46,14 +48,11 @@ def minimise(
             stuck = np.abs(step).max(axis=1) < 1e-10
             done = np.where(worse, (falls < _NOISE) | stuck, done)
         bases, values, steps, falls = points, value, step, fall
-        points = move(bases, steps, active)
+        points = move(bases, steps, active) if falls.max() > _ROUNDING else bases
         if done.any():
             ended = active[done]
-            found[ended], least[ended] = (
-                points[done],
-                (values - np.minimum(falls, _NOISE) / 2)[done],
-            )
-            reached[ended] = falls[done] < _NOISE
+            found[ended], reached[ended] = points[done], falls[done] < _NOISE
+            least[ended] = (values - np.minimum(falls, _NOISE) / 2)[done]
             if done.all():
                 break
             active = active[~done]

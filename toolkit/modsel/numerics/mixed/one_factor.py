@@ -92,12 +92,15 @@ class OneFactor(Effects):
 
 class OneEliminated(Eliminated):
     def __init__(self, effects: OneFactor, factors: Floats, sums: Sums) -> None:
-        self.effects, self.between = effects, sums.between
+        self.effects, self.sums = effects, sums
         spread = factors.mT[:, None] @ effects.roots
         self.shrinkage, logs = _inverse_of_one_plus(np.einsum("bikg,bjkg->bijg", spread, spread))
         self.log_determinant = logs @ effects.copies
-        self.shrunk = np.einsum("bijg,bjmg->bimg", self.shrinkage, sums.between)
-        self.products = sums.within + (self.shrunk @ sums.between.mT).sum(axis=1)
+
+    @cached_property
+    def products(self) -> Floats:  # type: ignore[override]
+        shrunk = np.einsum("bijg,bjmg->bimg", self.shrinkage, self.sums.between)
+        return self.sums.within + (shrunk @ self.sums.between.mT).sum(axis=1)
 
     @cached_property
     def pulled(self) -> Floats:
@@ -110,7 +113,7 @@ class OneEliminated(Eliminated):
         return np.einsum("bajg,jcg->bacg", self.pulled, self.effects.roots)
 
     def group_scores(self) -> Floats:
-        return np.einsum("iag,bimg->bamg", self.effects.roots, self.shrunk)
+        return np.einsum("baig,bimg->bamg", self.pulled, self.sums.between)
 
     def slopes(self, transform: Floats, *, fixed: bool) -> Slopes:
         directions = self.effects.parameters.directions
@@ -119,13 +122,16 @@ class OneEliminated(Eliminated):
         flat = scores.reshape(batch, size * width, -1)
         pairs = (flat @ flat.mT).reshape(batch, size, width, size, width).swapaxes(2, 3)
         forms = (directions @ pairs.reshape(batch, size**2, -1)).reshape(batch, -1, width, width)
-        traces = (self.blocks @ self.effects.copies).reshape(-1, size**2) @ directions.T
         last, others = scores[:, :, -1], scores[:, :, :-1]
         response = self.contract(last[:, None] * last[:, :, None])
         if not fixed:
-            return Slopes(traces, forms, response, np.zeros_like(response))
+            return Slopes(self.traces(), forms, response, np.zeros_like(response))
         outer = np.einsum("bajg,bcjg->bacg", others, others)
-        return Slopes(traces, forms, response, self.contract(outer))
+        return Slopes(self.traces(), forms, response, self.contract(outer))
+
+    def traces(self) -> Floats:
+        totals = self.blocks @ self.effects.copies
+        return totals.reshape(len(totals), -1) @ self.effects.parameters.directions.T
 
     def curvature(self) -> Floats:
         return self.contract(self.blocks * self.effects.copies)

@@ -9,8 +9,8 @@ within groups and b the group's own. In log θ, ω has the slope -ω(1 - ω).
 The last diagonal entry of A⁻¹ is 1 / r, for the residual sum of squares r. The deviance is
 -Σ log ω + ν log r, and REML adds log|A| - log r.
 
-Plain Newton steps in log θ settle in about three rounds. They cannot reach a variance of zero, so
-a problem that does not settle is left to the general search.
+Halley's steps in log θ settle in two or three rounds. They cannot reach a variance of zero, so a
+problem that does not settle is left to the general search.
 """
 
 import numpy as np
@@ -40,6 +40,7 @@ def _settle(problems: Problems) -> tuple[Floats, Floats, Bools]:
     if problems.columns is not None:
         between, within = problems.columns.mT @ between, problems.combined(within)
     ratios, power = _by_moments(between[:, -1], within[:, -1, -1], sizes, copies, df), df - reml
+    shares = copies / (groups := copies.sum())
     for _ in range(_ROUNDS):
         weights = 1 / (1 + ratios[:, None] * sizes)
         first = weights * (1 - weights)
@@ -61,7 +62,10 @@ def _settle(problems: Problems) -> tuple[Floats, Floats, Bools]:
         curved = curvature > _LEAST_CURVATURE
         step = -slope / np.maximum(curvature, np.abs(slope) / 2 + _LEAST_CURVATURE * ~curved)
         settled = curved & (-slope * step < TOLERANCE)
-        ratios = ratios * np.exp(step)
+        # The third derivative over the second, as it is at the optimum of equal groups.
+        shrunk = weights @ shares
+        skew = 3 * shrunk - (1 - shrunk) * (1 - 2 * groups / df)
+        ratios = ratios * np.exp(step / np.maximum(1 + skew * step / 2, 0.7))
         if (settled | ~curved).all():
             break
     deviance = -np.log(weights) @ copies - power * np.log(inverse[:, -1, -1]) + slope * step / 2

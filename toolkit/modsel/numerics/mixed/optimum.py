@@ -8,14 +8,16 @@ ordinary smooth minimum, so there are no constraints. A length moves on the scal
 hyperbolic sine, which is its logarithm when it is large and is linear near zero.
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
-from modsel.numerics.mixed.effects import Effects
+from modsel.numerics.mixed.effects import Effects, Sums
 from modsel.numerics.mixed.likelihood import Problems
 from modsel.numerics.mixed.newton import TOLERANCE, minimise
+from modsel.numerics.mixed.one_factor import OneFactor
 from modsel.numerics.mixed.one_variance import settle
 
 #: Beyond this ratio of standard deviations, the residuals are rounding errors.
@@ -26,6 +28,8 @@ _ORDINARY_RATIO = 1e5
 _FEW_GROUPS = 8
 #: Average information gives way to the exact curvature if it has not converged by then.
 _APPROXIMATE_ITERATIONS = 8
+#: For so many 2 × 2 matrices, a formula is quicker than LAPACK.
+_LARGE_BATCH = 30
 
 
 class Optimum(NamedTuple):
@@ -58,39 +62,40 @@ def maximise(problems: Problems, start: Floats | None = None, *, thorough: bool 
 
 def _search(problems: Problems, start: Floats | None, thorough: bool) -> Optimum:
     effects = problems.effects
-    if start is None:
-        start = np.diag(effects.start(problems.sums))
-    points, least, reached, steps = _descend(problems, _scored(problems, start[None]))
+    points, least, reached, steps = _descend(problems, _first_points(problems, start))
     doubtful = ~(reached & problems.beats_no_effects(least))
     if thorough:
         per_parameter = min(effects.groups) / len(effects.parameters.rows)
         singular = points[:, -1].min(axis=1) < 1e-4
-        # Few groups can give several maxima, above all near a variance of 0. If one step of scoring
-        # was enough, however, the data are balanced and have only one.
+        # Few groups can give several maxima, above all near a variance of 0. If the first estimate
+        # was already one, however, the data are balanced and have no other.
         doubtful |= (per_parameter < np.where(singular, 10, 1) * _FEW_GROUPS) & (
             singular | (steps > 1)
         )
     if doubtful.any() and not effects.costly:
-        which = np.flatnonzero(doubtful)
-        starts = _other_starts(effects, points[which])
-        again = _descend(problems.of(np.tile(which, len(starts))), np.concatenate(starts))[:3]
-        for other, lower, arrived in zip(*(np.split(a, len(starts)) for a in again), strict=True):
-            better = arrived & (lower < least[which] + np.where(reached[which], -1e-7, 1e-7))
-            chosen = which[better]
-            points[chosen], least[chosen], reached[chosen] = other[better], lower[better], True
+        # A start that heads for residuals of 0 can end in a singular matrix, and finds no maximum.
+        with suppress(np.linalg.LinAlgError):
+            _restart(problems, np.flatnonzero(doubtful), points, least, reached)
     lengths = np.where(points[:, -1] < 1e-6 * effects.unit, 0.0, points[:, -1])
     reached &= lengths.max(axis=1) < LARGEST_RATIO
     return Optimum(points[:, :-1] * lengths[:, None], least, reached)
 
 
-def _other_starts(effects: Effects, points: Floats) -> Floats:
-    """For each point, give a start with small variances, one with large, and a singular one."""
+def _restart(
+    problems: Problems, which: Ints, points: Floats, least: Floats, reached: Bools
+) -> None:
+    """Search from small variances, large ones and singular ones, and store what is better."""
+    effects = problems.effects
     guesses = np.array([np.diag(0.1 * effects.unit), np.diag(3 + 3 * effects.unit)])
-    starts = [*_principal(effects, guesses)[:, None].repeat(len(points), axis=1)]
+    starts = [*_principal(effects, guesses)[:, None].repeat(len(which), axis=1)]
     if shortest := [s.stop - 1 for s in effects.parameters.spans if s.stop - s.start > 1]:
-        starts.append(points.copy())
+        starts.append(points[which])
         starts[-1][:, -1, shortest] = 0.0
-    return np.array(starts)
+    again = _descend(problems.of(np.tile(which, len(starts))), np.concatenate(starts))[:3]
+    for other, lower, arrived in zip(*(np.split(a, len(starts)) for a in again), strict=True):
+        better = arrived & (lower < least[which] + np.where(reached[which], -1e-7, 1e-7))
+        chosen = which[better]
+        points[chosen], least[chosen], reached[chosen] = other[better], lower[better], True
 
 
 def local_derivatives(
@@ -119,42 +124,84 @@ def _descend(problems: Problems, points: Floats) -> tuple[Floats, Floats, Bools,
     ), steps
 
 
-def _scored(problems: Problems, factors: Floats) -> Floats:
-    """Take one step of Fisher scoring, which for balanced data goes straight to the optimum."""
+def _first_points(problems: Problems, start: Floats | None) -> Floats:
+    """Estimate Ψ in a way that for balanced data gives the optimum itself."""
     effects, parameters = problems.effects, problems.effects.parameters
+    factors = (np.diag(effects.start(problems.sums)) if start is None else start)[None]
     if effects.costly:
         return _principal(effects, factors).repeat(len(problems), axis=0)
-    found = problems.derivatives(factors)
-    df, traces = problems.df[:, None], found.determinant_slope
-    information = -found.determinant_curvature - traces[:, None] * (traces / df)[:, :, None]
-    diagonal = np.einsum("bii->bi", information)
-    diagonal += 1e-10 * np.abs(diagonal) + 1e-10
-    change = -np.linalg.solve(information, (traces + df * found.squares_slope)[:, :, None])[:, :, 0]
-    # The step changes the residual variance too, by this ratio, and Ψ is relative to that variance.
-    residual = 1 - (traces * change).sum(axis=1, keepdims=True) / df
-    change /= np.where(residual > 1e-13, residual, 0.1)
+    if isinstance(effects, OneFactor) and problems.df.min() >= 1.5 * effects.starts[-1]:
+        change = _by_moments(problems, effects, factors)
+    else:
+        change = _by_scoring(problems, factors)
     covariance = (change @ parameters.directions).reshape(-1, *factors.shape[1:])
     covariance += factors @ factors.mT
     points = np.zeros((len(problems), parameters.size + 1, parameters.size))
     for span in parameters.spans:
-        if span.stop - span.start == 1:
-            points[:, span, span], points[:, -1:, span] = 1.0, covariance[:, span, span]
-        else:
-            values, vectors = np.linalg.eigh(covariance[:, span, span])
-            points[:, span, span], points[:, -1, span] = vectors[:, :, ::-1], values[:, ::-1]
+        points[:, span, span], points[:, -1, span] = _eigen(covariance[:, span, span])
     variances = points[:, -1]
     points[:, -1] = np.sqrt(np.where(variances > 0, variances, 1e-4 * effects.unit**2))
     return points
+
+
+def _by_moments(problems: Problems, effects: OneFactor, factors: Floats) -> Floats:
+    """Return the change in Ψ that gives the least squares residuals' scores their expectation.
+
+    This is quicker than scoring, but needs some rows to spare within the groups.
+    """
+    count, between = effects.starts[-1], problems.sums.between
+    within = problems.combined(problems.sums.within)
+    if problems.columns is not None:
+        between = problems.columns[:, None, :, -1:].mT @ between
+    # The fixed columns take so many of their degrees of freedom from between the groups.
+    taken = problems.reml * (1 - within.diagonal(0, 1, 2)[:, :-1]).sum(axis=1)
+    variance = np.maximum(within[:, -1, -1], 1e-16) / (problems.df - count + taken)
+    variance *= np.maximum(1 - taken / count, 0.1)
+    at = effects.eliminate(factors, Sums(between[:, :, -1:], within))
+    scores = at.group_scores()[:, :, 0]
+    squares = (scores @ scores.mT).reshape(len(scores), -1) @ effects.parameters.directions.T
+    return np.linalg.solve(at.curvature()[0], (squares / variance[:, None] - at.traces()).T).T
+
+
+def _by_scoring(problems: Problems, factors: Floats) -> Floats:
+    """Return the change in Ψ that one step of Fisher scoring makes."""
+    found = problems.derivatives(factors)
+    df, traces = problems.df[:, None], found.determinant_slope
+    information = -found.determinant_curvature - traces[:, None] * (traces / df)[:, :, None]
+    diagonal = np.einsum("bii->bi", information)
+    diagonal += 1e-13 * np.abs(diagonal) + 1e-13
+    change = -np.linalg.solve(information, (traces + df * found.squares_slope)[:, :, None])[:, :, 0]
+    # The step changes the residual variance too, by this ratio, and Ψ is relative to that variance.
+    residual = 1 - (traces * change).sum(axis=1, keepdims=True) / df
+    return change / np.where(residual > 1e-13, residual, 0.1)
+
+
+def _eigen(covariances: Floats) -> tuple[Floats, Floats]:
+    """Return the eigenvectors and the eigenvalues, the largest first."""
+    if covariances.shape[1] == 1:
+        return np.ones_like(covariances), covariances[:, 0]
+    if covariances.shape[1] > 2 or len(covariances) < _LARGE_BATCH:
+        values, vectors = np.linalg.eigh(covariances)
+        return vectors[:, :, ::-1], values[:, ::-1]
+    (first, shared), (_, second) = covariances.transpose(1, 2, 0)
+    angles = np.arctan2(2 * shared, first - second) / 2
+    cosines, sines, gap = np.cos(angles), np.sin(angles), np.hypot(2 * shared, first - second)
+    vectors = np.array([[cosines, sines], [-sines, cosines]]).T
+    return vectors, np.array([first + second + gap, first + second - gap]).T / 2
 
 
 def _principal(effects: Effects, factors: Floats) -> Floats:
     """Return the axes of each Ψ, with their lengths as one more row."""
     points = np.zeros((len(factors), factors.shape[1] + 1, factors.shape[1]))
     for span in effects.parameters.spans:
-        if span.stop - span.start == 1:
-            points[:, span, span], points[:, -1:, span] = 1.0, np.abs(factors[:, span, span])
+        own = factors[:, span, span]
+        if own.shape[1] == 1:
+            points[:, span, span], points[:, -1:, span] = 1.0, np.abs(own)
+        elif own.shape[1] > 2 or len(own) < _LARGE_BATCH:
+            points[:, span, span], points[:, -1, span], _ = np.linalg.svd(own)
         else:
-            points[:, span, span], points[:, -1, span], _ = np.linalg.svd(factors[:, span, span])
+            axes = points[:, span, span] = _eigen(own @ own.mT)[0]
+            points[:, -1, span] = np.linalg.norm(axes.mT @ own, axis=2)
     return points
 
 

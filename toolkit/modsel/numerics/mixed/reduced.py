@@ -7,7 +7,6 @@ from itertools import accumulate, chain
 import numpy as np
 
 from modsel.numerics.arrays import Floats, Ints
-from modsel.numerics.linear.least_squares import lengths
 from modsel.numerics.linear.triangle import Rows, invert
 from modsel.numerics.mixed.blocked import Blocked
 from modsel.numerics.mixed.effects import Effects, Term
@@ -21,6 +20,8 @@ FEW_EFFECTS = 110
 #: Columns are summed as they are only if making them orthonormal afterwards magnifies the rounding
 #: errors less than this. Nearly collinear ones are made orthonormal first.
 _MAGNIFICATION = 50
+#: So many columns seldom pass that test, and their cross-products are too costly to try.
+_WIDE = 50
 
 
 class Reduced:
@@ -66,25 +67,21 @@ class Reduced:
             self.mean_weight = float(positive.mean())
         scale = None if weights is None else np.sqrt(weights / self.mean_weight)
         self.effects, self.spans = _prepared(blocks, scale)
-        plain = self._plain_pass(repeated()) if len(blocks[0].codes) > CHUNK_ROWS else None
-        self.kept, self.triangle = (
-            factorise() if plain is None else (np.arange(len(plain[1]) - 1), plain[1])
-        )
-        self.inverse = invert(self.triangle)
-        if plain is None:
-            totals, products = self._totals(map(self._orthonormal, self._chunks()))
+        if plain := self._plain_pass(repeated() if len(blocks[0].codes) > CHUNK_ROWS else {}):
+            totals, self.triangle, self.inverse = plain
+            self.kept, products = np.arange(len(self.triangle) - 1), np.eye(len(self.triangle))
         else:
-            totals, products = (
-                [self.inverse.T @ total for total in plain[0]],
-                np.eye(len(self.triangle)),
-            )
+            self.kept, self.triangle = factorise()
+            self.inverse = invert(self.triangle)
+            totals, products = self._totals(map(self._orthonormal, self._chunks()))
         self.sums = self.effects.sums(totals, products[None])
         if self.sums.is_inexact:
             self.sums = self.effects.summarise(self.data[:-1], self.data[-1:])
 
     def _chunks(self) -> Iterator[Floats]:
         for rows in self._stretches():
-            yield from rows.blocks(None, range(rows.count), CHUNK_ROWS)
+            size = CHUNK_ROWS if rows.width < _WIDE else CHUNK_ROWS // 16
+            yield from rows.blocks(None, range(rows.count), size)
 
     def _orthonormal(self, chunk: Floats) -> Floats:
         whole = len(chunk) == len(self.triangle)
@@ -107,11 +104,14 @@ class Reduced:
 
     def _plain_pass(
         self, repeated: Mapping[int, tuple[int, Floats]]
-    ) -> tuple[list[Floats], Floats] | None:
-        """Get the totals and the factor from the columns as they are, if that loses few digits."""
+    ) -> tuple[list[Floats], Floats, Floats] | None:
+        """Sum the columns as they are, and make the totals orthonormal if that loses few digits.
+
+        Returns those totals, the triangular factor and its inverse.
+        """
         chunks = self._chunks()
         first = next(chunks)
-        if _safe_factor(_products(first)) is None:
+        if len(first) >= _WIDE:
             return None
         chunks, effects = chain([first], chunks), self.effects
         if repeated and isinstance(effects, OneFactor):
@@ -123,8 +123,14 @@ class Reduced:
                 totals[0][:, j] = self.mean_weight**0.5 * combination @ own
         else:
             totals, products = self._totals(chunks)
-        triangle = _safe_factor(products)
-        return None if triangle is None else (totals, triangle)
+        try:
+            triangle = np.asarray(np.linalg.cholesky(products, upper=True), np.float64)
+        except np.linalg.LinAlgError:
+            return None
+        inverse = invert(triangle)
+        if not (np.sqrt(products.diagonal()) @ np.abs(inverse)).max() < _MAGNIFICATION:
+            return None
+        return [inverse.T @ total for total in totals], triangle, inverse
 
     @cached_property
     def data(self) -> Floats:
@@ -165,15 +171,6 @@ class Reduced:
 def _products(chunk: Floats) -> Floats:
     # For a few long columns, separate inner products are several times quicker than one call.
     return np.vecdot(chunk[:, None], chunk) if len(chunk) < 8 else chunk @ chunk.T
-
-
-def _safe_factor(products: Floats) -> Floats | None:
-    try:
-        triangle = np.asarray(np.linalg.cholesky(products, upper=True), np.float64)
-    except np.linalg.LinAlgError:
-        return None
-    safe = (lengths(triangle) @ np.abs(invert(triangle))).max() < _MAGNIFICATION
-    return triangle if safe else None
 
 
 def _prepared(blocks: Sequence[Term], scale: Floats | None) -> tuple[Effects, list[slice]]:

@@ -30,11 +30,16 @@ class Solution:
     @classmethod
     def best(cls, reduced: Reduced, reml: bool) -> "Solution | None":
         """Return the best fit, or None if the likelihood has no maximum that can be reached."""
+        problem = reduced.problem(reml)
         try:
-            factors, _, reached = maximise(reduced.problem(reml))
+            factors, _, reached = maximise(problem)
         except np.linalg.LinAlgError:
             return None
-        return cls(reduced, reml, factors[0]) if reached[0] else None
+        if not reached[0]:
+            return None
+        solution = cls(reduced, reml, factors[0])
+        vars(solution)["_at"] = problem.at(factors)
+        return solution
 
     def __reduce__(self) -> tuple[object, ...]:
         return Solution, (self.reduced, self.reml, self.factor, self.held)
@@ -42,7 +47,7 @@ class Solution:
     @cached_property
     def _at(self) -> Evaluation:
         with single_threaded_blas(self.reduced.df(reml=False)):
-            return Evaluation(self.reduced.problem(self.reml), self.factor[None])
+            return self.reduced.problem(self.reml).at(self.factor[None])
 
     @property
     def determinant(self) -> float:
@@ -138,7 +143,7 @@ class Solution:
     def _sensitivity(self) -> Floats:
         """How the covariance of ``coef`` changes with each independent standard error of Ψ."""
         derivatives, forms = self._at.derivatives()
-        _, gradient, hessian = derivatives.profiled(self._at.problems.df)
+        _, gradient, hessian = derivatives.profiled(self._at.df)
         effects = self.reduced.effects
         jacobian, local = local_derivatives(effects, self.factor[None], gradient, hessian)
         values, vectors = np.linalg.eigh(local[0])
