@@ -1,11 +1,17 @@
 # R's answers about what a model of any class implies: means, slopes, draws and checks.
 
 marginal <- function(what, fit, specs, at, ...) {
+  # emmeans pairs the rows of a gls fit with an error structure that nlme has sorted by group, so
+  # its Satterthwaite df are right only if the data are in that order too.
+  if (inherits(fit, "gls") && !is.null(fit$groups)) {
+    assign("data", data[order(fit$groups), ], globalenv())
+    fit <- eval(getCall(fit), globalenv())
+  }
   # For a model in parts, the linear predictor of the mean.
   own <- switch(
     class(fit)[1],
     lmerModLmerTest = list(lmer.df = "satterthwaite"),
-    gls = list(mode = "asymptotic"),
+    gls = list(mode = "satterthwaite"),
     zeroinfl = , hurdle = list(mode = "count", lin.pred = TRUE, df = Inf),
     betareg = list(mode = "link")
   )
@@ -17,8 +23,6 @@ mean_columns <- function(means, pairs = NULL) {
   table <- summary(means)
   column <- function(pattern) table[[grep(pattern, names(table))]]
   found <- list(estimate = table[[attr(table, "estName")]], std_error = table$SE)
-  # emmeans's Satterthwaite df for gls can be far off with a variance function, so no limit or test.
-  if (identical(means@model.info$call[[1]], quote(gls))) return(found)
   if (!is.null(pairs)) return(c(found, list(statistic = column("^[tz].ratio"), p_value = table$p.value)))
   c(found, list(lower = column("lower.CL|LCL"), upper = column("upper.CL|UCL")))
 }
