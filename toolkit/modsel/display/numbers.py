@@ -70,7 +70,7 @@ def number(value: float | None, digits: int = 7, *, nan: str = "NA") -> str:
     >>> number(774.5), number(123456.78), number(0.0001)
     ('774.5', '123456.8', '1e-04')
     """
-    return fmt([value], digits, nan=nan)[0].lstrip()
+    return str(value) if type(value) is int else fmt([value], digits, nan=nan)[0].lstrip()
 
 
 def _special(value: float | None, nan: str) -> str:

@@ -35,7 +35,7 @@ _BY_HEADING = {heading: name for name, headings in _NAMES.items() for heading in
 def frozen(array: Array) -> Array:
     """Return a view that cannot be written to."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -90,7 +90,7 @@ def f_test(
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.where(df != 0, change / df / scale, np.nan)
         ratio[ratio < 0] = np.nan
-    if np.all(np.isinf(df_scale)):
+    if np.isinf(df_scale).all():
         return ratio, scipy.special.chdtrc(np.abs(df), ratio * np.abs(df))
     return ratio, scipy.special.fdtrc(np.abs(df), df_scale, ratio)
 

@@ -7,7 +7,6 @@ from typing import Literal, TypeAlias, cast, get_args
 import numpy as np
 
 from modsel.errors import ModselError, check_choice, suggestion
-from modsel.formula.bases import OrthogonalPolynomial
 from modsel.formula.terms import names_in
 from modsel.formula.variables import Variable
 from modsel.numerics.arrays import Floats
@@ -61,6 +60,8 @@ def contrast_matrix(kind: Contrast, count: int) -> Floats:
     [[-1.0, 1.0, 0.0], [-1.0, -1.0, 2.0]]
     """
     if kind == "poly":
+        from modsel.formula.bases import OrthogonalPolynomial
+
         scores = np.linspace(-1.0, 1.0, count)
         return OrthogonalPolynomial.learn(lambda: [scores], 0.0, count - 1)(scores)
     if kind == "sum":

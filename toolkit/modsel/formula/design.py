@@ -1,32 +1,25 @@
-"""The frozen design: which columns a model has, their names, and how to fill them in."""
+"""The frozen design: how to fill in the columns of a model from a model frame."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache, partial
-from itertools import accumulate, product
-from math import prod
-from typing import TypeAlias
+from functools import lru_cache, partial
 
 import numpy as np
 
 from modsel.data.frames import Data
 from modsel.errors import ModselError
 from modsel.formula.coding import Coding, code
-from modsel.formula.contrasts import Contrast, contrast_matrix, contrast_suffixes
+from modsel.formula.contrasts import contrast_matrix
 from modsel.formula.frame import WEIGHTS, ModelFrame
+from modsel.formula.layout import INTERCEPT, Key, layout_of
 from modsel.formula.terms import Formula, Term
-from modsel.formula.values import Factor, Matrix
 from modsel.formula.variables import Values, missing
 from modsel.jobs import single_threaded_blas
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.linear.triangle import Rows
 
-INTERCEPT = "(Intercept)"
-MAX_COLUMNS = 5_000
-MAX_CELLS = 1_000_000_000
-MAX_ORDERED_LEVELS = 30
+__all__ = ["INTERCEPT", "Design", "Key"]
 
-#: A column's variables, in no order, each with the name of what it contributes.
-Key: TypeAlias = frozenset[tuple[str, str]]
+MAX_CELLS = 1_000_000_000
 
 
 class Design:
@@ -46,18 +39,9 @@ class Design:
         self.frame, self.formula, self.intercept = frame, formula, formula.intercept
         self.factors = frozenset([label for label, v in frame.variables.items() if v.levels])
         self.codings = self.code(formula.terms) if codings is None else codings
-        self._pieces = [[self._piece_names(*part) for part in coding] for coding in self.codings]
-        sizes = [len(p[0]) if len(p) == 1 else prod(map(len, p)) for p in self._pieces]
-        starts = list(accumulate(sizes, initial=int(self.intercept)))
-        self.spans = list(map(range, starts, starts[1:]))
-        self.width = starts[-1]
-        if self.width > MAX_COLUMNS:
-            widest = self.codings[sizes.index(max(sizes))]
-            raise ModselError(
-                f"The model needs {self.width:,} columns, and the limit is {MAX_COLUMNS:,}. "
-                f"`{':'.join(label for label, _ in widest)}` alone takes {max(sizes):,}: "
-                "leave it out, or group its levels."
-            )
+        variables, contrasts = tuple(frame.variables.values()), tuple(frame.contrasts.items())
+        self.layout = layout_of(tuple(self.codings), self.intercept, variables, contrasts)
+        self.spans, self.width = self.layout.spans, self.layout.width
 
     def has_target_of(self, other: "Design") -> bool:
         """Tell whether both fit the same response and rows, so that only their terms differ."""
@@ -67,36 +51,19 @@ class Design:
         """Code another model's terms over the same frame."""
         return code(tuple(terms), self.factors, self.intercept)
 
-    @cached_property
-    def parts(self) -> list[tuple[str, ...]]:
-        """For each column, the name of what each of its variables contributes."""
-        columns = [p[::-1] for pieces in self._pieces for p in product(*reversed(pieces))]
-        return [(INTERCEPT,), *columns] if self.intercept else columns
-
-    @cached_property
+    @property
     def names(self) -> tuple[str, ...]:
-        return tuple(map(":".join, self.parts))
+        return self.layout.names
 
-    @cached_property
+    @property
     def assign(self) -> Ints:
         """The term of each column; -1 for the intercept."""
-        sizes = [int(self.intercept), *map(len, self.spans)]
-        return np.repeat(np.arange(-1, len(self.spans)), sizes)
+        return self.layout.assign
 
-    @cached_property
+    @property
     def keys(self) -> list[Key]:
         """What identifies each column across designs."""
-        # Under sum and Helmert contrasts, `f1` does not mean what it does for a level named 1.
-        kinds = self.frame.contrasts
-        marks = {label: f" ({kind})" for label, kind in kinds.items() if kind in ("sum", "helmert")}
-        codings = [*self.codings, ((INTERCEPT, False),)]
-        return [
-            frozenset(
-                (label, part if full else part + marks.get(label, ""))
-                for (label, full), part in zip(codings[term], parts, strict=True)
-            )
-            for term, parts in zip(self.assign.tolist(), self.parts, strict=True)
-        ]
+        return self.layout.keys
 
     def columns(self, values: Values | None = None, count: int | None = None) -> Floats:
         """Build the whole matrix, by default of the fitted rows."""
@@ -137,14 +104,14 @@ class Design:
     def has_dummies(self, term: int) -> bool:
         """Tell whether a term's columns are all 0 in each row, but for at most one 1."""
         return all(
-            label in self.factors and (full or self.contrast(label) == "treatment")
+            label in self.factors and (full or self.layout.contrast(label) == "treatment")
             for label, full in self.codings[term]
         )
 
     def dummy_codes(self, term: int, values: Values) -> Ints:
         """Number, from 1, the column of such a term that is 1 in each row; 0 if there is none."""
         places, stride, marked = np.ones((), np.intp), 1, np.ones((), bool)
-        for (label, full), names in zip(self.codings[term], self._pieces[term], strict=True):
+        for (label, full), names in zip(self.codings[term], self.layout.pieces[term], strict=True):
             own = values[label].astype(np.intp) - (not full)
             places, marked = places + stride * own, marked & (own >= 0)
             stride *= len(names)
@@ -168,34 +135,6 @@ class Design:
             columns[:, np.logical_or.reduce([missing(array) for array in values.values()])] = np.nan
         return columns, np.zeros(count) if offset is None else offset
 
-    def _piece_names(self, label: str, full: bool) -> Sequence[str]:
-        value = self.frame.variables[label].value
-        if isinstance(value, Matrix):
-            return [label + s for s in value.suffixes] if len(value.suffixes) > 1 else (label,)
-        if not isinstance(value, Factor):
-            return (label,)
-        count = len(value.levels)
-        if count < 2:
-            raise ModselError(
-                f"`{label}` has only the level `{value.levels[0]}` in the rows used, so it has no "
-                "effect to estimate. Leave it out."
-            )
-        if full:
-            return [label + level for level in value.levels]
-        kind = self.contrast(label)
-        if kind == "poly" and count > MAX_ORDERED_LEVELS:
-            raise ModselError(
-                f"`{label}` is ordered and has {count} levels, but polynomial contrasts are "
-                f"accurate only up to {MAX_ORDERED_LEVELS}. Use `factor` or a spline."
-            )
-        return [label + suffix for suffix in contrast_suffixes(kind, value.levels)]
-
-    def contrast(self, label: str) -> Contrast:
-        """Tell how a factor is coded wherever it does not have a column for every level."""
-        factor = self.frame.variables[label].value
-        is_ordered = isinstance(factor, Factor) and factor.ordered
-        return self.frame.contrasts.get(label, "poly" if is_ordered else "treatment")
-
     def _fill_with_target(self, values: Values, target: Floats, rows: slice, out: Floats) -> None:
         self._fill(values, rows, out)
         out[-1] = target[rows]
@@ -211,20 +150,20 @@ class Design:
             block = self._piece(values, rows, *coding[0])
             for label, full in coding[1:]:
                 piece = self._piece(values, rows, label, full)
-                piece = piece if piece.ndim == 2 else piece[None]
-                products = piece[:, None] * block
-                block = products.reshape(prod(products.shape[:2]), out.shape[1])
+                if piece.ndim == 1 or block.ndim == 1:
+                    block = piece * block
+                else:
+                    block = (piece[:, None] * block).reshape(len(piece) * len(block), out.shape[1])
             out[span.start : span.stop] = block
 
     def _piece(self, values: Values, rows: slice, label: str, full: bool) -> Floats:
         array = values[label][..., rows]
         if label not in self.factors:
             return array
-        factor = self.frame.variables[label].value
-        assert isinstance(factor, Factor)
-        if not full and (kind := self.contrast(label)) != "treatment":
-            return contrast_matrix(kind, len(factor.levels))[:, array]
-        return array == _level_column(int(not full), len(factor.levels), array.dtype)
+        count = len(self.frame.variables[label].levels)
+        if not full and (kind := self.layout.contrast(label)) != "treatment":
+            return contrast_matrix(kind, count)[:, array]
+        return array == _level_column(int(not full), count, array.dtype)
 
 
 @lru_cache(maxsize=256)

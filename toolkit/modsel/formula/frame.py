@@ -22,7 +22,7 @@ from modsel.formula.judging import (
 )
 from modsel.formula.judging_numbers import NumberJudge, judge_new_rows
 from modsel.formula.learning import learning_calls
-from modsel.formula.new_data import evaluate_anew
+from modsel.formula.new_data import conformed, evaluate_anew
 from modsel.formula.rows import CompleteRows, LeftOut
 from modsel.formula.source import Source
 from modsel.formula.terms import Formula, names_in
@@ -98,13 +98,14 @@ class ModelFrame(CompleteRows):
                 compiler = Compiler(source.data)
             judge_text(compiler, judged, conventions)
             judge_groups(compiler, self.formulas[1:], conventions)
-        self.schema, self._judged = compiler.schema, judged
+        judge_numbers = NumberJudge(compiler, judged, conventions)
+        self.schema, self._judged = compiler.schema, judge_numbers.names
         variables = {
             label: _compile(compiler, label, node, label in idle) for label, node in nodes.items()
         }
         variables |= compiled or {}
         self.contrasts: Mapping[str, Contrast] = {}
-        super().__init__(source, variables, array, NumberJudge(compiler, judged, conventions))
+        super().__init__(source, variables, array, judge_numbers)
 
     @property
     def weights(self) -> Floats | None:
@@ -172,10 +173,11 @@ class ModelFrame(CompleteRows):
         data = as_frame(newdata)
         data = data.collect() if isinstance(data, pl.LazyFrame) else data
         variables = [self.variables[label] for label in labels]
-        used = {name for variable in variables for name in names_in(variable.node)}
+        names = (name for variable in variables for name in names_in(variable.node))
+        used = {name: self.schema[name] for name in names if name in self.schema}
+        data = conformed(data, used, self._respelt)
         judge_new_rows(data, [x for x in self._judged if x in used], self.data, self.conventions)
-        values = evaluate_anew(variables, data, self.schema, self.conventions, self._respelt)
-        return values, data.height
+        return evaluate_anew(variables, data, self.conventions), data.height
 
     def collected(self) -> pl.DataFrame:
         """Return the data, with all their columns and the rows that ``rows`` counts."""

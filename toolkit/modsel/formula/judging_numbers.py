@@ -13,7 +13,7 @@ from modsel.data.text_faults import observations
 from modsel.data.totals import grand_total, subtotals, summed_columns, total_labels
 from modsel.errors import listing
 from modsel.formula.expressions import Compiler
-from modsel.formula.source import Extremes
+from modsel.formula.source import Extremes, extremes_of
 from modsel.formula.values import collect, column_named
 from modsel.formula.variables import Values
 from modsel.numerics.arrays import Bools, Floats
@@ -173,12 +173,13 @@ def judge_new_rows(
     fitted: pl.DataFrame | pl.LazyFrame,
     conventions: Conventions,
 ) -> None:
-    """Object to a code in rows to be predicted. A prediction at 99 or 999 may well be wanted."""
+    """Object to a code among new rows' numbers. A prediction at 99 or 999 may well be wanted."""
     for name in names:
-        if name not in data or not _is_numeric(type(data[name].dtype)) or not data.height:
-            continue
         values = _numbers(data, name, None)
-        for code in CODES.intersection([np.fmin.reduce(values), np.fmax.reduce(values)]):
+        low, high = extremes_of(values)
+        if low != low:
+            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        for code in CODES.intersection([low, high]):
             if -77 < code < 9999:
                 continue
             known = collect(fitted, column_named(name).cast(pl.Float64)).to_series().to_numpy()

@@ -13,27 +13,15 @@ from modsel.data.dates import as_temporal
 from modsel.data.options import ALWAYS_MISSING, excerpt
 from modsel.errors import ModselError, listing, suggestion
 from modsel.formula.expressions import Compiler
-from modsel.formula.terms import names_in
 from modsel.formula.values import Factor, Numeric, Schema, Text, collect, column_types, column_value
 from modsel.formula.variables import Values, Variable, evaluate
 from modsel.rlang.nodes import Call, Name
 
 
 def evaluate_anew(
-    variables: list[Variable],
-    data: pl.DataFrame,
-    schema: Schema,
-    conventions: Conventions,
-    respelt: Collection[str],
+    variables: list[Variable], data: pl.DataFrame, conventions: Conventions
 ) -> Values:
-    """Evaluate variables on new data, with the levels and constants learnt at the fit.
-
-    The columns ``respelt`` lost their invisible differences at the fit, and do so here.
-    """
-    needed = [name for v in variables for name in names_in(v.node) if name in schema]
-    data = _conformed(data, {name: schema[name] for name in needed})
-    if tidied := [tidy_text(data[name].cast(pl.String)) for name in respelt if name in needed]:
-        data = data.with_columns(tidied)
+    """Evaluate variables on ``conformed`` data, with the levels and constants learnt at the fit."""
     # The fitted data's own level positions, such as an Enum's, mean nothing in new data.
     variables = [
         v.keeping(np.ones(len(v.levels), bool)) if v.levels and v.column is None else v
@@ -43,10 +31,10 @@ def evaluate_anew(
     for variable in variables:
         array = values[variable.label]
         if isinstance(variable.value, Factor):
-            if (array < 0).any():
+            if np.count_nonzero(array < 0):
                 text = collect(data, variable.value.expr).to_series()
                 values[variable.label] = _with_unseen(variable, text, array)
-        elif np.isinf(array).any():
+        elif np.count_nonzero(np.isinf(array)):
             row = np.isinf(np.atleast_2d(array)).any(axis=0).argmax() + 1
             raise ModselError(
                 f"`{variable.label}` is infinite in row {row} of the new data. "
@@ -57,8 +45,11 @@ def evaluate_anew(
     return values
 
 
-def _conformed(data: pl.DataFrame, dtypes: dict[str, pl.DataType]) -> pl.DataFrame:
-    """Give the needed columns of new data the kind that they had at the fit."""
+def conformed(data: pl.DataFrame, dtypes: Schema, respelt: Collection[str]) -> pl.DataFrame:
+    """Give the needed columns of new data the kind that they had at the fit.
+
+    The columns ``respelt`` lost their invisible differences at the fit, and do so here.
+    """
     schema = column_types(data)
     changed = []
     for name, dtype in dtypes.items():
@@ -87,7 +78,9 @@ def _conformed(data: pl.DataFrame, dtypes: dict[str, pl.DataType]) -> pl.DataFra
                 f"Column `{name}` is {schema[name]} in the new data but was {dtype} at the fit. "
                 "Give it the same type."
             ) from None
-    return data.with_columns(changed) if changed else data
+    data = data.with_columns(changed) if changed else data
+    tidied = [tidy_text(data[name].cast(pl.String)) for name in respelt if name in dtypes]
+    return data.with_columns(tidied) if tidied else data
 
 
 def _on_the_clock_of(dtype: pl.DataType, column: pl.Series) -> pl.Series:

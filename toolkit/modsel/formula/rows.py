@@ -153,7 +153,7 @@ class CompleteRows:
                 f"There is no row to fit. {reason if self.height else 'The data are empty.'}"
             )
         for label, used in seen.items():
-            if not used.all() and not self.variables[label].logical:
+            if np.count_nonzero(used) < len(used) and not self.variables[label].logical:
                 self.variables[label] = self.variables[label].keeping(used)
                 self._recoding[label] = np.cumsum(used, dtype=np.int32) - 1
         if isinstance(self.data, pl.DataFrame):

@@ -86,7 +86,7 @@ class Source:
                     prints[label], bound = _summary(array)
                     extremes[label] = _range(array, bound)
                     continue
-                extremes[label] = _extremes(array)
+                extremes[label] = extremes_of(array)
                 if not self.owned:
                     prints[label] = stored = array.tobytes()
                     values[label] = np.ndarray(array.shape, array.dtype, stored)
@@ -203,8 +203,9 @@ def _range(array: NDArray[Any], bound: float) -> tuple[float, float]:
     return array.min().item(), array.max().item()
 
 
-def _extremes(array: NDArray[Any]) -> tuple[float, float]:
-    # Finding the places is quicker than `min` and `max` on a short array, and also stops at NaN.
+def extremes_of(array: NDArray[Any]) -> tuple[float, float]:
+    """Return the least and the greatest value, or NaN twice if a number is missing."""
+    # Finding the places is quicker than `min` and `max` on a short array.
     return (array.item(array.argmin()), array.item(array.argmax())) if array.size else (0, 0)
 
 

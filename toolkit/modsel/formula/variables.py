@@ -39,7 +39,7 @@ _NUMPY_TYPES = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
 _NUMPY_TYPES |= {pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Variable:
     """One variable of a model."""
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 from modsel.rlang.lexer import CONSTANTS, ESCAPES, KEYWORDS, NAME
@@ -42,6 +43,7 @@ def _quoted(text: str, quote: str) -> str:
     return quote + "".join(map(escape, text)) + quote
 
 
+@lru_cache(maxsize=1024)
 def quote_name(text: str) -> str:
     """Put backticks round a name only if R needs them.
 
@@ -64,16 +66,17 @@ def _constant(value: float | bool | str | None, integer_mark: str) -> str:
 
 def _is_plain(node: Call) -> bool:
     """Tell whether the call can be written as syntax: no argument is named or empty."""
-    return isinstance(node.function, Name) and all(
-        argument.name is None and argument.value is not None for argument in node.arguments
-    )
+    for argument in node.arguments:
+        if argument.name is not None or argument.value is None:
+            return False
+    return isinstance(node.function, Name)
 
 
 def _level(node: Node, *, on_left: bool) -> int:
     """Return how tightly the node holds together beside an operator."""
     if isinstance(node, Call) and _is_plain(node):
-        if len(node.arguments) == 2 and infix_level(node.name):
-            return infix_level(node.name)
+        if len(node.arguments) == 2 and (level := infix_level(node.name)):
+            return level
         if on_left and len(node.arguments) == 1 and node.name in PREFIX:
             return PREFIX[node.name]
     elif isinstance(node, Constant) and on_left and isinstance(node.value, int | float):
@@ -182,7 +185,7 @@ def deparse(node: Node, width: int | None = None) -> str:
             elif isinstance(piece, Constant):
                 piece = _constant(piece.value, "" if width is None else "L")
             written.append(piece)
-            length += len(piece.encode(errors="replace"))
+            length += len(piece if piece.isascii() else piece.encode(errors="replace"))
         if newline:
             length = 2 * indent + 2 * min(indent, 4)
             written.append("\n" + " " * length)

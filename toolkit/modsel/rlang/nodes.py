@@ -36,12 +36,16 @@ class Call:
     arguments: tuple[Argument, ...]
     #: The called name, without any ``package::`` prefix; empty if the function is computed.
     name: str = field(init=False, compare=False)
+    #: The arguments' values, without names and empty arguments.
+    operands: tuple["Node", ...] = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         function: Node | None = self.function
         if isinstance(function, Call) and function.name in ("::", ":::"):
             function = function.arguments[1].value
         object.__setattr__(self, "name", function.text if isinstance(function, Name) else "")
+        operands = [argument.value for argument in self.arguments if argument.value is not None]
+        object.__setattr__(self, "operands", tuple(operands))
 
     def _outline(self) -> Iterator[object]:
         for node in walk(self):
@@ -56,11 +60,6 @@ class Call:
 
     def __hash__(self) -> int:
         return hash(tuple(self._outline()))
-
-    @property
-    def operands(self) -> tuple["Node", ...]:
-        """The arguments' values, without names and empty arguments."""
-        return tuple(argument.value for argument in self.arguments if argument.value is not None)
 
 
 Node: TypeAlias = Name | Constant | Call

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 def notation(values: Iterable[float], digits: int) -> tuple[str, int]:
     """Choose the format pattern and the width that serve all of these finite values."""
     whole, decimals, significant, wide_power, sign = 1, 0, 1, False, 0
-    rounded = f".{digits - 1}e"
+    rounded = f"%.{digits - 1}e"
     for value in set(values):
-        mantissa, _, exponent = format(abs(value), rounded).partition("e")
+        mantissa, exponent = (rounded % abs(value)).split("e")
         power, shown = int(exponent), len(mantissa.rstrip("0")) - 1 or 1
         places = power + 1 if power > 0 else 1
         if shown == 1 and power > 0:
@@ -18,10 +18,14 @@ def notation(values: Iterable[float], digits: int) -> tuple[str, int]:
         if value < 0:
             places, sign = places + 1, 1
         # Every printed number passes through here, and `max` would double the cost.
-        whole = places if places > whole else whole
-        decimals = shown - power - 1 if shown - power > decimals else decimals
-        significant = shown if shown > significant else significant
-        wide_power = wide_power or len(exponent) > 3
+        if places > whole:
+            whole = places
+        if shown - power > decimals:
+            decimals = shown - power - 1
+        if shown > significant:
+            significant = shown
+        if not -100 < power < 100:
+            wide_power = True
     fixed = whole + decimals + (decimals > 0)
     scientific = sign + significant + (significant > 1) + 4 + wide_power
     if fixed <= scientific:

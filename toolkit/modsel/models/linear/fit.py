@@ -52,9 +52,10 @@ class LinearFit(ClassicalFit):
     @cached_property
     def _solved(self) -> tuple[Solution, Floats]:
         design, solution = self.design, solve(self.factored.factor, self.factored.floors)
-        if needs_refinement(solution, self.frame.count, design.intercept):
+        variances = np.vecdot(solution.root, solution.root)
+        if needs_refinement(solution, variances, self.frame.count, design.intercept):
             return refine(solution, design.stretches(), design.intercept)
-        return solution, np.vecdot(solution.root, solution.root)
+        return solution, variances
 
     @cached_property
     def coefficients(self) -> Parameters:
@@ -89,11 +90,11 @@ class LinearFit(ClassicalFit):
         """Numbers whose squares add up, within each term, as those of the effects do."""
         return self._solved[0].triangle[:-1, -1]
 
-    @property
+    @cached_property
     def deviance(self) -> float:
         return self._solved[0].rss if self.df_residual else 0.0
 
-    @property
+    @cached_property
     def explained(self) -> float:
         """The sum of squares that the terms explain."""
         effects = self._gains[self.design.intercept :]

@@ -126,7 +126,7 @@ def _treatment_columns(design: Design, full: Design) -> list[bool]:
             label in design.factors and not whole and part == label + variables[label].levels[0]
             for (label, whole), part in zip(design.codings[term], parts, strict=True)
         )
-        for term, parts in zip(full.assign.tolist(), full.parts, strict=True)
+        for term, parts in zip(full.assign.tolist(), full.layout.parts, strict=True)
     ]
 
 

@@ -21,12 +21,12 @@ _BITS, _SLICES, _BLOCK_ROWS = 20, 5, 4096
 _CHEAP_WORK, _CHEAP_COLUMNS, _MAX_COLUMNS = 2_000_000, 25, 150
 
 
-def needs_refinement(solution: Solution, count: int, intercept: bool) -> bool:
+def needs_refinement(solution: Solution, variances: Floats, count: int, intercept: bool) -> bool:
     """Tell whether rounding may have cost more digits than it is worth leaving.
 
     Errors grow with the condition number, and with the size of the fitted terms beside the
     residual. A small problem is refined when under 13 digits are sure, and a large one only if
-    centring its columns does not cure it.
+    centring its columns does not cure it. ``variances`` are the diagonal of X'X's inverse.
     """
     rank = len(solution.kept)
     if not 0 < rank <= _MAX_COLUMNS:
@@ -34,7 +34,7 @@ def needs_refinement(solution: Solution, count: int, intercept: bool) -> bool:
     cheap = rank <= _CHEAP_COLUMNS and count * rank**2 <= _CHEAP_WORK
     sizes = lengths(solution.triangle[intercept and not cheap :])
     terms = np.abs(solution.coef) @ sizes[:-1] + sizes[-1]
-    condition = lengths(solution.root.T) @ sizes[:-1] / rank**0.5
+    condition = np.sqrt(variances) @ sizes[:-1] / rank**0.5
     return bool(condition > 300 or terms > (500 if cheap else 1e4) * solution.rss**0.5)
 
 
