@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -72,6 +73,9 @@ def first_fit(rng):
     data = draw(rng, 50, 2).data.to_dict(as_series=False)
     ours = Call(partial(python, "-c", FIRST_FIT.format(data=data)), numbers)
     peer = Call(partial(python, "-c", PEER_FIRST_FIT.format(data=data)), numbers, "statsmodels")
+    for call in (ours, peer):  # Neither is timed while it compiles its bytecode.
+        with suppress(subprocess.CalledProcessError):
+            call.run()
     return Race(ours, peer)
 
 

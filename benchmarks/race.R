@@ -11,7 +11,7 @@ local({
   evaluate(parse(text = given$setup))
   job <- parse(text = given$run)
   times <- numeric()
-  while (sum(times) <= as.numeric(given$budget) * if (length(times) < 2) 5 else 1) {
+  while (sum(times) <= as.numeric(given$budget) * if (length(times) < 5) 5 else 1) {
     start <- Sys.time()
     result <- evaluate(job)
     times <- c(times, unclass(Sys.time()) - unclass(start))

@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-# A job's time is the least over as many calls as fit in this many seconds. So that one is warm
-# there are at least two, unless the first takes five times as long. race.R does the same.
+# A job's time is the least over as many calls as fit in this many seconds. So that some are
+# warm there are at least five, unless they take five times as long in all. race.R does the same.
 BUDGET_SECONDS = 1.0
 PEER_PATIENCE_SECONDS = 40
 
@@ -49,7 +49,7 @@ class Call:
         except metadata.PackageNotFoundError:
             raise UnavailableError(f"{self.package} is missing") from None
         times: list[float] = []
-        while sum(times) <= BUDGET_SECONDS * (5 if len(times) < 2 else 1):
+        while sum(times) <= BUDGET_SECONDS * (5 if len(times) < 5 else 1):
             result = None  # Freeing the last result is not part of the job.
             start = perf_counter()
             result = self.run()
