@@ -45,6 +45,11 @@ class Response:
         return bool((self.weights == 1).all())
 
     @cached_property
+    def has_usual_weights(self) -> bool:
+        """Whether all models share weights, on a scale that suits an absolute tolerance."""
+        return self.weights.ndim == 1 and bool(self.weights.mean() > 0.01)
+
+    @cached_property
     def nobs(self) -> Ints:
         return np.count_nonzero(self.weights, axis=-1)
 
@@ -153,6 +158,13 @@ def _times_log_ratio(y: Floats, mu: Floats) -> Floats:
     return y * np.log(np.where(y > 0, y, 1.0) / mu)
 
 
+def sum_of_logs(values: Floats) -> Floats:
+    """Add up the logarithms of values from 1e-19 to 1e19, taking one for each product of 16."""
+    count = values.shape[-1] // 16
+    products = values[..., : 16 * count].reshape(*values.shape[:-1], 16, count).prod(axis=-2)
+    return np.log(products).sum(axis=-1) + np.log(values[..., 16 * count :].prod(axis=-1))
+
+
 class Binomial(Family):
     distribution, variance_name = "binomial", "mu(1-mu)"
     links = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
@@ -174,6 +186,12 @@ class Binomial(Family):
         chance = (1 - y) - mu
         np.log(np.abs(chance, out=chance), out=chance)
         return np.negative(chance, out=chance)
+
+    def deviance(self, response: Response, mu: Floats) -> Floats:
+        if not (response.binary and response.unweighted and self.link.limits == self.bounds):
+            return super().deviance(response, mu)
+        chance = (1 - response.y) - mu
+        return -2 * sum_of_logs(np.abs(chance, out=chance))
 
     def loglik(self, response: Response, deviance: Floats) -> Floats:
         return -deviance / 2 if response.binary else super().loglik(response, deviance)

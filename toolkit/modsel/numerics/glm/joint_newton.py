@@ -43,8 +43,7 @@ class JointNewton:
             and not self.family.conventions.as_r
             and self.design.intercept
             and self.design.has_room_for_pairs
-            and self.response.weights.ndim == 1
-            and bool(self.response.weights.mean() > 0.01)
+            and self.response.has_usual_weights
         )
 
     @np.errstate(all="ignore")

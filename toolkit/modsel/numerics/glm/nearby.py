@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modsel.numerics.arrays import Bools, Floats
-from modsel.numerics.glm.families import Family, Response
+from modsel.numerics.glm.families import Family, Response, sum_of_logs
 from modsel.numerics.linear.triangle import invert, safe_cholesky
 
 #: With fewer rows the curvature differs too much between models, and IRLS is as quick.
@@ -23,8 +23,6 @@ LEAST_ROWS = 400
 _SETTLED = 1e-8
 _ROUGH_PASSES, _EXACT_PASSES = 10, 6
 _BLOCK_CELLS = 50_000
-#: Logarithms are taken of products of so many terms, none of which exceeds exp(30).
-_FACTORS = 16
 
 
 class Minima(NamedTuple):
@@ -134,7 +132,7 @@ class Neighbourhood:
         """Return the gradients of the log-likelihoods and, if ``exact``, the deviances."""
         columns, response = self.columns if exact else self.rough_columns, self.response
         gradient, deviance = np.zeros(coef.shape), np.zeros(len(coef))
-        size = max(_BLOCK_CELLS * (1 if exact else 2) // len(coef) // _FACTORS, 32) * _FACTORS
+        size = max(_BLOCK_CELLS * (1 if exact else 2) // len(coef) // 16, 32) * 16
         rounded = coef.astype(columns.dtype)
         for start in range(0, columns.shape[1], size):
             rows = slice(start, start + size)
@@ -148,7 +146,7 @@ class Neighbourhood:
                 odds = np.exp(eta, out=eta)
                 odds += 1
                 if exact:
-                    deviance += 2 * _sum_of_logs(odds)
+                    deviance += 2 * sum_of_logs(odds)
                 residuals = np.divide(1, odds, out=odds)
             else:
                 part, mu = response.rows(rows), self.family.link.inverse(eta)
@@ -170,14 +168,6 @@ def suits(family: Family, response: Response) -> bool:
     return (
         family.canonical
         and not family.conventions.as_r
-        and response.weights.ndim == 1
         and len(response.y) >= LEAST_ROWS
-        # The tolerance is absolute, so it presumes a deviance on its usual scale.
-        and bool(response.weights.mean() > 0.01)
+        and response.has_usual_weights
     )
-
-
-def _sum_of_logs(values: Floats) -> Floats:
-    whole = values.shape[1] // _FACTORS * _FACTORS
-    products = values[:, :whole].reshape(len(values), _FACTORS, -1).prod(axis=1)
-    return np.log(products).sum(axis=1) + np.log(values[:, whole:].prod(axis=1))

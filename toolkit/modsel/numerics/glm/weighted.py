@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modsel.numerics.arrays import Bools, Floats
+from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.linear.least_squares import TOLERANCE, lengths, solve
 from modsel.numerics.linear.triangle import Rows, invert, triangulate
 
 _MAX_PAIR_CELLS = 8_000_000
 #: Below this share of new variation in a column, the normal equations give way to QR.
 _MIN_PIVOT = 1e-7
+#: Weights within this ratio cannot move a centred column so far off centre that it matters.
+_EVEN_WEIGHTS = 1e-4
 #: A rounded copy is aliased if less than this share of it is new, whatever the weights.
 COPY_TOLERANCE = 1e-5
 
@@ -91,13 +93,7 @@ class WeightedDesign:
 
     def _by_factor(self, step: Step, model: int, weights: Floats, target: Floats) -> None:
         chosen = np.flatnonzero(step.kept[model])
-        picked = slice(None) if len(chosen) == len(self.columns) else chosen
-
-        def fill(rows: slice, out: Floats) -> None:
-            out[:-1], out[-1] = self.columns[picked, rows], target[rows]
-
-        # The columns are centred already, but not by weights that can differ by many powers of 10.
-        factor = triangulate([Rows(len(target), len(chosen) + 1, fill, weights)], self.intercept)
+        factor = self._factor(chosen, weights, target)
         uncentred = factor[:, :-1] + factor[:, :1] * self.shift[chosen]
         # A column that is 0 in every weighted row has only the rounding error of its centring.
         sizes = np.maximum(lengths(uncentred), 0.01 * lengths(factor[:, :-1]))
@@ -110,6 +106,28 @@ class WeightedDesign:
         step.coef[model, kept], step.kept[model, kept] = solution.coef, True
         step.triangle[model] = np.eye(len(self.columns))
         step.triangle[model][np.ix_(kept, kept)] = solution.triangle[:-1, :-1]
+
+    def _factor(self, chosen: Ints, weights: Floats, target: Floats) -> Floats:
+        """Return the triangular factor of some weighted columns and the target."""
+        picked = slice(None) if len(chosen) == len(self.columns) else chosen
+        shape = len(target), len(chosen) + 1
+        if not (self.intercept and weights.min() > _EVEN_WEIGHTS * weights.max()):
+
+            def fill(rows: slice, out: Floats) -> None:
+                out[:-1], out[-1] = self.columns[picked, rows], target[rows]
+
+            # The columns are centred, but not by weights that differ by many powers of 10.
+            return triangulate([Rows(*shape, fill, weights)], self.intercept)
+        mean = weights @ target / weights.sum()
+
+        def weigh(rows: slice, out: Floats) -> None:
+            roots = np.sqrt(weights[rows])
+            np.multiply(self.columns[picked, rows], roots, out=out[:-1])
+            np.multiply(target[rows] - mean, roots, out=out[-1])
+
+        factor = triangulate([Rows(*shape, weigh)], intercept=False)
+        factor[0, -1] += factor[0, 0] * mean
+        return factor
 
     @property
     def has_room_for_pairs(self) -> bool:
