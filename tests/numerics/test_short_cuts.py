@@ -44,8 +44,8 @@ def test_candidates_score_as_their_own_fits(response, family, weights, data):
     masks = np.array(
         [[1, 1, 1, 1, 1, 1], [1, 0, 1, 1, 0, 0], [1, 1, 0, 0, 1, 1], [1, 0, 0, 0, 0, 0]], bool
     )
-    start = solver._warm_start(masks[0])
-    deviance, loglik, _ = solver._short_cut(masks, start)
+    start = solver._warm_start(masks[0], len(masks))
+    deviance, loglik = solver._short_cut(masks, start)
 
     formulas = ["~ .", "~ . - a - f", "~ . - b - c", "~ . - a - b - c - f"]
     fits = [fit.update(formula) for formula in formulas]

@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from modsel.jobs import run_jobs
 from modsel.numerics.arrays import Bools, Floats
 from modsel.numerics.glm.families import Family, Response, sum_of_logs
 from modsel.numerics.linear.triangle import invert, safe_cholesky
+from modsel.numerics.search.results import joined, slices
 
 #: With fewer rows the curvature differs too much between models, and IRLS is as quick.
 LEAST_ROWS = 400
@@ -23,24 +25,30 @@ LEAST_ROWS = 400
 _SETTLED = 1e-8
 _ROUGH_PASSES, _EXACT_PASSES = 10, 6
 _BLOCK_CELLS = 50_000
+_HELD_CELLS = 2_000_000
 
 
 class Minima(NamedTuple):
-    """Each model's deviance, which is NaN if it was not found, and its coefficients."""
+    """Each model's deviance, which is NaN if it was not found, and its coefficients.
+
+    ``bend`` is how far those lie from where a quadratic deviance would have put them.
+    """
 
     deviance: Floats
     coef: Floats
+    bend: Floats
 
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """A point near the fits, with the inverse of the information there and the next Newton step."""
+    """A point near the fits, with the information there, its inverse, and the next Newton step."""
 
     columns: Floats
     rough_columns: NDArray[Any]
     family: Family
     response: Response
     coef: Floats
+    information: Floats
     covariance: Floats
     step: Floats
 
@@ -66,34 +74,45 @@ class Neighbourhood:
         root = invert(factor)
         covariance = root @ root.T
         step = covariance @ (rough @ (response.weights * (response.y - mu)).astype(np.float32))
-        return cls(columns, rough, family, response, coef, covariance, step)
+        return cls(columns, rough, family, response, coef, information, covariance, step)
 
-    def of_subsets(self, masks: Bools) -> Minima:
-        """Fit the model of the columns that each row marks."""
-        absent = np.argsort(masks, axis=1, kind="stable")[:, : (~masks).sum(axis=1).max()]
-        held = (absent[:, :, None] == np.arange(masks.shape[1])) & ~masks[:, None]
-        found = self.holding(held.astype(float), np.zeros(absent.shape))
+    def of_subsets(self, masks: Bools, bends: Floats | None = None) -> Minima:
+        """Fit the model of the columns that each row marks, given any guess at its bend."""
+        width, most_absent = masks.shape[1], (~masks).sum(axis=1).max(initial=0)
+        guesses = np.zeros(masks.shape) if bends is None else bends * masks
+
+        def fit(part: slice) -> Minima:
+            absent = np.argsort(masks[part], axis=1, kind="stable")[:, :most_absent]
+            held = (absent[:, :, None] == np.arange(width)) & ~masks[part, None]
+            return self.holding(held.astype(float), np.zeros(absent.shape), guesses[part])
+
+        size = min(
+            _HELD_CELLS // (width * most_absent + 1), max(_HELD_CELLS // len(self.response.y), 64)
+        )
+        found = joined(run_jobs(fit, slices(len(masks), size), label="Fitting models"))
         return found._replace(coef=found.coef * masks)
 
     @np.errstate(all="ignore")
-    def holding(self, combinations: Floats, values: Floats) -> Minima:
+    def holding(self, combinations: Floats, values: Floats, bends: Floats | None = None) -> Minima:
         """Fit models in each of which some combinations of the coefficients have given values.
 
         The axes are the models, their combinations, and the columns. A row of zeros holds nothing.
         """
         spread = combinations @ self.covariance
-        idle = np.count_nonzero(combinations, axis=2) == 0
-        inner = spread @ combinations.mT + idle[:, :, None] * np.eye(idle.shape[1])
-        restoring = np.linalg.solve(inner, spread)
-        target = self.coef + self.step
+        idle = ~combinations.any(axis=2)
+        inverse = np.linalg.inv(spread @ combinations.mT + idle[:, :, None] * np.eye(idle.shape[1]))
+        restoring, target = inverse @ spread, self.coef + self.step
         excess = combinations @ target - values
-        coef = target - np.vecmat(excess, restoring)
-        deviance, count = np.full(len(coef), np.nan), len(coef)
-        # The nearer a model starts to the known fit, the faster its steps shrink.
-        last_fall = np.vecdot(excess, np.linalg.solve(inner, excess[:, :, None])[:, :, 0])
-        last_move, last_gradient, last_step = (np.zeros(coef.shape) for _ in range(3))
+        quadratic = target - np.vecmat(excess, restoring)
+        bends = np.zeros(quadratic.shape) if bends is None else bends
+        coef, deviance = quadratic + bends, np.full(len(quadratic), np.nan)
+        # The nearer a model is to the known fit, the faster its steps shrink. A bend that is
+        # allowed for already tells of that too, as it would have been the first step.
+        last_fall = np.vecdot(excess, np.matvec(inverse, excess))
+        skipped = np.vecdot(bends @ self.information, bends)
+        last_move, last_gradient, last_step = np.zeros((3, *coef.shape))
         for exact, passes in [(False, _ROUGH_PASSES), (True, _EXACT_PASSES)]:
-            live = np.arange(count)
+            live = np.arange(len(coef))
             for _ in range(passes):
                 gradient, reached = self._pass(coef[live], exact)
                 step = gradient @ self.covariance
@@ -112,11 +131,12 @@ class Neighbourhood:
                     done = fall < _SETTLED
                     deviance[live[done]] = (reached - fall)[done]
                 else:
-                    done = fall * np.minimum(fall / last_fall[live], 1.0) < _SETTLED / 10
-                    last_fall[live] = fall
+                    rate = np.fmin((fall + skipped) / last_fall[live], 1.0)
+                    done = fall * rate < _SETTLED / 10
+                    last_fall[live], skipped = fall, 0.0
                 if not len(live := live[~done & np.isfinite(fall)]):
                     break
-        return Minima(deviance, coef)
+        return Minima(deviance, coef, coef - quadratic)
 
     @cached_property
     def _is_logistic(self) -> bool:

@@ -65,33 +65,21 @@ class GeneralisedSolver:
         self, masks: Bools, executor: "Executor | None" = None, near: Bools | None = None
     ) -> Scores:
         """Score candidates that resemble the model ``near``, by default the one of all columns."""
-        used = any_of(masks, 0)
-        chosen = used if near is None else near
+        used, rows = any_of(masks, 0), len(self.response.y)
+        start = self._warm_start(used if near is None else near, len(masks))
         # A search that comes back with one small batch after another prepares only once.
         shared = not executor and self.width <= _FEW_SHARED and self.joint and self.joint.is_plain
-        used = used | bool(shared or not self.design.is_dense)
-        solver = self if shared else replace(self, design=self.design.on(used))
-        # A warm start costs a fit of its own, which only enough candidates repay.
-        if self._suits_nearby:
-            worth_it = len(masks) > (1 if self._found else 4)
-        else:
-            worth_it = len(masks) > 4 and len(masks) * len(self.response.y) > _BATCH_CELLS // 4
-        start = self._warm_start(chosen) if worth_it else None
-        start, masks = None if start is None else start[:, used], masks[:, used]
-        size = _TASK_CELLS * (16 if executor else 1) // len(self.response.y)
-        if (
-            not executor
-            and len(masks) > 1
-            and (solver.joint or (start is not None and solver._suits_nearby))
-        ):
+        solver = self
+        if self.design.is_dense and not shared:
+            solver, masks = replace(self, design=self.design.on(used)), masks[:, used]
+            start = None if start is None else start[:, used]
+        size = _TASK_CELLS * (16 if executor else 1) // rows
+        if not executor and (solver.joint or (start is not None and solver._suits_nearby)):
             # These methods are so quick that preparing them would outweigh a smaller task.
             size = max(8 * size, 64)
         tasks = [(solver._of(part), masks[part]) for part in slices(len(masks), size)]
         work = partial(_score_task, start)
-        parts = run_jobs(work, tasks, executor=executor, label="Fitting models")
-        if near is not None and start is not None:
-            self._remember(used, masks, np.concatenate([coef for _, coef in parts]))
-        return joined([scores for scores, _ in parts])
+        return joined(run_jobs(work, tasks, executor=executor, label="Fitting models"))
 
     def estimates(self, masks: Bools) -> Estimates:
         """Fit candidates along R's own path, which its standard errors depend on."""
@@ -102,23 +90,40 @@ class GeneralisedSolver:
         return errors_in_batches(self.estimates, masks)
 
     def neighbours(self, models: Neighbours) -> Scores:
-        """Score a model, and then its neighbours."""
+        """Score a model, and then its neighbours, with what the last such call learnt of them."""
         masks = models.masks(self.width)
-        return self.scores(masks, near=masks[0])
+        start = self._warm_start(masks[0], len(masks)) if self._suits_nearby else None
+        used = any_of(masks, 0)
+        if start is None or not (nearby := self._around(start[0, used], self.design.on(used))):
+            return self.scores(masks, near=masks[0])
+        # Making the same move from the next model bends the fit in much the same way.
+        moves = [row.tobytes() for row in masks.astype(np.int8) - masks[0]]
+        coef, bends = np.zeros((2, *masks.shape))
+        for bend, move in zip(bends, moves, strict=True):
+            bend[:] = self._bends.get(move, 0.0)
+        deviance, coef[:, used], bends[:, used] = nearby.of_subsets(masks[:, used], bends[:, used])
+        self._found.clear()
+        self._bends.clear()
+        for model in np.flatnonzero(np.isfinite(deviance)).tolist():
+            self._found[masks[model].tobytes()], self._bends[moves[model]] = (
+                coef[model],
+                bends[model],
+            )
+        return self._completed(masks, start, deviance, self.family.loglik(self.response, deviance))
 
-    def _warm_start(self, model: Bools) -> Floats | None:
-        """Return a model's coefficients, if starting from them cannot change a printed digit.
+    def _warm_start(self, model: Bools, count: int) -> Floats | None:
+        """Return a model's coefficients, if ``count`` others may start from them and gain by it.
 
         Under a canonical link IRLS is Newton's method, whose last step leaves no visible error.
         """
-        if (
-            not self.family.canonical
-            or self.response.weights.ndim > 1
-            or self.family.conventions.as_r
-        ):
+        family, response = self.family, self.response
+        if not family.canonical or response.weights.ndim > 1 or family.conventions.as_r:
             return None
-        if (known := self._found.get(model.tobytes())) is not None:
+        if count > 1 and (known := self._found.get(model.tobytes())) is not None:
             return known[None]
+        # A warm start costs a fit of its own, which only enough candidates repay.
+        if count <= 4 or not (self._suits_nearby or count * len(response.y) > _BATCH_CELLS // 4):
+            return None
         fit = self.fit(model[None])[0]
         return fit.coef if _is_sound_start(fit) else None
 
@@ -133,13 +138,10 @@ class GeneralisedSolver:
         """The coefficients of the last neighbours, one of which a search steps to."""
         return {}
 
-    def _remember(self, used: Bools, masks: Bools, coef: Floats) -> None:
-        shape = len(masks), self.width
-        models, values = np.zeros(shape, bool), np.zeros(shape)
-        models[:, used], values[:, used] = masks, coef
-        self._found.clear()
-        for model in np.flatnonzero(np.isfinite(coef).all(axis=1)).tolist():
-            self._found[models[model].tobytes()] = values[model]
+    @cached_property
+    def _bends(self) -> dict[bytes, Floats]:
+        """The bend of each of the last neighbours, under the columns that it dropped or added."""
+        return {}
 
     @property
     def _suits_nearby(self) -> bool:
@@ -152,29 +154,41 @@ class GeneralisedSolver:
         joint = JointNewton(self.design, self.family, self.response)
         return joint if joint.applies else None
 
-    def _short_cut(self, masks: Bools, start: Floats | None) -> tuple[Floats, Floats, Floats]:
-        """Return deviances, likelihoods and coefficients; NaN for what is left to IRLS."""
-        deviance, coef = np.full(len(masks), np.nan), np.full(masks.shape, np.nan)
-        loglik = deviance.copy()
-        parts = slices(
-            len(masks), 4 * STATE_CELLS // (self.width * (~masks).sum(1).max(initial=0) + 1)
-        )
+    def _around(self, coef: Floats, design: WeightedDesign) -> Neighbourhood | None:
+        return Neighbourhood.around(coef, design.columns, self.family, self.response)
+
+    def _short_cut(self, masks: Bools, start: Floats | None) -> tuple[Floats, Floats]:
+        """Return deviances and likelihoods; NaN for what is left to IRLS."""
         if self.joint and (len(masks) > 1 or self.width <= _FEW_SHARED):
-            for part in slices(len(masks), STATE_CELLS // (self.width + 1) ** 2):
-                deviance[part], loglik[part] = self.joint.maxima(masks[part])
-        elif (
+            parts = slices(len(masks), STATE_CELLS // (self.width + 1) ** 2)
+            deviance, loglik = np.hstack([self.joint.maxima(masks[part]) for part in parts])
+            return deviance, loglik
+        if (
             start is not None
             and self._suits_nearby
-            and (
-                nearby := Neighbourhood.around(
-                    start[0], self.design.columns, self.family, self.response
-                )
-            )
+            and (near := self._around(start[0], self.design))
         ):
-            for part in parts:
-                deviance[part], coef[part] = nearby.of_subsets(masks[part])
-            loglik, coef[np.isnan(deviance)] = self.family.loglik(self.response, deviance), np.nan
-        return deviance, loglik, coef
+            deviance = near.of_subsets(masks).deviance
+            return deviance, self.family.loglik(self.response, deviance)
+        return np.full(len(masks), np.nan), np.full(len(masks), np.nan)
+
+    @np.errstate(all="ignore")
+    def _completed(
+        self, masks: Bools, start: Floats | None, deviance: Floats, loglik: Floats
+    ) -> Scores:
+        """Fit by IRLS the candidates whose deviance is still NaN."""
+        rank, left = masks.sum(axis=1), np.flatnonzero(np.isnan(deviance))
+        for batch in [left[part] for part in self._batches(len(left))] if len(left) else ():
+            part = self._of(batch)
+            fit, family = part.fit(masks[batch], start)
+            found = family.loglik(part.response, fit.deviance)
+            if family.quasi and not family.discrete:
+                found = -fit.deviance / 2
+            if not family.conventions.as_r:
+                found[~fit.converged] = np.nan
+                found[fits_perfectly(fit, family, part.response)] = np.inf
+            deviance[batch], loglik[batch], rank[batch] = fit.deviance, found, fit.kept.sum(axis=1)
+        return Scores(deviance, rank, loglik, rank + self.extra_parameters)
 
     def _batches(self, count: int) -> list[slice]:
         size = max(_BATCH_CELLS // len(self.response.y), 16 if len(self.response.y) < 50_000 else 1)
@@ -191,23 +205,9 @@ def _is_sound_start(fit: Iterate) -> bool:
 
 
 @np.errstate(all="ignore")
-def _score_task(
-    start: Floats | None, task: tuple[GeneralisedSolver, Bools]
-) -> tuple[Scores, Floats]:
+def _score_task(start: Floats | None, task: tuple[GeneralisedSolver, Bools]) -> Scores:
     solver, masks = task
-    deviance, logliks, coef = solver._short_cut(masks, start)
-    rank, left = masks.sum(axis=1), np.flatnonzero(np.isnan(deviance))
-    for batch in [left[part] for part in solver._batches(len(left))] if len(left) else ():
-        part = solver._of(batch)
-        fit, family = part.fit(masks[batch], start)
-        loglik = family.loglik(part.response, fit.deviance)
-        if family.quasi and not family.discrete:
-            loglik = -fit.deviance / 2
-        if not family.conventions.as_r:
-            loglik[~fit.converged] = np.nan
-            loglik[fits_perfectly(fit, family, part.response)] = np.inf
-        deviance[batch], logliks[batch], rank[batch] = fit.deviance, loglik, fit.kept.sum(axis=1)
-    return Scores(deviance, rank, logliks, rank + solver.extra_parameters), coef
+    return solver._completed(masks, start, *solver._short_cut(masks, start))
 
 
 @np.errstate(all="ignore")

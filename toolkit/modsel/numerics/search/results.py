@@ -1,7 +1,7 @@
 """What a solver returns for a batch of candidates, and how batches are cut and joined."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,10 +59,11 @@ class Errors(NamedTuple):
     dispersion: Floats
 
 
-Parts = TypeVar("Parts", Scores, Estimates, Errors)
+Parts = TypeVar("Parts", bound=tuple[Any, ...])
 
 
 def joined(parts: Sequence[Parts]) -> Parts:
+    """Put batches end to end, each of which is a named tuple of arrays."""
     if len(parts) == 1:
         return parts[0]
     return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
