@@ -17,6 +17,7 @@ from modsel.errors import ModselError, listing
 _TRUE = ["TRUE", "True", "true", "T"]
 _FALSE = ["FALSE", "False", "false", "F"]
 MOST_LEVELS_COMPARED = 10_000
+_FEW_LEVELS = 100
 _UNSEEN = "[\u00ad\u200b\u200e\u200f\u2060\ufeff\x00]"
 _SPACES = "[ \t\u00a0\u2000-\u200a\u202f\u205f\u3000]+"
 
@@ -44,9 +45,17 @@ def typed(cells: pl.Series, notation: Notation, options: Options) -> pl.Series:
     """Return a column as numbers, dates, times, booleans or text."""
     if cells.dtype == pl.String and cells.name in options.text:
         return tidy_text(cells, (*ALWAYS_MISSING, *options.missing))
-    if cells.dtype == pl.String:
+    if cells.dtype == pl.String and not _are_plain_words(cells, options.gaps):
         cells = _convert(tidy_text(cells, options.gaps), notation, options.dates)
     return named_day_numbers(without_codes(cells, options.missing))
+
+
+def _are_plain_words(cells: pl.Series, gaps: tuple[str, ...]) -> bool:
+    """Tell from a factor's few levels that none of its many cells needs tidying or converting."""
+    levels = cells.unique()
+    words = {*levels.to_list()} - {None} if len(levels) <= _FEW_LEVELS else set()
+    is_plain = all(tidy_level(word) == word and not re.search(r"\d", word) for word in words)
+    return bool(words) and is_plain and words.isdisjoint([*gaps, *_TRUE, *_FALSE])
 
 
 def without_codes(column: pl.Series, missing: tuple[str, ...]) -> pl.Series:
@@ -101,8 +110,8 @@ def lookalike_levels(frame: pl.DataFrame) -> list[str]:
     'In column `soil`, `clay` and `Clay` differ only in case, spaci'
     """
     notes = []
-    for column in frame.select(pl.selectors.string(include_categorical=True) | pl.selectors.enum()):
-        levels = column.drop_nulls().unique()
+    for column in (c for c in frame if isinstance(c.dtype, pl.String | pl.Categorical | pl.Enum)):
+        levels = column.unique().drop_nulls()
         if len(levels) > MOST_LEVELS_COMPARED:
             continue
         if alike := lookalikes(levels):

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import filterfalse, islice
 
 import polars as pl
 
@@ -49,7 +49,8 @@ def _lines(raw: bytes) -> Iterator[str]:
 def _sniff(raw: bytes, skip: int) -> str:
     sample = "".join(islice(_lines(raw), skip, skip + _SNIFFED_LINES))[:_SNIFFED_CHARACTERS]
     # A run of spaces that aligns columns is one separator.
-    sample = re.sub(r"(?m)^ +| +$| +(?= )|\0", "", sample)
+    lines = (" ".join(filter(None, line.split(" "))) for line in sample.split("\n"))
+    sample = "\n".join(lines).replace("\0", "")
     if _ONE_COLUMN.fullmatch(sample):
         return "\t"
     marks = [mark for mark in _SEPARATORS if mark in sample]
@@ -67,7 +68,8 @@ def _sniff(raw: bytes, skip: int) -> str:
 def _prose(raw: bytes, separator: str) -> set[int]:
     """Find the first rows that have a space after the separator, as a sentence has."""
     lines = islice(_lines(raw), _SNIFFED_LINES if separator in ",;" else 0)
-    return {i for i, line in enumerate(lines) if f"{separator} " in _QUOTED.sub("_", line).rstrip()}
+    spaced = ((i, line) for i, line in enumerate(lines) if f"{separator} " in line)
+    return {i for i, line in spaced if f"{separator} " in _QUOTED.sub("_", line).rstrip()}
 
 
 def _rows(raw: bytes, separator: str) -> Iterator[Row]:
@@ -116,8 +118,9 @@ def _regular_cells(
     if mark == "," and (separator == "," or raw.find(b".", len(above)) >= 0):
         mark = None
     text = dict.fromkeys(layout.names, pl.String)
+    columns, is_gap = list(zip(*head, strict=False)), set(options.gaps).__contains__
     plain = {
-        name: plain_type([row[j] for row in head if row[j] not in options.gaps], mark)
+        name: plain_type(list(filterfalse(is_gap, columns[j])), mark)
         for name, j in positions.items()
         if name not in options.text
     }
@@ -165,8 +168,8 @@ def _filled_lines(raw: bytes, separator: str, layout: Layout) -> pl.Series | Non
     line = pl.col("line")
     blank = line.str.contains(f'^[{mark}\\s"]*$')
     regular = line.str.contains(f"^{cell}(?:{mark}{cell}){{{len(layout.names) - 1}}}\r?$")
-    if b'"' not in raw and separator != " " and len(layout.names) > 50:
-        # The pattern of a long row is slow to match.
+    if b'"' not in raw and separator != " ":
+        # The pattern is slow to compile, and for a long row slow to match.
         regular = line.str.count_matches(separator, literal=True) == len(layout.names) - 1
     lines = pl.scan_lines(raw).slice(layout.start).select(filled=~blank, fits=blank | regular)
     filled, fits = lines.collect(engine="streaming")

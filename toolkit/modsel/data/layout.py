@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import filterfalse, islice, pairwise, zip_longest
 
 from modsel.data.options import Options, option
 from modsel.errors import ModselError, ModselWarning
@@ -16,6 +16,8 @@ Row = Sequence[str]
 SAMPLE_ROWS = 500
 PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
 LABELS = "row"
+#: So many of a column's cells show whether it is mostly numbers.
+_TELLING_CELLS = 25
 
 # What R, pandas and readr call the row names once a file has been read and saved again.
 _ROW_NAME_HEADERS = ("", "rownames", "row.names", "Unnamed: 0", "...1")
@@ -80,7 +82,11 @@ def _find_header(
 ) -> int:
     """Pass over titles, export details and group headings, to the row of column names."""
     body = [rows[i] for i in filled[len(filled) // 2 :]]
-    columns = [[c for c in cells if c not in missing] for cells in zip_longest(*body, fillvalue="")]
+    is_gap = set(missing).__contains__
+    columns = [
+        list(islice(filterfalse(is_gap, cells), _TELLING_CELLS))
+        for cells in zip_longest(*body, fillvalue="")
+    ]
     width = sum(map(bool, columns))
     numeric = [j for j, cells in enumerate(columns) if 2 * sum(map(_is_number, cells)) > len(cells)]
 

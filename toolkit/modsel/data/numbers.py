@@ -13,8 +13,8 @@ from modsel.errors import ModselError
 
 _SPACERS = " \u00a0\u202f'’"
 _OTHER = {".": ",", ",": "."}
-# A fraction that cannot be a group of thousands.
-_FRACTION = re.compile(r"\s*-?(?:\d*([.,])(?:\d\d?|\d{4,})|(?:0|\d{4,})([.,])\d+)\s*")
+# A cell, between two NULs, that holds a fraction which cannot be a group of thousands.
+_FRACTION = r"\0\s*-?(?:\d*[{0}](?:\d\d?|\d{{4,}})|(?:0|\d{{4,}})[{0}]\d+)\s*\0"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,8 +29,8 @@ class Notation:
 
     @classmethod
     def of(cls, head: Sequence[Row], separator: str | None, given: str | None) -> Self:
-        matches = (_FRACTION.fullmatch(cell) for row in head for cell in row)
-        seen = frozenset(match[1] or match[2] for match in matches if match)
+        text = "\0".join(["", *map("\0".join, head), ""])
+        seen = frozenset(m for m in ".," if m in text and re.search(_FRACTION.format(m), text))
         return cls(given=given, seen=seen, semicolons=separator == ";")
 
     @classmethod
@@ -50,8 +50,9 @@ class Notation:
 
 def plain_type(sample: Sequence[str], mark: str | None) -> type[pl.DataType]:
     """Return the type that polars can parse these cells as, with nothing left to decide."""
-    cells = pl.Series([cell.replace(mark or ".", ".", 1) for cell in sample], dtype=pl.String)
-    is_long = any(len(cell) > 18 and cell.isdigit() for cell in sample)
+    pointed = [cell.replace(",", ".", 1) for cell in sample] if mark == "," else sample
+    cells = pl.Series(pointed, dtype=pl.String)
+    is_long = any(len(cell) > 18 for cell in filter(str.isdigit, sample))
     for kind in (pl.Int64, pl.Float64) if mark and not is_long else (pl.Int64,):
         if sample and not cells.cast(kind, strict=False).has_nulls():
             return kind

@@ -133,7 +133,8 @@ def read(
         frame = _read(Path(path).expanduser(), options)
     except ModselError as error:
         raise ModselError(f"Cannot read `{path}`. {error}") from error.__cause__
-    frame = frame.with_columns(_as_groups(frame[name]) for name in options.text if name in frame)
+    if groups := [_as_groups(frame[name]) for name in options.text if name in frame]:
+        frame = frame.with_columns(groups)
     for note in lookalike_levels(frame):
         warnings.warn(note, ModselWarning, stacklevel=2)
     return frame
@@ -233,13 +234,11 @@ def _table(cells: Cells, options: Options) -> pl.DataFrame:
     if last is not None:
         refuse_sums(cells, frame.head(last + 1))
 
-    empty = [
-        name for name in frame.columns if not frame[name].count() and name not in options.named
-    ]
+    empty = [c.name for c in frame if not c.count() and c.name not in options.named]
     named = [name for name in empty if name not in cells.layout.unnamed]
     if frame.is_empty():
         return frame.drop(set(empty) - set(named))
     if named:
         note = f"Left out for having no values: {listing(map(excerpt, named))}."
         warnings.warn(note, ModselWarning, stacklevel=4)
-    return pl.DataFrame([column for column in frame if column.name not in empty])
+    return pl.DataFrame([c for c in frame if c.name not in empty]) if empty else frame

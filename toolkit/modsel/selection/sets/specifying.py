@@ -66,7 +66,7 @@ def _given(
 def columns_in(nodes: Iterable[Node], known: Sequence[str]) -> list[str]:
     """List the columns that some expressions need."""
     names = dict.fromkeys(name for node in nodes for name in names_in(node))
-    return [name for name in names if name in known or name not in NAMED_CONSTANTS]
+    return [name for name in names if name not in NAMED_CONSTANTS or name in known]
 
 
 def without_subtracted(model: Model) -> Model:
