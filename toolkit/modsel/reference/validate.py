@@ -6,14 +6,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from modsel.errors import ModselError, suggestion
-from modsel.reference.cases import (
-    Answer,
-    Case,
-    case_data,
-    data_entries,
-    reference_cases,
-    versions,
-)
+from modsel.reference.cases import Answer, Case, case_data, data_entries, reference_cases, versions
 from modsel.reference.comparison import Grade, compare
 from modsel.reference.oracle import Oracle
 from modsel.reference.recomputing import recompute

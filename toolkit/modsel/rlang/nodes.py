@@ -1,6 +1,6 @@
 """The syntax tree. As in R, every operator and every piece of control flow is a call."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from operator import eq
 from typing import TypeAlias
@@ -70,6 +70,13 @@ def call(name: str, *operands: Node, **named: Node) -> Call:
     arguments = [Argument(operand) for operand in operands]
     arguments += [Argument(value, key) for key, value in named.items()]
     return Call(Name(name), tuple(arguments))
+
+
+def map_operands(node: Call, change: Callable[[Node], Node]) -> Call:
+    """Rebuild a call with the value of each argument changed."""
+    return Call(
+        node.function, tuple(Argument(a.value and change(a.value), a.name) for a in node.arguments)
+    )
 
 
 def walk(node: Node) -> Iterator[Node]:

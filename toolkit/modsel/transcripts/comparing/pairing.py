@@ -6,10 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from modsel.display.blocks import Figure
-from modsel.transcripts.comparing.printouts import (
-    Cell,
-    Shape,
-)
+from modsel.transcripts.comparing.printouts import Cell, Shape
 from modsel.transcripts.comparing.tokens import Token, words
 
 _END = Token("word", "", 0, 0, -1, True)

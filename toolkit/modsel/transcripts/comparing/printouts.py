@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from modsel.display.blocks import Block, Column, Figure, Grid, Line, Vector
 from modsel.transcripts.comparing.precision import Precision
@@ -65,6 +65,7 @@ class Digests:
 
 
 Shape: TypeAlias = Sentence | Table | Named | Listing | Peek | Digests
+AnyShape = TypeVar("AnyShape", bound=Shape)
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,13 +148,29 @@ def figures_in(shape: Shape) -> list[Figure]:
     """List a shape's numbers."""
     cells: Iterable[Cell]
     match shape:
-        case Sentence(parts=cells) | Named(cells=cells) | Listing(cells=cells):
-            pass
-        case Peek(figures=cells):
+        case (
+            Sentence(parts=cells) | Named(cells=cells) | Listing(cells=cells) | Peek(figures=cells)
+        ):
             pass
         case Table(cells=columns) | Digests(figures=columns):
             cells = (cell for column in columns for cell in column)
     return [cell for cell in cells if isinstance(cell, Figure)]
+
+
+def with_figures(shape: AnyShape, change: Callable[[Figure], Cell]) -> AnyShape:
+    """Change each number of a table, or of some named values."""
+
+    def changed(cells: Sequence[Cell]) -> list[Cell]:
+        return [change(cell) if isinstance(cell, Figure) else cell for cell in cells]
+
+    if isinstance(shape, Table):
+        return replace(shape, cells=list(map(changed, shape.cells)))
+    return replace(shape, cells=changed(shape.cells)) if isinstance(shape, Named) else shape
+
+
+def unless_missing(figure: Figure) -> Cell:
+    """Take NaN for a value that is not known, and not for R's NA."""
+    return None if math.isnan(figure.value) else figure
 
 
 def renamed(shapes: Sequence[Shape], names: dict[str, str]) -> list[Shape]:

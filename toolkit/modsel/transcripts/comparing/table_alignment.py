@@ -5,11 +5,7 @@ from dataclasses import replace
 from itertools import islice, product
 
 from modsel.transcripts.comparing.pairing import LONGEST_LABEL, Labels, Pairing
-from modsel.transcripts.comparing.printouts import (
-    Cell,
-    Shape,
-    Table,
-)
+from modsel.transcripts.comparing.printouts import Cell, Shape, Table
 from modsel.transcripts.comparing.tokens import Token, words
 
 _LONGEST_TITLE = 4

@@ -26,8 +26,9 @@ from modsel.transcripts.comparing.precision import Precision
 from modsel.transcripts.comparing.printouts import Cell, Named, Printout, Shape, Table, shapes_of
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.options import Options
+from modsel.transcripts.replay.session import Session
 from modsel.transcripts.replay.translation import Translation
-from modsel.transcripts.replay.values import Formula, List, Unknown, Value, Vec, known, vec
+from modsel.transcripts.replay.values import Formula, Frame, List, Unknown, Value, Vec, known, vec
 
 R_TOLERANCE = 1e-7
 
@@ -86,6 +87,10 @@ class Model:
         """Settle how closely R's own fit can be expected to agree with this one."""
 
     @property
+    def session(self) -> Session:
+        return self.context.session
+
+    @property
     def fit(self) -> Fit:
         return known(self.fitted)
 
@@ -96,12 +101,24 @@ class Model:
         return self.fit
 
     @property
+    def counts_every_row(self) -> bool:
+        """Whether no row has a weight of zero, which R's functions count in different ways."""
+        return self.fit.nobs == len(self.fit.rows)
+
+    @property
     def names(self) -> list[str]:
         """R's names for the coefficients."""
         return self.relabelled(self.fit.names)
 
     def relabelled(self, names: Iterable[str]) -> list[str]:
         return [self.translation.relabelled(name, coefficient=True) for name in names]
+
+    def term(self, label: str) -> str:
+        """Give one of the engine's terms the name that R gives it."""
+        return self.translation.relabelled(label, coefficient=False)
+
+    def rely_on_order(self, factors: Iterable[str]) -> None:
+        self.session.rely_on_order(*filter(None, map(self.translation.columns.get, factors)))
 
     def spelt(self, label: str) -> str:
         """Spell one of the engine's terms or coefficients as MuMIn does."""
@@ -132,7 +149,7 @@ class Model:
             model.formula = replace(self.formula, node=node)
         if self.precision:
             model.assess()
-        self.context.session.models.append(model)
+        self.session.models.append(model)
         return model
 
     def _own_formula(self, fit: Fit) -> Call:
@@ -141,10 +158,12 @@ class Model:
     def disown(self) -> None:
         """Record that the document's model cannot be this one."""
         reason = "the model that is printed has other terms than the code gives it"
-        self.fitted = Unknown(reason, self.context.session.line)
+        self.fitted = Unknown(reason, self.session.line)
 
-    def by_row(self, values: Floats) -> Vec:
-        """Name values, one for each row of the fit."""
+    def by_row(self, values: Floats, new: Frame | None = None) -> Vec:
+        """Name values, one for each of the ``new`` rows or else for each row of the fit."""
+        if new is not None:
+            return vec(np.array(values), new.row_names)
         rows = self.fit.rows
         if not self.padded:
             return vec(np.array(values), (self.row_names[row] for row in rows.tolist()))
@@ -182,17 +201,20 @@ class Model:
         return self.printout(self.shapes(self.fit.blocks(), coefficients=True))
 
     def parts(self) -> List:
-        return List.of({**members(self), **self.extras})
+        return List.of({**fields_of(self), **self.extras})
 
 
 @singledispatch
-def members(model: Model) -> dict[str, Value]:
-    """Return the members of R's list for a fit. Each class registers its own."""
+def fields_of(model: Model) -> dict[str, Value]:
+    """Return what ``$`` finds in R's list for a fit. Each class registers its own."""
     return {}
 
 
 class Classical(Model):
     """A fit by ``lm``, ``aov``, ``glm`` or ``glm.nb``, which the engine follows step by step."""
+
+    fit: ClassicalFit
+    stable_fit: ClassicalFit
 
     @classmethod
     def specified(cls, formula: Call, options: Options) -> Specified:
@@ -212,19 +234,11 @@ class Classical(Model):
         elif fit.df_residual and fit.deviance <= 1e-22 * fit.null_deviance:
             self.doubt = "the fit is exact, so its errors are rounding noise"
 
-    @property
-    def fit(self) -> ClassicalFit:
-        return cast(ClassicalFit, super().fit)
-
-    @property
-    def stable_fit(self) -> ClassicalFit:
-        return cast(ClassicalFit, super().stable_fit)
-
     def printed(self) -> list[Printout]:
         if self.function != "aov":
             return super().printed()
         table = anova(self.fit)
-        terms = [self.translation.relabelled(row, coefficient=False) for row in table.rows]
+        terms = map(self.term, table.rows)
         columns = zip(terms, table.columns["Sum Sq"], table.columns["Df"], strict=True)
         grid = matrix_grid(["Sum of Squares", "Deg. of Freedom"], {t: x for t, *x in columns})
         error = Figure("Residual standard error", self.fit.dispersion**0.5, "")

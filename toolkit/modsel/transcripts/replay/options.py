@@ -1,8 +1,7 @@
 """Reading the options in a call to one of R's functions."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from modsel.models import registry
 from modsel.models.fit import Model as Specified
@@ -12,13 +11,6 @@ from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.registry import match_arguments
 from modsel.transcripts.replay.translation import Translation
 from modsel.transcripts.replay.values import Formula, Value, need
-
-
-def chosen(given: str, options: Sequence[str], what: str) -> Any:
-    """Complete an option from its first letters, as ``match.arg`` does, into one of ``options``."""
-    fitting = [option for option in options if option.startswith(given)]
-    need(given in options or len(fitting) == 1, f"`{what} = {given}`")
-    return given if given in options else fitting[0]
 
 
 @dataclass(frozen=True)

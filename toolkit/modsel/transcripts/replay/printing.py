@@ -1,8 +1,7 @@
 """What R prints for a value."""
 
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from modsel.transcripts.comparing.printouts import (
@@ -19,12 +18,16 @@ from modsel.transcripts.comparing.printouts import (
 from modsel.transcripts.replay.model import Model
 from modsel.transcripts.replay.session import Session
 from modsel.transcripts.replay.values import (
+    Closure,
+    Formula,
     Frame,
+    Function,
     List,
     Result,
     Unknown,
     Value,
     Vec,
+    forced,
     known,
     need,
     numbered,
@@ -53,15 +56,6 @@ def _text(text: str, label: str, column: str) -> Cell:
     return plain(float(spelt[1]), label, column) if spelt else text
 
 
-def blanked(table: Table) -> Table:
-    """Leave the missing values out, as R does in a table of tests."""
-
-    def blank(cell: Cell) -> Cell:
-        return "" if math.isnan(getattr(cell, "value", 0.0)) else cell
-
-    return replace(table, cells=[[blank(cell) for cell in column] for column in table.cells])
-
-
 def table_of(x: Frame | Vec) -> Table:
     if isinstance(x, Frame):
         rows = x.row_names[:_MOST_SHOWN]
@@ -71,6 +65,11 @@ def table_of(x: Frame | Vec) -> Table:
     rows = rows[: 1 + _MOST_SHOWN // max(width, 1)] if height * width > 20 * _MOST_SHOWN else rows
     names = [name or f"[,{i}]" for i, name in enumerate(x.columns or [""] * width, 1)]
     return Table(names, rows, [cells(x, rows, name, at * height) for at, name in enumerate(names)])
+
+
+def named(values: Mapping[str, float]) -> Named:
+    """Describe numbers under their names."""
+    return Named(list(values), [plain(value, name) for name, value in values.items()])
 
 
 def _shape(x: Frame | Vec) -> Shape:
@@ -99,6 +98,7 @@ def printouts_of(value: Value, session: Session) -> list[Printout]:
     if isinstance(value, List):
         return _list_printouts(value, session)
     if not isinstance(value, Frame | Vec):
+        need(isinstance(value, Closure | Function | Formula | None), "printing this value")
         return []
     shape = _shape(value)
     variants: list[list[Shape]] = []
@@ -120,7 +120,7 @@ def _list_printouts(x: List, session: Session, path: str = "") -> list[Printout]
             printouts += _list_printouts(value, session, name)
             need(len(printouts) <= _MOST_SHOWN, "printing so long a list")
             continue
-        for inner in printouts_of(value() if callable(value) else value, session)[:1]:
+        for inner in printouts_of(forced(value), session)[:1]:
             variants = [[heading, *shapes] for shapes in inner.variants]
             printouts.append(
                 replace(inner, shapes=[heading, *inner.shapes], variants=variants, anchored=True)

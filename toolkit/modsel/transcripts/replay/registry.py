@@ -1,9 +1,11 @@
 """The table of replayed functions, and the matching of a call's arguments to them.
 
-A function declares what it takes by its annotations: ``Node`` is left unevaluated, ``Context`` is
-the caller, ``Dots`` takes what is left over, and any other type is required of the value. An
-argument that it does not declare makes the call unknown, so no option is silently ignored. As in
-R, a generic function may have a ``method`` of its own for a class of model or of result.
+A function declares what it takes by its annotations: ``Node`` is left unevaluated, ``Dots`` takes
+what is left over, a ``Literal`` is completed as ``match.arg`` does, and any other type is required
+of the value. A parameter ``context`` gets the caller, and ``called`` the name under which the
+function was called. An argument that it does not declare makes the call unknown, so no option is
+silently ignored. As in R, a generic function may have a ``method`` of its own for a class of model,
+or for the class of a result's ``source``.
 """
 
 import inspect
@@ -11,11 +13,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from types import UnionType
-from typing import Any, TypeAlias, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, Union, get_args, get_origin
 
 from modsel.rlang.deparser import deparse
-from modsel.rlang.nodes import Argument, Call, Name, Node
-from modsel.transcripts.replay.values import Classed, Unknown, Value, Vec, content_of, need
+from modsel.rlang.nodes import Argument, Call, Constant, Name, Node
+from modsel.transcripts.replay.values import Result, Unknown, Value, Vec, content_of, need
 
 #: The evaluator's ``Context``. It calls the functions through this module, which cannot import it.
 Caller: TypeAlias = Any
@@ -25,55 +27,45 @@ F = TypeVar("F", bound=Callable[..., Any])
 FUNCTIONS: dict[str, Callable[..., Value]] = {}
 _VISIBLE: dict[str, bool | None] = {}
 _INDEXING = {"[", "[[", "$", "[<-", "[[<-", "$<-"}
-_IGNORED: dict[Callable[..., Value], frozenset[str]] = {}
+_IGNORED: dict[Callable[..., Value], list[str]] = {}
 #: For each generic function, its methods by their class, and the names of their first parameters.
 _METHODS: dict[str, dict[type, Callable[..., Value]]] = {}
 _SUBJECTS: dict[str, set[str]] = {}
 
 
-def builtin(*names: str, visible: bool | None = True) -> Callable[[F], F]:
+def builtin(*names: str, visible: bool | None = True, ignoring: str = "") -> Callable[[F], F]:
     """Register a function under its names in R. A parameter ``na_rm`` is R's ``na.rm``.
 
     Its value is printed if it is ``visible``; None leaves that to what it evaluated last.
+    ``ignoring`` lists the options that change none of its numbers, such as a caption.
     """
 
     def register(function: F) -> F:
         FUNCTIONS.update(dict.fromkeys(names, function))
         _VISIBLE.update(dict.fromkeys(names, visible))
+        _IGNORED[function] = ignoring.split()
         return function
 
     return register
 
 
-def method(*names: str, of: Sequence[type] = ()) -> Callable[[F], F]:
+def method(*names: str, of: Sequence[type] = (), ignoring: str = "") -> Callable[[F], F]:
     """Register what some generic functions do for the classes that the first parameter names.
 
     One that takes its subject among its ``dots`` says which classes it is ``of``.
     """
 
     def register(function: F) -> F:
-        key, subject = next(iter(_signature(function)[0].items()))
+        key, subject = next(iter(_signature(function).parameters.items()))
+        _IGNORED[function] = ignoring.split()
         for name in names:
             _METHODS.setdefault(name, {}).update(dict.fromkeys(of or subject.kinds, function))
             _SUBJECTS.setdefault(name, set()).update([] if of else [key])
-            FUNCTIONS.setdefault(name, _no_method(name))
+            FUNCTIONS.setdefault(name, _no_method)
             _VISIBLE.setdefault(name, True)
         return function
 
     return register
-
-
-def _no_method(name: str) -> Callable[..., Value]:
-    def refuse(dots: Dots) -> None:
-        raise Unknown(f"`{name}` of this value is not replayed")
-
-    return refuse
-
-
-def ignoring(function: F, *options: str) -> F:
-    """Let a function take named options that change none of its numbers, such as a caption."""
-    _IGNORED[function] = frozenset(options)
-    return function
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,10 +92,39 @@ class Dots:
     @property
     def labels(self) -> list[str]:
         """Each argument's name, or else its text."""
-        return [
-            name or (node.text if isinstance(node, Name) else deparse(node))
-            for name, node in zip(self.names, self.nodes, strict=True)
-        ]
+        return [name or label_of(node) for name, node in zip(self.names, self.nodes, strict=True)]
+
+    @property
+    def symbols(self) -> list[str]:
+        """Each argument's name, or else the variable that it is, or else nothing."""
+        pairs = zip(self.names, self.nodes, strict=True)
+        return [name or (node.text if isinstance(node, Name) else "") for name, node in pairs]
+
+    def items(self) -> Iterator[tuple[str, Value]]:
+        return zip(self.names, self, strict=True)
+
+
+def _no_method(called: str, dots: Dots) -> None:
+    raise Unknown(f"`{called}` of this value is not replayed")
+
+
+def label_of(node: Node) -> str:
+    """Name a column after the code that makes it."""
+    return node.text if isinstance(node, Name) else deparse(node)
+
+
+def word_of(node: Node) -> str:
+    """Read a name that may be given with or without quotes."""
+    return (
+        node.value if isinstance(node, Constant) and isinstance(node.value, str) else label_of(node)
+    )
+
+
+def chosen(given: str, options: Sequence[str], what: str) -> Any:
+    """Complete an option from its first letters, as ``match.arg`` does, into one of ``options``."""
+    fitting = [option for option in options if option.startswith(given)]
+    need(given in options or len(fitting) == 1, f"`{what} = {given}`")
+    return given if given in options else fitting[0]
 
 
 def match_arguments(
@@ -141,26 +162,37 @@ class _Parameter:
     name: str
     #: The types that its annotation allows.
     kinds: tuple[Any, ...]
+    #: The words that it may be, if it is a choice.
+    choices: Sequence[str]
     required: bool
     by_name_only: bool
 
 
-@cache
-def _signature(function: Callable[..., Value]) -> tuple[dict[str, _Parameter], list[str], bool]:
-    """Map R's names to the parameters. A trailing underscore avoids a keyword, two keep one.
+class _Signature(NamedTuple):
+    #: The parameters by their names in R.
+    parameters: dict[str, _Parameter]
+    #: Those names in order, with ``dots`` among them.
+    names: list[str]
+    #: Which of ``context`` and ``called`` it takes.
+    supplied: list[str]
 
-    Also list those names with ``dots`` among them, and tell whether it takes the ``context``.
-    """
+
+@cache
+def _signature(function: Callable[..., Value]) -> _Signature:
+    """Read the annotations. In a name, an underscore is R's dot, and two are R's underscore."""
     found = {}
     for name, given in inspect.signature(function).parameters.items():
         several = get_origin(given.annotation) in (Union, UnionType)
-        kinds = get_args(given.annotation) if several else (given.annotation,)
+        allowed = get_args(given.annotation) if several else (given.annotation,)
+        choices = [
+            word for kind in allowed if get_origin(kind) is Literal for word in get_args(kind)
+        ]
+        kinds = tuple(str if get_origin(k) is Literal else get_origin(k) or k for k in allowed)
         found[name.rstrip("_").replace("_", ".").replace("..", "_")] = _Parameter(
-            name, kinds, given.default is given.empty, given.kind == given.KEYWORD_ONLY
+            name, kinds, choices, given.default is given.empty, given.kind == given.KEYWORD_ONLY
         )
-    takes_context, names = bool(found.pop("context", None)), list(found)
-    found.pop("dots", None)
-    return found, names, takes_context
+    supplied = [name for name in ("context", "called") if found.pop(name, None)]
+    return _Signature({k: v for k, v in found.items() if k != "dots"}, list(found), supplied)
 
 
 def invoke(name: str, arguments: Sequence[Argument], context: Caller) -> Value:
@@ -188,17 +220,17 @@ def invoke(name: str, arguments: Sequence[Argument], context: Caller) -> Value:
 
 
 def _classed(value: Value) -> Value:
-    source = getattr(value, "source", None)
-    return source if isinstance(source, Classed) else value
+    """Return what decides the method for a value."""
+    return value.source if isinstance(value, Result) and value.source is not None else value
 
 
 def _invoke(
     name: str, function: Callable[..., Value], arguments: Sequence[Argument], context: Caller
 ) -> Value:
-    if function in _IGNORED:
-        arguments = [argument for argument in arguments if argument.name not in _IGNORED[function]]
-    parameters, names, takes_context = _signature(function)
-    values: dict[str, Value] = {"context": context} if takes_context else {}
+    if ignored := _IGNORED.get(function):
+        arguments = [argument for argument in arguments if argument.name not in ignored]
+    parameters, names, supplied = _signature(function)
+    values: dict[str, Value] = {key: context if key == "context" else name for key in supplied}
     matched, rest = match_arguments(names, arguments, "dots")
     if "dots" in names:
         values["dots"] = Dots(context, rest)
@@ -209,7 +241,10 @@ def _invoke(
             if parameter.by_name_only:
                 by_name = any(a.name and key.startswith(a.name) for a in arguments)
                 need(by_name, f"`{name}` with so many arguments")
-            values[parameter.name] = _coerce(parameter.kinds, matched[key], context, name, key)
+            value = _coerce(parameter.kinds, matched[key], context, name, key)
+            if parameter.choices and value is not None:
+                value = chosen(value, parameter.choices, key)
+            values[parameter.name] = value
         elif parameter.required:
             raise Unknown(f"`{name}` without `{key}` is not replayed")
     result = function(**values)

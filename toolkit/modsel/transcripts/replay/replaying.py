@@ -127,7 +127,7 @@ class Replay:
         loose = self._looseness.follow(node, read, session.models[models_before:], value)
         step = Step(line, statement, session.printed, failed, models[-_MOST_MODELS:], loose)
         is_model = isinstance(value, Model) or (failed and effects.holds_model(node))
-        tables = [printouts for _, printouts in session.tables[tables_before:]]
+        tables = [table.printouts for table in session.tables[tables_before:]]
         self.evidence[statement.start] = Evidence(
             statement.start,
             line,

@@ -10,7 +10,7 @@ from modsel.numerics.rcompat.sampling import RandomStream
 from modsel.rlang.nodes import Call, Node, walk
 from modsel.transcripts.comparing.printouts import Printout
 from modsel.transcripts.replay.sources import Sources
-from modsel.transcripts.replay.values import Frame, List, Scope, Unknown, Value, Vec
+from modsel.transcripts.replay.values import Frame, List, Result, Scope, Unknown, Value, Vec
 
 #: What a document does not say about the R that ran it, and a replay may have to try both ways:
 #: ``sample`` before 3.6, text read as factors before 4.0, the event of a package's factor, dplyr's
@@ -36,7 +36,6 @@ _SHORT = 1_000
 _TOO_MUCH = "it takes more computing than a check allows"
 
 #: The functions that move the random number stream.
-
 RANDOM = re.compile(
     r"sample\w*|slice_sample|r(l?norm|unif|binom|pois)|cv\.glm|set\.seed|RNG\w+|.*jitter.*"
 )
@@ -88,8 +87,8 @@ class Session:
     printed: list[Callable[[], Sequence[Printout]]] = field(default_factory=list)
     #: Every model that has been fitted, in order.
     models: list[Value] = field(default_factory=list)
-    #: The tables of tests and criteria, printed or not, with the lines that made them.
-    tables: list[tuple[int, Callable[[], Sequence[Printout]]]] = field(default_factory=list)
+    #: The tables of tests and criteria, printed or not.
+    tables: list[Result] = field(default_factory=list)
     spent: float = 0
     allowance: float = STATEMENT_BUDGET
     values_handled: int = 0
@@ -97,6 +96,11 @@ class Session:
     def suspect(self, reason: str) -> None:
         """Note that this statement rests on an assumption, as will whatever it assigns."""
         self.suspicions.setdefault(self.line, reason)
+
+    def quotable(self, table: Result) -> Result:
+        """Keep a table's numbers for the prose, which may quote them even if they are not shown."""
+        self.tables.append(table)
+        return table
 
     def rely_on_order(self, *factors: Vec) -> None:
         if any(factor.guessed for factor in factors):

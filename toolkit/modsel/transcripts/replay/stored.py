@@ -5,7 +5,16 @@ from dataclasses import replace
 import polars as pl
 
 from modsel.data.r_files import RObject
-from modsel.transcripts.replay.values import ROWWISE, Frame, List, Unknown, Value, Vec, as_column
+from modsel.transcripts.replay.values import (
+    ROWWISE,
+    Frame,
+    List,
+    Unknown,
+    Value,
+    Vec,
+    as_column,
+    by_column,
+)
 
 _PLAIN = {"factor", "ordered", "Date", "AsIs", "numeric", "integer", "character", "matrix", "array"}
 
@@ -32,14 +41,9 @@ def restored(stored: RObject) -> Value:
             return Unknown("a stored factor with such contrasts is not replayed")
         vector = replace(vector, contrasts=coding)
     if len(shape := stored.attribute("dim")) == 2:
-        sides = (
-            restored(stored.attributes["dimnames"]).values
-            if "dimnames" in stored.attributes
-            else []
-        )
-        rows, columns = [side.texts() if isinstance(side, Vec) else None for side in sides] or [
-            None
-        ] * 2
+        given = stored.attributes.get("dimnames")
+        sides = restored(given).values if given else [None, None]
+        rows, columns = (side.texts() if isinstance(side, Vec) else None for side in sides)
         vector = replace(vector, names=rows, dim=(shape[0], shape[1]), columns=columns)
     return vector
 
@@ -47,12 +51,8 @@ def restored(stored: RObject) -> Value:
 def _frame(stored: RObject, members: tuple[RObject, ...]) -> Frame:
     classes, rows = stored.attribute("class"), stored.row_names
     height = len(rows) if rows else abs([0, *stored.attribute("row.names")][-1])
-    columns: dict[str, Vec | Unknown] = {}
-    for name, member in zip(stored.attribute("names"), members, strict=True):
-        try:
-            columns[name] = as_column(restored(member), height)
-        except Unknown as failure:
-            columns[name] = failure
+    by_name = dict(zip(stored.attribute("names"), members, strict=True))
+    columns = by_column(by_name, lambda name: as_column(restored(by_name[name]), height))
     groups: tuple[str, ...] = ROWWISE if "rowwise_df" in classes else ()
     if "grouped_df" in classes:
         groups = tuple(stored.attributes["groups"].attribute("names")[:-1])

@@ -2,16 +2,17 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, islice
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from modsel.data.decoding import decode
 from modsel.rlang.deparser import quote_name
-from modsel.transcripts.replay.values import Frame, Unknown, Vec, need, unique_names
+from modsel.transcripts.replay.values import Frame, Vec, need, unique_names
 
 _FIELD = re.compile(r'"((?:[^"\\]|\\.)*)"|\'([^\']*)\'|(\S+)')
 _TRUTHS = {"T": True, "TRUE": True, "F": False, "FALSE": False}
@@ -32,6 +33,10 @@ class Layout:
     #: Whether "true" and "True" are logical, as they are for readr but not for ``read.csv``.
     any_case: bool = False
 
+    def but(self, **options: Any) -> "Layout":
+        """Change the options that are given; None stands for one that is not."""
+        return replace(self, **{name: x for name, x in options.items() if x is not None})
+
 
 def syntactic(names: Sequence[str]) -> list[str]:
     """Return R's ``make.names``, made unique.
@@ -44,8 +49,8 @@ def syntactic(names: Sequence[str]) -> list[str]:
     return unique_names(name if quote_name(name) == name else f"{name}." for name in made)
 
 
-def read_text(text: str, layout: Layout) -> tuple[list[str], list[Vec], list[str] | None]:
-    """Return the header as written, the columns, and any row names that the header skips."""
+def read_text(text: str, layout: Layout, naming: Callable[[list[str]], list[str]]) -> Frame:
+    """Read a table. ``naming`` makes the columns' names out of the header as it is written."""
     lines = text.split("\n")[layout.skip :]
     if layout.comment:
         lines = [line.partition(layout.comment)[0] for line in lines]
@@ -72,10 +77,11 @@ def read_text(text: str, layout: Layout) -> tuple[list[str], list[Vec], list[str
         .get_columns()
     )
     rows = fields.pop(0).to_list() if len(header) < width else None
-    return header, [_converted(column, layout) for column in fields], rows
+    columns = (converted(column, layout) for column in fields)
+    return Frame.of(dict(zip(naming(header), columns, strict=True)), rows)
 
 
-def _converted(fields: pl.Series, layout: Layout) -> Vec:
+def converted(fields: pl.Series, layout: Layout) -> Vec:
     """Give a column the first of R's types that fits all of it."""
     fields = fields.str.strip_chars() if layout.strip else fields
     texts = fields.set(fields.is_in(list(layout.missing)), None)
@@ -98,16 +104,13 @@ def _converted(fields: pl.Series, layout: Layout) -> Vec:
 
 def frame_from(data: pl.DataFrame) -> Frame:
     """Bring a polars frame into R's few types."""
-    columns: dict[str, Vec | Unknown] = {}
-    for column in data:
-        dtype = column.dtype
-        if dtype.is_numeric():
-            columns[column.name] = Vec(column.cast(pl.Int64 if dtype.is_integer() else pl.Float64))
-        elif dtype == pl.Boolean or isinstance(dtype, pl.Enum):
-            columns[column.name] = Vec(column)
-        else:
-            columns[column.name] = Vec(column.cast(pl.String))
-    return Frame(columns, data.height)
+
+    def in_r(column: pl.Series) -> pl.Series:
+        if column.dtype.is_numeric():
+            return column.cast(pl.Int64 if column.dtype.is_integer() else pl.Float64)
+        return column if isinstance(column.dtype, pl.Boolean | pl.Enum) else column.cast(pl.String)
+
+    return Frame({column.name: Vec(in_r(column)) for column in data}, data.height)
 
 
 def _quoted(text: str) -> list[bool]:
@@ -122,15 +125,13 @@ def read_any(path: Path) -> Frame:
         text = decode(path.read_bytes())
         first = text.partition("\n")[0]
         if "," in first and ";" not in first:
-            header, columns, rows = read_text(text, Layout())
-            quoted = _quoted(text)[-len(columns) :]
-            if not all(quoted):  # `write.csv` quotes a factor, even one whose levels are numbers
-                for at in compress(range(len(columns)), quoted):
-                    if columns[at].is_numeric:
-                        columns[at] = Vec(pl.Series(columns[at].texts()).replace("NA", None))
-            return Frame(
-                dict(zip(unique_names(header), columns, strict=True)), len(columns[0]), rows
-            )
+            frame = read_text(text, Layout(), unique_names)
+            quoted = _quoted(text)[-len(frame.columns) :]
+            # `write.csv` quotes a factor, even one whose levels are numbers.
+            for name in () if all(quoted) else compress(frame.columns, quoted):
+                if frame.column(name).is_numeric:
+                    frame = frame.with_column(name, Vec(frame.column(name).strings()))
+            return frame
     from modsel.data.reading import read
 
     data = read(path)

@@ -6,7 +6,7 @@ contrasts. The engine sees only columns, so such variables are rewritten, and th
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Literal
 
 import polars as pl
@@ -14,10 +14,11 @@ import polars as pl
 from modsel.formula.expansion import BINDING
 from modsel.formula.functions import FUNCTIONS
 from modsel.rlang.deparser import deparse
-from modsel.rlang.nodes import Argument, Call, Constant, Name, Node, call
+from modsel.rlang.nodes import Argument, Call, Constant, Name, Node, call, map_operands
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.elementwise import as_node
 from modsel.transcripts.replay.library.factors import as_factor, contrast_matrix, droplevels
+from modsel.transcripts.replay.registry import label_of
 from modsel.transcripts.replay.values import Unknown, Vec, content_of, known, need, numbered
 
 #: The engine takes these only as arguments that are constants.
@@ -133,8 +134,8 @@ class Translation:
         tests = [call("(", call("==", source, Constant(level))) for level in value.levels]
         sums = [
             reduce(
-                lambda total, part: call("+", total, part),
-                (call("*", Constant(w), test) for w, test in zip(weights, tests, strict=True) if w),
+                partial(call, "+"),
+                (call("*", Constant(w), x) for w, x in zip(weights, tests, strict=True) if w),
             )
             for weights in contrasts.array().T.tolist()
         ]
@@ -152,10 +153,7 @@ class Translation:
         if isinstance(node, Constant):
             return node
         if isinstance(node, Call) and self._is_native(node):
-            arguments = (
-                Argument(a.value and self._rewritten(a.value), a.name) for a in node.arguments
-            )
-            return Call(Name(node.name), tuple(arguments))
+            return map_operands(Call(Name(node.name), node.arguments), self._rewritten)
         value = content_of(self.context.evaluate(node))
         need(isinstance(value, Vec), f"`{deparse(node)}` in a formula")
         if isinstance(node, Name) and len(value) > _LONGEST_CONSTANT and len(value) != self.height:
@@ -164,7 +162,7 @@ class Translation:
             )
         if len(value) != self.height:
             return as_node(value)
-        name = node.text if isinstance(node, Name) else deparse(node)
+        name = label_of(node)
         if isinstance(node, Call):
             self.context.session.aliases[name] = node
         self.columns[name] = value

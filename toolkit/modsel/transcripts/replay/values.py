@@ -8,10 +8,10 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import polars as pl
 
-from modsel.numerics.arrays import Floats
+from modsel.numerics.arrays import Bools, Floats
 from modsel.rlang.nodes import Call, Node
 from modsel.rlang.notation import literal
-from modsel.transcripts.comparing.printouts import Printout
+from modsel.transcripts.comparing.printouts import Printout, Shape
 
 MAX_LENGTH = 10_000_000
 #: The grouping in which each row is a group.
@@ -113,6 +113,10 @@ class Vec:
         """Return the numbers as a matrix; a vector is one column."""
         return self.floats().reshape(self.dim or (len(self), 1), order="F")
 
+    def vectors(self) -> list["Vec"]:
+        """Stand for a frame of one column, where either will do."""
+        return [self]
+
     def missing(self) -> pl.Series:
         data = self.data
         return data.fill_nan(None).is_null() if data.dtype.is_float() else data.is_null()
@@ -130,6 +134,10 @@ class Vec:
     def element(self, at: int) -> "Vec":
         """Return one element without its name, as quickly as a loop needs it."""
         return Vec(self.data.slice(at, 1), ordered=self.ordered, guessed=self.guessed)
+
+    def with_levels(self, levels: Iterable[str]) -> "Vec":
+        """Make a factor of just these levels, in this order."""
+        return replace(self, data=factor_of(self.data, levels).data, contrasts=None)
 
     def take(self, rows: pl.Series) -> "Vec":
         """Return the elements at positions counted from 0; a null position gives NA."""
@@ -161,8 +169,10 @@ def numbered(count: int) -> list[str]:
 
 
 def vec(values: Any, names: Iterable[str] | None = None) -> Vec:
-    """Make a vector of a scalar, a list or an array."""
-    if isinstance(values, np.ndarray | np.generic):
+    """Make a vector of a scalar, a list, an array or a series."""
+    if isinstance(values, pl.Series):
+        data = values
+    elif isinstance(values, np.ndarray | np.generic):
         values = np.atleast_1d(values)
         data = pl.Series(values.astype(np.int64) if values.dtype.kind in "iu" else values)
     else:
@@ -182,6 +192,15 @@ def scalar(value: float | bool | str | None) -> Vec:
 def matrix(array: Any, rows: Names = None, columns: Names = None) -> Vec:
     array = np.asarray(array)
     return replace(vec(array.ravel(order="F"), rows), dim=array.shape, columns=columns)
+
+
+def matrix_of(columns: Mapping[str, Any], rows: Names = None) -> Vec:
+    return matrix(np.column_stack(list(columns.values())), rows, list(columns))
+
+
+def complete_rows(columns: Iterable[Vec]) -> Bools:
+    """Mark the rows in which no value is missing."""
+    return ~np.any([column.missing().to_numpy() for column in columns], axis=0)
 
 
 def factor_of(texts: pl.Series, levels: Iterable[str]) -> Vec:
@@ -225,6 +244,12 @@ class Frame:
     #: The columns by which dplyr groups the rows, or ``ROWWISE``.
     groups: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, columns: Mapping[str, Any], rows: Names = None, *, tibble: bool = False) -> "Frame":
+        """Make a frame of equally long vectors, lists or arrays."""
+        vectors = {name: x if isinstance(x, Vec) else vec(x) for name, x in columns.items()}
+        return cls(vectors, len(next(iter(vectors.values()))), rows, tibble)
+
     @property
     def row_names(self) -> Sequence[str]:
         return numbered(self.height) if self.rows is None else self.rows
@@ -244,16 +269,19 @@ class Frame:
     def select(self, names: Iterable[str]) -> "Frame":
         names = list(names)
         need(len(set(names)) == len(names), "a repeated column")
-        for name in names:
-            if name not in self.columns:
-                raise Unknown(f"the data have no column `{name}`")
         groups = tuple(name for name in self.groups if name in (*names, *ROWWISE))
-        return replace(self, columns={name: self.columns[name] for name in names}, groups=groups)
+        return replace(self, columns={name: self._stored(name) for name in names}, groups=groups)
+
+    def without(self, *names: str) -> "Frame":
+        return self.select(name for name in self.columns if name not in names)
 
     def column(self, name: str) -> Vec:
+        return known(self._stored(name))
+
+    def _stored(self, name: str) -> Vec | Unknown:
         if name not in self.columns:
             raise Unknown(f"the data have no column `{name}`")
-        return known(self.columns[name])
+        return self.columns[name]
 
     def renamed(self, names: Iterable[str]) -> "Frame":
         """Give every column a new name."""
@@ -265,8 +293,21 @@ class Frame:
     def with_column(self, name: str, value: Value) -> "Frame":
         """Add, replace or, given NULL, remove a column."""
         if value is None:
-            return self.select(other for other in self.columns if other != name)
+            return self.without(name)
         return replace(self, columns={**self.columns, name: as_column(value, self.height)})
+
+
+def by_column(
+    names: Iterable[str], make: Callable[[str], Vec | Unknown]
+) -> dict[str, Vec | Unknown]:
+    """Make each column by itself, so that one which cannot be made spoils no other."""
+    columns: dict[str, Vec | Unknown] = {}
+    for name in names:
+        try:
+            columns[name] = make(name)
+        except Unknown as failure:
+            columns[name] = failure
+    return columns
 
 
 def as_column(value: Value, height: int) -> Vec | Unknown:
@@ -311,27 +352,38 @@ class List:
 
     def part(self, name: str) -> Value:
         """Return a member by its whole name, working it out if that was put off."""
-        value = self.values[list(self.names or []).index(name)]
-        return known(value() if callable(value) else value)
+        return known(forced(self.values[list(self.names or []).index(name)]))
+
+
+def forced(value: Value) -> Value:
+    """Work out a member of a list, if that was put off until it is asked for."""
+    return value() if callable(value) else value
+
+
+def names_of(x: Vec | Frame | List) -> Names:
+    """Return R's ``names``, which a matrix does not have."""
+    if isinstance(x, Frame):
+        return list(x.columns)
+    return None if isinstance(x, Vec) and x.dim else x.names
+
+
+_NO_CONTENT = Unknown("the parts of this result are not replayed")
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
     """An object with a printout of its own. Its ``content`` serves for indexing and arithmetic."""
 
-    kind: str
     printouts: Callable[[], Sequence[Printout]]
-    content: Value = field(
-        default_factory=lambda: Unknown("the parts of this result are not replayed")
-    )
-    #: What the functions that take this kind of result need.
+    content: Value = _NO_CONTENT
+    #: What it was made from. A method for that class is given this in place of the result.
     source: Any = None
     #: What ``attr`` finds.
     attributes: Mapping[str, Value] = field(default_factory=dict)
 
-
-class Classed:
-    """The ``source`` of a result that has methods of its own, which are given it directly."""
+    @classmethod
+    def showing(cls, *shapes: Shape, content: Value = _NO_CONTENT, source: Any = None) -> "Result":
+        return cls(lambda: [Printout(shapes)], content, source)
 
 
 def content_of(value: Value) -> Value:

@@ -8,7 +8,6 @@ import numpy as np
 import scipy
 
 from modsel.models.linear.model import LinearFit
-from modsel.models.parameters import two_sided
 from modsel.numerics.arrays import Floats
 from modsel.numerics.studentised_range import range_quantile, range_tail
 from modsel.rlang.nodes import Call, Node
@@ -16,24 +15,23 @@ from modsel.transcripts.comparing.precision import Precision
 from modsel.transcripts.comparing.printouts import Printout, Sentence, Shape
 from modsel.transcripts.replay.classes.parts import InParts
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.hypotheses import covariance_of
-from modsel.transcripts.replay.library.criteria import registered
 from modsel.transcripts.replay.library.fitting import FIT_COST, refitted
 from modsel.transcripts.replay.library.pairwise import p_adjust
 from modsel.transcripts.replay.model import Classical, Model
 from modsel.transcripts.replay.printing import table_of
 from modsel.transcripts.replay.registry import builtin, method
 from modsel.transcripts.replay.values import (
-    Classed,
     List,
     Result,
     Unknown,
     Value,
     Vec,
     matrix,
+    matrix_of,
     need,
     vec,
 )
+from modsel.transcripts.replay.wald import coefficient_tests, covariance_of
 
 _MOST_CELLS = 200
 #: R finds the quantile of the studentised range by a search that stops at about this distance.
@@ -57,12 +55,12 @@ def tukey(
     design, kept = fit.design, fit.parameters.kept
     basis = np.linalg.qr(design.columns()[kept].T)[0]
     effects, terms = basis * (fit.observed.y @ basis), design.formula.terms
-    tables, precision = {}, [Precision("p adj", absolute=1e-6)]
+    tables, quantile_errors = {}, {}
     for term, label in zip(terms, design.formula.labels, strict=True):
-        name = model.translation.relabelled(label, coefficient=False)
+        name = model.term(label)
         if not set(term) <= design.factors or (which and name not in which.texts()):
             continue
-        context.session.rely_on_order(*filter(None, map(model.translation.columns.get, term)))
+        model.rely_on_order(term)
         levels = [fit.frame.variables[factor].levels for factor in term]
         names = [":".join(cell[::-1]) for cell in product(*levels[::-1])]
         need(len(names) <= _MOST_CELLS, f"`TukeyHSD` of more than {_MOST_CELLS} means")
@@ -81,25 +79,21 @@ def tukey(
         values = np.column_stack([gaps, gaps - reach, gaps + reach, p_values + 0 * gaps])
         rows = [f"{names[b]}-{names[a]}" for a, b in zip(first, second, strict=True)]
         tables[name] = matrix(values, rows, ["diff", "lwr", "upr", "p adj"])
-        precision.append(
-            Precision("lwr|upr", absolute=_QUANTILE_ERROR * errors[np.isfinite(errors)].max())
-        )
+        quantile_errors[name] = _QUANTILE_ERROR * errors[np.isfinite(errors)].max()
 
-    def printouts() -> list[Printout]:
-        return [
-            Printout(
-                [Sentence([f"${name}"]), table_of(table)],
-                anchored=True,
-                precision=[precision[0], own],
-            )
-            for (name, table), own in zip(tables.items(), precision[1:], strict=True)
+    def printout(name: str) -> Printout:
+        precision = [
+            Precision("p adj", absolute=1e-6),
+            Precision("lwr|upr", absolute=quantile_errors[name]),
         ]
+        shapes: list[Shape] = [Sentence([f"${name}"]), table_of(tables[name])]
+        return Printout(shapes, anchored=True, precision=precision)
 
-    return registered(model, Result("tukey", printouts, List.of(tables)))
+    return context.session.quotable(Result(lambda: list(map(printout, tables)), List.of(tables)))
 
 
 @dataclass(frozen=True, eq=False)
-class Hypotheses(Classed):
+class Hypotheses:
     """Differences between levels, with their covariance."""
 
     model: Model
@@ -108,9 +102,8 @@ class Hypotheses(Classed):
     covariance: Floats
     df: float
 
-    def table(self, columns: dict[str, Floats], relation: str = " == 0") -> Shape:
-        values = np.column_stack(list(columns.values()))
-        return table_of(matrix(values, [name + relation for name in self.names], list(columns)))
+    def table(self, columns: dict[str, Floats]) -> Shape:
+        return table_of(matrix_of(columns, [f"{name} == 0" for name in self.names]))
 
     def largest_statistics(self) -> Floats:
         """Draw the largest |t| under the null hypothesis, from a fixed and even set of points."""
@@ -140,15 +133,14 @@ def general_hypotheses(context: Context, model: Model, linfct: Node) -> Result:
     )
     need(plain_factor and kind in ("Tukey", "Dunnett") and parameters.kept.all(), "this `mcp`")
     context.session.spend(20 * FIT_COST)
-    context.session.rely_on_order(model.translation.columns[factor])
+    model.rely_on_order([factor])
     levels = fit.frame.variables[factor].levels
     need(len(levels) <= 20, "`glht` of more than 20 levels")
     effects = np.vstack(
         [0 * parameters.coef, np.eye(len(parameters.coef))[parameters.of_term((factor,))]]
     )
-    pairs = list(combinations(range(len(levels)), 2))[
-        : None if kind == "Tukey" else len(levels) - 1
-    ]
+    pairs = list(combinations(range(len(levels)), 2))
+    pairs = pairs if kind == "Tukey" else pairs[: len(levels) - 1]
     rows = np.array([effects[second] - effects[first] for first, second in pairs])
     found = Hypotheses(
         model,
@@ -157,15 +149,15 @@ def general_hypotheses(context: Context, model: Model, linfct: Node) -> Result:
         rows @ covariance_of(parameters) @ rows.T,
         fit.df_residual if isinstance(fit, LinearFit) else math.inf,
     )
-    return Result(
-        "glht", lambda: [Printout([found.table({"Estimate": found.estimates})])], source=found
-    )
+    return Result.showing(found.table({"Estimate": found.estimates}), source=found)
 
 
 @method("summary")
 def summary(context: Context, object: Hypotheses, test: Node | None = None) -> Result:
     errors = np.sqrt(object.covariance.diagonal())
-    statistics, adjustment = object.estimates / errors, "single-step"
+    columns = coefficient_tests(object.estimates, errors, float(object.df))
+    *_, (_, statistics), (p_heading, p_values) = columns.items()
+    adjustment = "single-step"
     if test is not None:
         need(isinstance(test, Call) and test.name == "adjusted", "this `test`")
         assert isinstance(test, Call)
@@ -177,15 +169,10 @@ def summary(context: Context, object: Hypotheses, test: Node | None = None) -> R
         own = [p for p in object.model.precision if p.names("Pr(>|z|)")] or [Precision()]
         precision = [replace(own[0], figures=r"Pr\(.*", absolute=_SIMULATION_ERROR)]
     else:
-        p_values = two_sided(statistics, float(object.df))
         p_values = p_adjust(vec(p_values), adjustment.replace("single-step", "none")).floats()
-    letter = "t" if math.isfinite(object.df) else "z"
-    columns = {"Estimate": object.estimates, "Std. Error": errors, f"{letter} value": statistics}
-    printouts = [
-        Printout([object.table(columns | {f"Pr(>|{letter}|)": p_values})], precision=precision)
-    ]
+    printouts = [Printout([object.table(columns | {p_heading: p_values})], precision=precision)]
     parts = {"coefficients": object.estimates, "sigma": errors, "tstat": statistics}
     tests: dict[str, Value] = {k: vec(v, object.names) for k, v in parts.items()}
     tests["pvalues"] = Unknown("multcomp finds these by simulation") if precision else vec(p_values)
     content = List.of({"test": List.of(tests)})
-    return registered(object.model, Result("glht summary", lambda: printouts, content))
+    return object.model.session.quotable(Result(lambda: printouts, content))

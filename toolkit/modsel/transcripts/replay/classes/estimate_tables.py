@@ -28,18 +28,8 @@ from modsel.transcripts.comparing.printouts import (
 )
 from modsel.transcripts.replay.library.pairwise import p_adjust
 from modsel.transcripts.replay.model import Model
-from modsel.transcripts.replay.options import chosen
-from modsel.transcripts.replay.values import (
-    Classed,
-    Frame,
-    List,
-    Result,
-    Unknown,
-    Value,
-    Vec,
-    need,
-    vec,
-)
+from modsel.transcripts.replay.registry import chosen
+from modsel.transcripts.replay.values import Frame, List, Result, Unknown, Value, Vec, need, vec
 
 _ADJUSTMENTS = ["tukey", "sidak", "bonferroni", "holm", "fdr", "bh", "none", "dunnettx"]
 _DEFAULTS = {"pairwise": "tukey", "revpairwise": "tukey", "tukey": "tukey", "eff": "fdr"}
@@ -56,7 +46,7 @@ class Uncertainty:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Estimates(Classed):
+class Estimates:
     """Linear functions of the coefficients, one in each column of ``jacobian``."""
 
     model: Model
@@ -98,9 +88,7 @@ class Estimates(Classed):
         families = [rows for _, rows in self._families()]
         own = self.labels.drop(self.by)[families[0]]
         need(own.height**2 * len(families) <= 2 * _MOST_ROWS, "so many contrasts")
-        self.model.context.session.rely_on_order(
-            *filter(None, map(self.model.translation.columns.get, own.columns))
-        )
+        self.model.rely_on_order(own.columns)
         weights = _weights(method, _cell_names(own), ref)
         by_family = np.zeros((len(self.centre), len(families), len(weights)))
         for at, rows in enumerate(families):
@@ -171,10 +159,8 @@ class Estimates(Classed):
         if self.tests:
             if link.name != "identity":
                 columns["null"] = on_scale(link, 0 * centre)[0]
-            columns |= {
-                "z.ratio" if np.isinf(df).all() else "t.ratio": centre / error,
-                "p.value": p_value,
-            }
+            ratio = "z.ratio" if np.isinf(df).all() else "t.ratio"
+            columns |= {ratio: centre / error, "p.value": p_value}
         return columns
 
     def _shown_labels(self) -> pl.DataFrame:
@@ -187,10 +173,8 @@ class Estimates(Classed):
         unknown = Unknown("this adjustment, or these degrees of freedom, is not replayed")
         columns: dict[str, Vec | Unknown] = {column.name: Vec(column) for column in labels}
         columns |= {k: unknown if np.isnan(x).any() else vec(x) for k, x in numbers.items()}
-        result = Result("means", self._printouts, Frame(columns, len(self.centre)), self)
-        session = self.model.context.session
-        session.tables.append((session.line, self._printouts))
-        return result
+        frame = Frame(columns, len(self.centre))
+        return self.model.session.quotable(Result(self._printouts, frame, self))
 
     def _printouts(self) -> list[Printout]:
         versions = [self._numbers(uncertainty) for uncertainty in self.uncertainties]
@@ -247,10 +231,9 @@ class Estimates(Classed):
         size = plain(self.means, "Number of means")
         family = Sentence(["family of", size, "estimates"])
         counted = [Sentence(["method for", plain(count, "Number of rows")])]
-        return [
-            *level * self.limits,
-            *([family] if self._method(count) == "tukey" else counted) * 2,
-        ]
+        # The note on the adjustment may stand twice: for the limits, and for the tests.
+        adjustment = [family] if self._method(count) == "tukey" else counted
+        return [*level * self.limits, *adjustment * 2]
 
 
 def _cell_names(cells: pl.DataFrame) -> list[str]:

@@ -1,17 +1,17 @@
 """``glmmTMB``, and what its package makes of one fit."""
 
 import re
-from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
-from modsel.display.blocks import Block
 from modsel.formula.random_terms import has_random_terms
 from modsel.formula.terms import names_in
 from modsel.models.fit import Model as Specified
 from modsel.models.mixed.generalised_fit import GeneralisedMixedFit
 from modsel.models.mixed.generalised_printing import tmb_printout, tmb_summary
 from modsel.models.parameters import Component
+from modsel.models.prediction import Scale
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Node, call, walk
 from modsel.transcripts.comparing.precision import Precision
@@ -20,7 +20,7 @@ from modsel.transcripts.replay.classes.lme4 import OLDER_HEADINGS
 from modsel.transcripts.replay.classes.mixed import Mixed, random_part
 from modsel.transcripts.replay.classes.optimised import Gaps, headed
 from modsel.transcripts.replay.library.fitting import fitter
-from modsel.transcripts.replay.options import Options, chosen
+from modsel.transcripts.replay.options import Options
 from modsel.transcripts.replay.printing import cells, table_of
 from modsel.transcripts.replay.registry import method
 from modsel.transcripts.replay.values import List, Result, Value, Vec, matrix, need, vec
@@ -35,6 +35,7 @@ _TITLES = {"cond": "Conditional model:", "zi": "Zero-inflation model:", "disp": 
 
 
 class GlmmTmb(Mixed):
+    fit: GeneralisedMixedFit
     gaps = Gaps(2e-6, 1e-4, 5e-4, 1e-4)
     strays = Gaps(1e-5, 1e-3, 1e-3, 1e-3)
 
@@ -60,12 +61,6 @@ class GlmmTmb(Mixed):
             dispersion=None if constant or dispersion is None else call("~", dispersion),
         )
 
-    @property
-    def fit(self) -> GeneralisedMixedFit:
-        fit = super().fit
-        assert isinstance(fit, GeneralisedMixedFit)
-        return fit
-
     def assess(self) -> None:
         super().assess()
         fit = self.fit
@@ -83,16 +78,9 @@ class GlmmTmb(Mixed):
     def components(self) -> dict[str, Component]:
         return {name: part for name, part in _PARTS.items() if part in self.fit.parameters.parts}
 
-    def printed(self) -> list[Printout]:
-        fit = self.fit
-        blocks = tmb_printout(fit, fit.model.whole.typed, fit.model.parts, fit.sigma)
-        return self.printout(*self._versions(blocks))
-
-    def summary_shapes(self) -> list[list[Shape]]:
-        fit = self.fit
-        return self._versions(tmb_summary(fit, fit.model.whole.typed, fit.model.parts, fit.sigma))
-
-    def _versions(self, blocks: Sequence[Block]) -> list[list[Shape]]:
+    def versions(self, *, summary: bool) -> list[list[Shape]]:
+        fit, layout = self.fit, tmb_summary if summary else tmb_printout
+        blocks = layout(fit, fit.model.whole.typed, fit.model.parts, fit.sigma)
         shapes = self.with_spreads(self.shapes(blocks, coefficients=True))
         older = renamed(shapes, OLDER_HEADINGS)
         return [shapes, older, [_overdispersion(shape) for shape in older]]
@@ -146,17 +134,9 @@ def fixef(object: GlmmTmb) -> Result:
     return headed(shapes, List.of(parts))
 
 
-@method("ranef")
-def ranef(object: GlmmTmb, *, condVar: bool = True) -> Result:
-    return _conditional(object.group_effects())
-
-
-@method("coef")
-def coef(object: GlmmTmb) -> Result:
-    return _conditional(object.group_effects(with_fixed=True))
-
-
-def _conditional(effects: dict[str, Value]) -> Result:
+@method("ranef", "coef", ignoring="condVar")
+def group_effects(called: str, object: GlmmTmb) -> Result:
+    effects = object.group_effects(with_fixed=called == "coef")
     tables: dict[str, Shape] = {f"${name}": table_of(frame) for name, frame in effects.items()}
     return headed(tables, List.of({"cond": List.of(effects)}))
 
@@ -164,7 +144,7 @@ def _conditional(effects: dict[str, Value]) -> Result:
 @method("VarCorr")
 def variances(x: GlmmTmb) -> Result:
     own = x.variances()
-    return Result("VarCorr", own.printouts, List.of({"cond": own.content}))
+    return Result(own.printouts, List.of({"cond": own.content}))
 
 
 @method("vcov")
@@ -185,24 +165,21 @@ def sigma(object: GlmmTmb) -> Vec:
 
 
 @method("residuals", "resid")
-def residuals(object: GlmmTmb, type: str = "response") -> Vec:
-    kind = chosen(type, ["response", "pearson"], "type")
-    need(kind == "response" or object.fit.follows_link, "Pearson residuals with a zero part")
-    return object.by_row(object.stable_fit.residuals(kind))
+def residuals(object: GlmmTmb, type: Literal["response", "pearson"] = "response") -> Vec:
+    need(type == "response" or object.fit.follows_link, "Pearson residuals with a zero part")
+    return object.by_row(object.stable_fit.residuals(type))
 
 
-@method("predict")
+@method("predict", ignoring="allow.new.levels")
 def predict(
     object: GlmmTmb,
     newdata: Value = None,
     *,
     re_form: Node | None = None,
-    type: str = "link",
+    type: Scale = "link",
     se_fit: bool = False,
-    allow_new_levels: bool = False,
 ) -> Value:
-    scale, random = chosen(type, ["link", "response"], "type"), random_part(re_form)
-    value, error = (Vec(x.data) for x in object.predicted(newdata, scale, random))
+    value, error = (Vec(x.data) for x in object.predicted(newdata, type, random_part(re_form)))
     return List.of({"fit": value, "se.fit": error}) if se_fit else value
 
 
@@ -232,4 +209,4 @@ def confint(
     whole = table_of(matrix(values, [mark + row for mark, row in marked], columns))
     bare = table_of(matrix(values, [row for _, row in marked], columns))
     variants = [[bare]] * (len(object.components) == 1)
-    return Result("intervals", lambda: [Printout([whole], variants=variants, precision=precision)])
+    return Result(lambda: [Printout([whole], variants=variants, precision=precision)])

@@ -13,8 +13,8 @@ import scipy
 
 from modsel.models.mixed.base import MixedFit
 from modsel.numerics.arrays import Floats
-from modsel.transcripts.replay.hypotheses import wald
 from modsel.transcripts.replay.values import need
+from modsel.transcripts.replay.wald import wald
 
 #: The method works on a matrix of rows by rows. emmeans gives it up at the same size.
 MOST_ROWS = 3000

@@ -26,18 +26,11 @@ from modsel.transcripts.comparing.printouts import (
     plain,
 )
 from modsel.transcripts.replay.classes.mixed import Mixed
-from modsel.transcripts.replay.classes.nlme import (
-    by_reml,
-    coefficient_correlations,
-    criteria_line,
-    criteria_parts,
-    t_tests,
-)
-from modsel.transcripts.replay.classes.optimised import Gaps
+from modsel.transcripts.replay.classes.nlme import Nlme, NlmeResidual, by_reml
 from modsel.transcripts.replay.library.fitting import fitter
-from modsel.transcripts.replay.model import members
-from modsel.transcripts.replay.options import Options, chosen
-from modsel.transcripts.replay.printing import cells, table_of
+from modsel.transcripts.replay.model import fields_of
+from modsel.transcripts.replay.options import Options
+from modsel.transcripts.replay.printing import cells, named, table_of
 from modsel.transcripts.replay.registry import method
 from modsel.transcripts.replay.values import (
     Formula,
@@ -46,16 +39,13 @@ from modsel.transcripts.replay.values import (
     Result,
     Value,
     Vec,
-    matrix,
+    matrix_of,
     need,
     vec,
 )
 
 
-class Lme(Mixed):
-    gaps = Gaps(1e-5, 1e-3, 1e-3, 3e-3)
-    has_prior_weights = False
-
+class Lme(Mixed, Nlme):
     @classmethod
     def specified(cls, formula: Call, options: Options) -> Specified:
         for name in ("correlation", "weights"):
@@ -100,46 +90,30 @@ class Lme(Mixed):
             codes = block.grouping.codes
             first = np.unique(codes, return_index=True)[1]
             level += (columns != columns[:, first[codes]]).any(axis=1)
-        sizes = [
-            int(design.intercept),
-            *(block.grouping.count for _, block in levels),
-            self.fit.nobs,
-        ]
+        sizes = [int(design.intercept), *(b.grouping.count for _, b in levels), self.fit.nobs]
         slopes = design.assign >= 0
         left = np.diff(sizes) - np.bincount(level[slopes], minlength=len(levels) + 1)
         return np.where(slopes, left[level], left.max()).astype(float)
 
     @property
-    def tested(self) -> Parameters:
+    def averaged(self) -> Parameters:
         """The coefficients as they are tested: under ML, with their errors enlarged."""
         fit, dfs = self.stable_fit, self.term_dfs
         scale = fit.nobs / (fit.nobs - fit.rank) if fit.likelihood.method == "ML" else 1.0
         dispersion = fit.parameters.dispersion * scale
         return replace(fit.parameters, dispersion=dispersion, df=partial(least_df, dfs))
 
-    @property
-    def averaged(self) -> Parameters:
-        return self.tested
-
-    def printed(self) -> list[Printout]:
-        restricted = "restricted-" * (self.fit.likelihood.method == "REML")
-        loglik = Sentence([f"Log-{restricted}likelihood:", plain(self.fit.loglik, "logLik")])
-        fixed = Named(self.names, cells(self.estimates(), self.names))
-        return self.printout([loglik, fixed, *self._random_effects(), *self._counts()])
-
-    def summary_shapes(self) -> list[list[Shape]]:
-        names = ["Min", "Q1", "Med", "Q3", "Max"]
-        quartiles = quartiles_of(self.fit.residuals("normalized"))
-        shapes = [criteria_line(self), *self._random_effects()]
-        shapes += [
-            table_of(t_tests(self, self.tested, with_df=True)),
-            *coefficient_correlations(self),
-        ]
-        return [[*shapes, Named(names, list(map(plain, quartiles, names))), *self._counts()]]
-
-    def summary_parts(self) -> dict[str, Value]:
-        table = partial(t_tests, self, self.tested, with_df=True)
-        return members(self) | criteria_parts(self) | {"tTable": table, "coefficients": table}
+    def versions(self, *, summary: bool) -> list[list[Shape]]:
+        fit, shapes = self.fit, self._random_effects()
+        if not summary:
+            restricted = "restricted-" * (fit.likelihood.method == "REML")
+            loglik = Sentence([f"Log-{restricted}likelihood:", plain(fit.loglik, "logLik")])
+            fixed = Named(self.names, cells(self.estimates(), self.names))
+            return [[loglik, fixed, *shapes, *self._counts()]]
+        quartiles = quartiles_of(fit.residuals("normalized"))
+        shapes += [table_of(self.t_tests()), *self.coefficient_correlations()]
+        shapes.append(named(dict(zip(["Min", "Q1", "Med", "Q3", "Max"], quartiles, strict=True))))
+        return [[self.criteria_line(), *shapes, *self._counts()]]
 
     def _random_effects(self) -> list[Shape]:
         shapes: list[Shape] = []
@@ -182,15 +156,8 @@ class Lme(Mixed):
         rows = Sentence(["Number of Observations:", plain(self.fit.nobs, "Number of rows")])
         counts = [plain(block.grouping.count, "Number of groups") for _, block in self.levels]
         names = [" %in% ".join(map(deparse, block.term.factors)) for _, block in self.levels]
-        return [
-            rows,
-            Named(names, counts) if names[1:] else Sentence(["Number of Groups:", *counts]),
-        ]
-
-    def by_group(self, *, with_fixed: bool) -> Frame:
-        need(len(self.levels) == 1, "the effects of nested groups in `lme`")
-        (frame,) = self.group_effects(with_fixed=with_fixed).values()
-        return frame
+        groups = Named(names, counts) if names[1:] else Sentence(["Number of Groups:", *counts])
+        return [rows, groups]
 
 
 def least_df(dfs: Floats, contrasts: Floats) -> Floats:
@@ -206,28 +173,17 @@ fitter(
 )
 
 
-@members.register
-def _members(model: Lme) -> dict[str, Value]:
-    return {
-        "coefficients": List.of({"fixed": model.estimates}),
-        "sigma": sigma(model),
-        "logLik": vec(model.fit.loglik),
-    }
+@fields_of.register
+def _fields(model: Lme) -> dict[str, Value]:
+    fixed = List.of({"fixed": model.estimates})
+    return {"coefficients": fixed, "sigma": vec(model.sigma), "logLik": vec(model.fit.loglik)}
 
 
-@method("sigma")
-def sigma(object: Lme) -> Vec:
-    return vec((object.fit.residual_variance or 0.0) ** 0.5)
-
-
-@method("ranef", "random.effects")
-def ranef(object: Lme) -> Frame:
-    return object.by_group(with_fixed=False)
-
-
-@method("coef", "coefficients")
-def coef(object: Lme) -> Frame:
-    return object.by_group(with_fixed=True)
+@method("ranef", "random.effects", "coef", "coefficients")
+def group_effects(called: str, object: Lme) -> Frame:
+    need(len(object.levels) == 1, "the effects of nested groups in `lme`")
+    (frame,) = object.group_effects(with_fixed=called.startswith("coef")).values()
+    return frame
 
 
 @method("VarCorr")
@@ -243,7 +199,7 @@ def variances(x: Lme) -> Result:
             shapes.append(
                 Sentence([f"{name} = pdLogChol(1)", *(p for row in rows for p in row if p)])
             )
-    return Result("VarCorr", lambda: [Printout(shapes, x.doubt)])
+    return Result(lambda: [Printout(shapes, x.doubt)])
 
 
 @method("fitted", "fitted.values")
@@ -252,11 +208,8 @@ def fitted(object: Lme, level: int | None = None) -> Vec:
 
 
 @method("residuals", "resid")
-def residuals(object: Lme, *, type: str = "response") -> Vec:
-    kind = chosen(type, ["response", "pearson", "normalized"], "type")
-    return Vec(
-        vec(object.stable_fit.residuals("response" if kind == "response" else "normalized")).data
-    )
+def residuals(object: Lme, *, type: NlmeResidual = "response") -> Vec:
+    return vec(object.stable_fit.residuals("response" if type == "response" else "normalized"))
 
 
 @method("predict")
@@ -269,6 +222,6 @@ def predict(object: Lme, newdata: Value = None, level: int | None = None) -> Vec
 @method("intervals")
 def intervals(object: Lme, level: float = 0.95, which: str = "all") -> Result:
     found = wald_intervals(object.stable_fit.parameters, level, object.term_dfs)
-    limits = np.column_stack([found.lower, found.estimates, found.upper])
-    table = matrix(limits, object.names, ["lower", "est.", "upper"])
-    return Result("intervals", lambda: [Printout([table_of(table)])], List.of({"fixed": table}))
+    limits = {"lower": found.lower, "est.": found.estimates, "upper": found.upper}
+    table = matrix_of(limits, object.names)
+    return Result.showing(table_of(table), content=List.of({"fixed": table}))

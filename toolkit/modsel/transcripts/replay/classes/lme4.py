@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -9,10 +10,11 @@ from modsel.display.blocks import Block, Figure, Line
 from modsel.formula.random_terms import has_random_terms
 from modsel.models.fit import Model as Specified
 from modsel.models.generalised.fitters import FAMILY_NAMES
-from modsel.models.mixed import generalised_printing
 from modsel.models.mixed.generalised_fit import GeneralisedMixedFit
+from modsel.models.mixed.generalised_printing import lme4_printout, lme4_summary
 from modsel.models.mixed.linear_intervals import spread_names
 from modsel.models.mixed.printing import criteria_row, fixed_correlations
+from modsel.models.prediction import Scale
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Node
 from modsel.transcripts.comparing.precision import Precision
@@ -25,14 +27,24 @@ from modsel.transcripts.comparing.printouts import (
     shapes_of,
 )
 from modsel.transcripts.replay.classes.mixed import Mixed, random_part
-from modsel.transcripts.replay.classes.optimised import Gaps, correlation_table, rows_of
+from modsel.transcripts.replay.classes.optimised import Gaps, correlation_table
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.fitting import FIT_COST, fitter
-from modsel.transcripts.replay.library.inference import limits_matrix
-from modsel.transcripts.replay.options import Options, chosen
+from modsel.transcripts.replay.library.inference import limits_matrix, rows_of
+from modsel.transcripts.replay.options import Options
 from modsel.transcripts.replay.printing import table_of
-from modsel.transcripts.replay.registry import ignoring, method
-from modsel.transcripts.replay.values import List, Result, Unknown, Value, Vec, matrix, need, vec
+from modsel.transcripts.replay.registry import method
+from modsel.transcripts.replay.values import (
+    List,
+    Result,
+    Unknown,
+    Value,
+    Vec,
+    matrix,
+    matrix_of,
+    need,
+    vec,
+)
 
 #: Until version 1.1-36, this is what lme4 called it.
 OLDER_HEADINGS = {"-2*log(L)": "deviance"}
@@ -44,16 +56,8 @@ _MANY_ROWS, _MANY_PARAMETERS = 10_000, 20
 class Lme4(Mixed):
     """R's class "merMod"."""
 
-    def printed(self) -> list[Printout]:
-        return self.printout(*self._versions(self._blocks(summary=False)))
-
-    def summary_shapes(self) -> list[list[Shape]]:
-        return self._versions(self._blocks(summary=True))
-
-    def _blocks(self, *, summary: bool) -> Sequence[Block]:
-        return self.fit.summary().blocks() if summary else self.fit.blocks()
-
-    def _versions(self, blocks: Sequence[Block]) -> list[list[Shape]]:
+    def versions(self, *, summary: bool) -> list[list[Shape]]:
+        blocks = self._blocks(summary=summary)
         titles = [getattr(block, "text", "").strip() for block in blocks]
         end = next((at for at, title in enumerate(titles) if title.startswith("Correlation")), None)
         shapes = self.with_spreads(self.shapes(blocks[:end], coefficients=True))
@@ -73,7 +77,7 @@ class Lme4(Mixed):
             "coefficients": self.coefficient_table,
             "logLik": vec(fit.loglik),
             "AICtab": vec(-2 * fit.loglik, ["REML"]) if fit.likelihood.method == "REML" else by_ml,
-            "sigma": sigma(self),
+            "sigma": vec(self.sigma),
             "varcor": self.variances,
             "vcov": lambda: vcov(self),
             "ngrps": vec(list(fit.structure.counts.values()), fit.structure.counts),
@@ -96,20 +100,19 @@ class Lmer(Lme4):
 
     def assess(self) -> None:
         super().assess()
-        loaded = {"lmerTest", "afex"} & set(self.context.session.packages)
+        loaded = {"lmerTest", "afex"} & set(self.session.packages)
         self.tested = self.function == "lmerTest::lmer" or (
             self.function == "lmer" and bool(loaded)
         )
 
     def coefficient_table(self) -> Vec:
-        table, parameters = self.z_tests(), self.fit.parameters
+        table, own = self.z_tests(), self.fit.parameters
         estimate, error, t, _ = table.array().T
-        columns = {"Estimate": estimate, "Std. Error": error, "t value": t}
-        if self.tested:
-            df, p_value = np.asarray(parameters.dfs), parameters.p_values
-            columns |= {"df": df[parameters.kept], "Pr(>|t|)": p_value[parameters.kept]}
-        names = [n for n in ("Estimate", "Std. Error", "df", "t value", "Pr(>|t|)") if n in columns]
-        return matrix(np.column_stack([columns[name] for name in names]), table.names, names)
+        columns = {"Estimate": estimate, "Std. Error": error}
+        if not self.tested:
+            return matrix_of(columns | {"t value": t}, table.names)
+        df, p_value = np.asarray(own.dfs)[own.kept], own.p_values[own.kept]
+        return matrix_of(columns | {"df": df, "t value": t, "Pr(>|t|)": p_value}, table.names)
 
 
 class Glmer(Lme4):
@@ -141,6 +144,7 @@ class Glmer(Lme4):
 class GlmerNb(Glmer):
     """lme4 takes the expected curvature for the observed one, and θ as known in the errors."""
 
+    fit: GeneralisedMixedFit
     strays = Gaps(0.15, 0.3, 0.15, 5e-2)
 
     def assess(self) -> None:
@@ -148,11 +152,7 @@ class GlmerNb(Glmer):
         self.caveat = "`glmer.nb` approximates the likelihood in a way of its own"
 
     def _blocks(self, *, summary: bool) -> Sequence[Block]:
-        fit = self.fit
-        assert isinstance(fit, GeneralisedMixedFit)
-        layout = (
-            generalised_printing.lme4_summary if summary else generalised_printing.lme4_printout
-        )
+        fit, layout = self.fit, lme4_summary if summary else lme4_printout
         theta = Figure("Theta", fit.theta or np.inf, "")
         family = Line("Family: Negative Binomial(", theta, ")")
         return [family, *layout(fit, fit.model.whole.typed, fit.model.nagq)]
@@ -170,14 +170,9 @@ def fixef(object: Mixed) -> Vec:
     return object.estimates()
 
 
-@method("ranef", "random.effects")
-def ranef(object: Lme4, *, condVar: bool = True, postVar: bool = False) -> List:
-    return List.of(object.group_effects())
-
-
-@method("coef", "coefficients")
-def coef(object: Lme4) -> List:
-    return List.of(object.group_effects(with_fixed=True))
+@method("ranef", "random.effects", "coef", "coefficients", ignoring="condVar postVar")
+def group_effects(called: str, object: Lme4) -> List:
+    return List.of(object.group_effects(with_fixed=called.startswith("coef")))
 
 
 @method("VarCorr")
@@ -190,13 +185,13 @@ def vcov(object: Lme4) -> Result:
     kept, names = object.fit.parameters.kept, object.estimates().names
     values = matrix(object.fit.vcov[np.ix_(kept, kept)], names, names)
     size = plain(len(names or []), "Rows")
-    shapes: list[Shape] = [Sentence([size, "x", size, "Matrix of class"]), table_of(values)]
-    return Result("matrix", lambda: [Printout(shapes)], values)
+    heading = Sentence([size, "x", size, "Matrix of class"])
+    return Result.showing(heading, table_of(values), content=values)
 
 
 @method("sigma")
-def sigma(object: Lme4) -> Vec:
-    return vec((object.fit.residual_variance or 1.0) ** 0.5)
+def sigma(object: Mixed) -> Vec:
+    return vec(object.sigma)
 
 
 @method("isSingular")
@@ -226,45 +221,44 @@ def extract_aic(fit: Lme4, *, k: float = 2) -> Vec:
 
 
 @method("residuals", "resid")
-def residuals(object: Lme4, type: str | None = None, *, scaled: bool = False) -> Vec:
-    usual = "deviance" if isinstance(object, Glmer) else "response"
-    kind = chosen(type or usual, ["response", "pearson", "deviance"], "type")
-    values = object.stable_fit.residuals(kind)
-    return object.by_row(values / (sigma(object).data[0] if scaled else 1.0))
-
-
-@method("predict")
-def predict(
+def residuals(
     object: Lme4,
-    newdata: Value = None,
+    type: Literal["response", "pearson", "deviance"] | None = None,
     *,
-    re_form: Node | None = None,
-    type: str = "link",
-    allow_new_levels: bool = False,
+    scaled: bool = False,
 ) -> Vec:
-    scale = chosen(type, ["link", "response"], "type")
-    return object.predicted(newdata, scale, random_part(re_form))[0]
+    values = object.stable_fit.residuals(
+        type or ("deviance" if isinstance(object, Glmer) else "response")
+    )
+    return object.by_row(values / (object.sigma if scaled else 1.0))
 
 
-@method("confint", "confint.merMod")
+@method("predict", ignoring="allow.new.levels")
+def predict(
+    object: Lme4, newdata: Value = None, *, re_form: Node | None = None, type: Scale = "link"
+) -> Vec:
+    return object.predicted(newdata, type, random_part(re_form))[0]
+
+
+@method("confint", "confint.merMod", ignoring="quiet parallel ncpus")
 def confint(
     context: Context,
     object: Lme4,
     parm: Vec | None = None,
     level: float = 0.95,
-    method: str = "profile",
+    method: Literal["profile", "Wald"] = "profile",
     *,
     oldNames: bool = True,
     signames: bool = True,
 ) -> Result:
-    fit, kind = object.fit, chosen(method, ["profile", "Wald"], "method")
+    fit = object.fit
     spreads, fixed = _spread_order(object), object.estimates().names or []
     names = object.relabelled(spread_names(fit)[at] for at in spreads)
     if oldNames and signames:
         names = [".sigma" if n == "sigma" else f".sig{i:02}" for i, n in enumerate(names, 1)]
     wanted = parm.texts() if parm else []
     parm = vec(fixed) if wanted == ["beta_"] else vec(names) if wanted == ["theta_"] else parm
-    if kind == "Wald":
+    if method == "Wald":
         own = object.wald_limits(level).array()[fit.parameters.kept]
         limits = np.vstack([np.full((len(names), 2), np.nan), own])
     else:
@@ -274,21 +268,16 @@ def confint(
         limits = np.column_stack([found.lower, found.upper])[rows]
         need(not np.isnan(limits).any(), "a profile that does not reach its limit")
     table = rows_of(limits_matrix([*names, *fixed], limits[:, 0], limits[:, 1], level), parm)
-    if kind == "Wald":
-        return Result("matrix", lambda: [Printout([table_of(table)])], table)
+    if method == "Wald":
+        return Result.showing(table_of(table), content=table)
     # R reads the limits off a spline through a few points of each profile.
     widths = zip([*names, *fixed], np.ptp(limits, axis=1).tolist(), strict=True)
     share = 1e-3 + object.gaps.coefficient / 2
     precision = [Precision(r".* %", absolute=share * x, rows=re.escape(n)) for n, x in widths]
     object.precision = [*precision, *object.precision]
-    awkward = (
-        any(block.size > 1 for block in fit.structure.blocks)
-        and "R's profile of a correlation often goes astray"
-    )
-    return Result("matrix", lambda: [Printout([table_of(table)], awkward or "")], table)
-
-
-ignoring(confint, "quiet", "parallel", "ncpus")
+    correlated = any(block.size > 1 for block in fit.structure.blocks)
+    doubt = "R's profile of a correlation often goes astray" if correlated else ""
+    return Result(lambda: [Printout([table_of(table)], doubt)], table)
 
 
 def _spread_order(model: Lme4) -> list[int]:

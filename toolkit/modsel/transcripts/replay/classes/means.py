@@ -1,7 +1,8 @@
 """emmeans: marginal means and trends, and contrasts between them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,12 +22,11 @@ from modsel.transcripts.replay.classes.lme import Lme, least_df
 from modsel.transcripts.replay.classes.lme4 import Lmer
 from modsel.transcripts.replay.classes.nlme import Gls
 from modsel.transcripts.replay.classes.parts import InParts
-from modsel.transcripts.replay.hypotheses import covariance_of
 from modsel.transcripts.replay.library.fitting import FIT_COST
 from modsel.transcripts.replay.model import Model
-from modsel.transcripts.replay.options import chosen
-from modsel.transcripts.replay.registry import builtin, method
-from modsel.transcripts.replay.values import Classed, Formula, List, Result, Value, Vec, need, vec
+from modsel.transcripts.replay.registry import builtin, chosen, method
+from modsel.transcripts.replay.values import Formula, List, Result, Value, Vec, need, vec
+from modsel.transcripts.replay.wald import covariance_of
 
 _RESPONSES = {"binomial": "prob", "poisson": "rate"}
 
@@ -43,21 +43,19 @@ def _uncertainties(model: Model, lmer_df: str | None) -> list[Uncertainty]:
         if fit.nobs > MOST_ROWS:
             methods = {"asymptotic": normal, "satterthwaite": own}
         elif fit.frame.weights is None and fit.likelihood.method == "REML":
-            model.context.session.spend(FIT_COST + fit.nobs**2 / 2000)
+            model.session.spend(FIT_COST + fit.nobs**2 / 2000)
             adjusted = KenwardRoger(model.fit)
             methods = {"kenward-roger": Uncertainty(adjusted.covariance, adjusted.df)} | methods
         elif not lmer_df:
             # Kenward and Roger's method is not replayed here, which leaves only the estimates.
             return [Uncertainty(own.covariance * np.nan, lambda contrasts: np.nan)]
-        return (
-            [methods[chosen(lmer_df.lower(), list(methods), "lmer.df")]]
-            if lmer_df
-            else [*methods.values()]
-        )
+        if lmer_df:
+            return [methods[chosen(lmer_df.lower(), list(methods), "lmer.df")]]
+        return list(methods.values())
     if isinstance(model, Lme):
         dfs = model.term_dfs
         dfs[0] = model.levels[0][1].grouping.count - 1 if fit.model.formula.intercept else dfs[0]
-        return [Uncertainty(covariance_of(model.tested), lambda x: least_df(dfs, x))]
+        return [Uncertainty(covariance_of(model.averaged), lambda x: least_df(dfs, x))]
     if isinstance(model, Gls):
         plain = not (model.fit.correlation or model.fit.variance)
         return [own if plain else replace(own, df=lambda contrasts: np.nan)]
@@ -97,28 +95,46 @@ def _grid(model: Model, focal: Sequence[str], at: List | None) -> tuple[Predicto
     given = {name: values for name, values in given.items() if name in predictors.by_name}
     need(set(focal) <= predictors.by_name.keys(), "marginal means of what is not a predictor")
     if any(p.measured and not p.categorical and p.two_valued for p in predictors.by_name.values()):
-        model.context.session.suspect("versions of emmeans differ over a predictor of two values")
+        model.session.suspect("versions of emmeans differ over a predictor of two values")
     values = predictors.values(given, keep_two=True)
     return predictors, reference_grid(predictors, values, focal, not isinstance(model, InParts))
 
 
 def _finished(means: Estimates, contrasts: str, adjust: str | None, first: str) -> Result:
+    """Return the means alone, or else under the name ``first`` beside their ``contrasts``."""
     if not contrasts:
         return replace(means, adjust=adjust or "none").result()
     parts = {first: replace(means, older_adjust=adjust)}
     return Both(parts | {"contrasts": means.contrast(contrasts, adjust)}).result()
 
 
-class Both(Classed):
+def _estimates(
+    model: Model, grid: Grid, by: Sequence[str], lmer_df: str | None, **options: Any
+) -> Estimates:
+    """Estimate the grid's combinations of predictions. A model in parts has no link scale."""
+    scale: Scale = "response" if isinstance(model, InParts) else "link"
+    found = combine(model.fit, grid.data, grid.matrix, scale, "zero", Link())
+    assert found.jacobian is not None
+    return Estimates(
+        model=model,
+        labels=grid.cells,
+        by=by,
+        centre=found.centre,
+        jacobian=found.jacobian,
+        uncertainties=_uncertainties(model, lmer_df),
+        **options,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Both:
     """Means and their contrasts, as a formula with two sides gives them."""
 
-    def __init__(self, parts: dict[str, Estimates]) -> None:
-        self.parts = parts
+    parts: dict[str, Estimates]
 
     def result(self) -> Result:
         content = List.of({name: part.result() for name, part in self.parts.items()})
-        printouts = lambda: [p for part in content.values for p in part.printouts()]  # noqa: E731
-        return Result("means", printouts, content, self)
+        return Result(lambda: [p for x in content.values for p in x.printouts()], content, self)
 
 
 def _listed(results: Sequence[Result]) -> Result:
@@ -132,55 +148,35 @@ def _listed(results: Sequence[Result]) -> Result:
     return Both({f"part {at}": part for at, part in enumerate(numbered, 1)}).result()
 
 
-def _means(heading: str, first: str) -> Callable[..., Result]:
-    def emmeans(
-        object: Model,
-        specs: Value,
-        by: Value = None,
-        *,
-        at: List | None = None,
-        type: str = "link",
-        adjust: str | None = None,
-        level: float = 0.95,
-        lmer_df: str | None = None,
-        mode: str | None = None,
-    ) -> Result:
-        need(mode is None or isinstance(object, Lmer), "this `mode`")
-        if isinstance(specs, List):
-            options: dict[str, Value] = {
-                "at": at,
-                "type": type,
-                "adjust": adjust,
-                "level": level,
-                "lmer_df": lmer_df or mode,
-            }
-            return _listed([emmeans(object, one, by, **options) for one in specs.values])
-        focal, groups, contrasts = _specs(specs, by)
-        focal = [name for name in focal if name not in groups]
-        _, grid = _grid(object, [*focal, *groups], at)
-        fit, in_parts = object.fit, isinstance(object, InParts)
-        scale: Scale = "response" if in_parts else "link"
-        found = combine(fit, grid.data, grid.matrix, scale, "zero", Link())
-        assert found.jacobian is not None
-        means = Estimates(
-            model=object,
-            labels=grid.cells,
-            by=groups,
-            centre=found.centre,
-            jacobian=found.jacobian,
-            uncertainties=_uncertainties(object, lmer_df or mode),
-            link=Link() if in_parts else fit.original_link,
-            heading=heading,
-            response_heading=_RESPONSES.get(fit.distribution.removeprefix("quasi"), "response"),
-            level=level,
-        )
-        return _finished(means.on_scale(type), contrasts, adjust, first)
+@builtin("emmeans", "lsmeans")
+def emmeans(
+    called: str,
+    object: Model,
+    specs: Value,
+    by: Value = None,
+    *,
+    at: List | None = None,
+    type: str = "link",
+    adjust: str | None = None,
+    level: float = 0.95,
+    lmer_df: str | None = None,
+    mode: str | None = None,
+) -> Result:
+    need(mode is None or isinstance(object, Lmer), "this `mode`")
+    fit = object.fit
+    link = Link() if isinstance(object, InParts) else fit.original_link
+    response = _RESPONSES.get(fit.distribution.removeprefix("quasi"), "response")
+    options = {"link": link, "heading": called[:-1], "response_heading": response, "level": level}
 
-    return emmeans
+    def means_for(one: Value) -> Result:
+        focal, groups, contrasts = _specs(one, by)
+        _, grid = _grid(object, [*(name for name in focal if name not in groups), *groups], at)
+        means = _estimates(object, grid, groups, lmer_df or mode, **options)
+        return _finished(means.on_scale(type), contrasts, adjust, called)
 
-
-builtin("emmeans")(_means("emmean", "emmeans"))
-builtin("lsmeans")(_means("lsmean", "lsmeans"))
+    return (
+        _listed(list(map(means_for, specs.values))) if isinstance(specs, List) else means_for(specs)
+    )
 
 
 @builtin("emtrends", "lstrends")
@@ -202,30 +198,11 @@ def emtrends(
     below, above, step = nudged(predictors.by_name[var], grid.data[var], chord=True)
     data = pl.concat([grid.data.with_columns(above), grid.data.with_columns(below)])
     matrix = grid.matrix / step[:, None]
-    found = combine(object.fit, data, np.vstack([matrix, -matrix]), "link", "zero", Link())
-    assert found.jacobian is not None
-    trends = Estimates(
-        model=object,
-        labels=grid.cells,
-        by=groups,
-        centre=found.centre,
-        jacobian=found.jacobian,
-        uncertainties=_uncertainties(object, lmer_df),
-        link=Link(),
-        heading=f"{var}.trend",
-        level=level,
+    chords = replace(grid, data=data, matrix=np.vstack([matrix, -matrix]))
+    trends = _estimates(
+        object, chords, groups, lmer_df, link=Link(), heading=f"{var}.trend", level=level
     )
     return _finished(trends, contrasts, adjust, "emtrends")
-
-
-def _first(x: Estimates | Both) -> Estimates:
-    return x if isinstance(x, Estimates) else next(iter(x.parts.values()))
-
-
-def _regrouped(means: Estimates, by: Value, simple: Vec | None) -> Estimates:
-    if simple:
-        return replace(means, by=[n for n in means.labels.columns if n not in simple.texts()])
-    return means if by is ... else replace(means, by=_names(by))
 
 
 @method("contrast")
@@ -240,7 +217,11 @@ def contrast(
     infer: Vec | None = None,
     ref: int | None = None,
 ) -> Result:
-    means = _regrouped(_first(object), by, simple)
+    means = object if isinstance(object, Estimates) else next(iter(object.parts.values()))
+    if simple:
+        means = replace(means, by=[n for n in means.labels.columns if n not in simple.texts()])
+    elif by is not ...:
+        means = replace(means, by=_names(by))
     kind = method.data.item() if isinstance(method, Vec) else method
     return summary(means.contrast(kind, adjust, ref), type=type, infer=infer)
 

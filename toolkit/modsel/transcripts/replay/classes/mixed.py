@@ -3,12 +3,10 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import cast
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from modsel.display.blocks import Figure
 from modsel.formula.terms import names_in
 from modsel.models.linear.model import LinearFit
 from modsel.models.mixed.base import MixedFit
@@ -21,20 +19,19 @@ from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Name, Node
 from modsel.transcripts.comparing.precision import Precision
 from modsel.transcripts.comparing.printouts import (
-    Cell,
-    Named,
     Printout,
     Sentence,
     Shape,
     Table,
     plain,
+    unless_missing,
+    with_figures,
 )
 from modsel.transcripts.replay.classes.optimised import Optimised
 from modsel.transcripts.replay.model import Classical
-from modsel.transcripts.replay.printing import table_of
+from modsel.transcripts.replay.printing import named, table_of
 from modsel.transcripts.replay.registry import method
 from modsel.transcripts.replay.values import (
-    Classed,
     Frame,
     List,
     Result,
@@ -48,14 +45,18 @@ from modsel.transcripts.replay.values import (
 
 #: The error of a variance near 0, as a share of all the variance.
 _LEAST_VARIANCE = 1e-5
+_R2 = ["R2m", "R2c"]
 
 
 class Mixed(Optimised):
+    fit: MixedFit
+    stable_fit: MixedFit
     bar = "groups"
 
     @property
-    def fit(self) -> MixedFit:
-        return cast(MixedFit, super().fit)
+    def sigma(self) -> float:
+        """The residual standard deviation, which R gives as 1 where a family has none."""
+        return (self.fit.residual_variance or 1.0) ** 0.5
 
     def assess(self) -> None:
         super().assess()
@@ -63,10 +64,8 @@ class Mixed(Optimised):
         counts = "|".join(map(re.escape, fit.structure.counts))
         self.precision = [Precision(counts), *self.precision] if counts else self.precision
         # In the data frame of ``VarCorr``, covariances and correlations stand among the others.
-        largest, gap = (
-            max((spread.covariance for spread in fit.spreads), default=0.0),
-            self.gaps.deviation,
-        )
+        largest = max((spread.covariance for spread in fit.spreads), default=0.0)
+        gap = self.gaps.deviation
         for row, spread in enumerate(fit.spreads, 1):
             if len(spread.effects) == 2:
                 own = {"vcov": gap * largest, "sdcor": gap}
@@ -96,13 +95,9 @@ class Mixed(Optimised):
         named = [replace(column, name=column.name or "Corr") for column in grid.columns]
         (table,) = self.shapes([replace(grid, columns=named)], coefficients=True)
         assert isinstance(table, Table)
-
-        def known(cell: Cell) -> Cell:
-            """R shows some correlation even for an effect that does not vary."""
-            return None if isinstance(cell, Figure) and math.isnan(cell.value) else cell
-
-        cells = [list(map(known, column)) for column in table.cells]
-        return replace(table, columns=[column.name for column in grid.columns], cells=cells)
+        # R shows some correlation even for an effect that does not vary, where the engine has none.
+        table = with_figures(table, unless_missing)
+        return replace(table, columns=[column.name for column in grid.columns])
 
     def with_spreads(self, shapes: Sequence[Shape]) -> list[Shape]:
         """Put that table in place of the engine's, some of whose columns have no heading."""
@@ -112,8 +107,8 @@ class Mixed(Optimised):
         ]
 
     def variances(self) -> Result:
-        """Return lme4's ``VarCorr``."""
-        spreads = self.stable_fit.spreads  # type: ignore[attr-defined]
+        """Return lme4's ``VarCorr``, which prints as a table and lists each grouping's matrix."""
+        spreads = self.stable_fit.spreads
         effects = [[*self.relabelled(spread.effects), None, None] for spread in spreads]
         columns = {
             "grp": vec([spread.group for spread in spreads]),
@@ -122,7 +117,13 @@ class Mixed(Optimised):
             "vcov": vec([spread.covariance for spread in spreads]),
             "sdcor": vec([spread.value for spread in spreads]),
         }
-        return Variances(self, Frame(columns, len(spreads))).result()
+        matrices = {
+            block.name: matrix(values, *[self.relabelled(block.names)] * 2)
+            for block, values in zip(self.fit.structure.blocks, self.fit.covariances, strict=True)
+        }
+        source = Variances(Frame.of(columns))
+        result = Result.showing(self.spread_table(5), content=List.of(matrices), source=source)
+        return replace(result, attributes={"sc": vec(self.sigma)})
 
     def group_effects(self, *, with_fixed: bool = False) -> dict[str, Frame]:
         """Return each grouping's conditional modes, or their sums with the coefficients."""
@@ -136,7 +137,7 @@ class Mixed(Optimised):
                 values = dict(zip(fixed.names or [], fixed.floats(), strict=True))
                 need(columns.keys() <= values.keys(), "`coef` with an effect that is only random")
                 columns = {n: x + columns.get(n, np.zeros(len(levels))) for n, x in values.items()}
-            found[str(group)] = Frame({k: vec(v) for k, v in columns.items()}, len(levels), levels)
+            found[str(group)] = Frame.of(columns, levels)
         return found
 
     def shares(self) -> dict[str, dict[str, float]]:
@@ -151,21 +152,11 @@ class Mixed(Optimised):
         return {"": fit.variance_shares(fit.residual_variance or 0.0)}
 
 
-class Variances(Classed):
-    """It prints as a table, lists a matrix for each grouping, and converts to a data frame."""
+@dataclass(frozen=True, eq=False)
+class Variances:
+    """The data frame to which a ``VarCorr`` converts."""
 
-    def __init__(self, model: Mixed, frame: Frame) -> None:
-        self.model, self.frame = model, frame
-
-    def result(self) -> Result:
-        model, fit = self.model, self.model.fit
-        matrices = {
-            block.name: matrix(values, *[model.relabelled(block.names)] * 2)
-            for block, values in zip(fit.structure.blocks, fit.covariances, strict=True)
-        }
-        scale = {"sc": vec((fit.residual_variance or 1.0) ** 0.5)}
-        printouts = [Printout([model.spread_table(5)])]
-        return Result("VarCorr", lambda: printouts, List.of(matrices), self, scale)
+    frame: Frame
 
 
 @method("as.data.frame", "data.frame", "as_tibble")
@@ -186,7 +177,7 @@ def shares_explained(object: Mixed | Classical) -> Value:
         fit = object.fit
         need(isinstance(fit, LinearFit) and fit.frame.weights is None, "this model's R²")
         explained = float(fit.fitted.var(ddof=1))
-        return matrix([[explained / (explained + fit.dispersion)] * 2], None, ["R2m", "R2c"])
+        return matrix([[explained / (explained + fit.dispersion)] * 2], None, _R2)
     shares = object.shares()
     values = {name: [own["r2_marginal"], own["r2_conditional"]] for name, own in shares.items()}
     names: list[str] = [
@@ -194,38 +185,29 @@ def shares_explained(object: Mixed | Classical) -> Value:
     ]
     if "theoretical" in names:
         unknown = Unknown("a binomial model's R² by the delta method is not replayed")
-        table = Table(
-            ["R2m", "R2c"],
-            [*names, "delta"],
-            [
-                [plain(value, names[0], column), None]
-                for value, column in zip(values[names[0]], ["R2m", "R2c"], strict=True)
-            ],
-        )
-        return Result("R²", lambda: [Printout([table])], unknown)
-    both = matrix([values[name] for name in names or [""]], names or None, ["R2m", "R2c"])
-    older = (
-        [Named(["R2m", "R2c"], list(map(plain, values[""], ["R2m", "R2c"])))] if not names else []
-    )
-    return Result("R²", lambda: [Printout([table_of(both)], variants=[older])], both)
+        table = table_of(matrix([values[names[0]], [np.nan] * 2], [*names, "delta"], _R2))
+        return Result.showing(with_figures(table, unless_missing), content=unknown)
+    both = matrix([values[name] for name in names or [""]], names or None, _R2)
+    older = [] if names else [named(dict(zip(_R2, values[""], strict=True)))]
+    return Result(lambda: [Printout([table_of(both)], variants=[older])], both)
 
 
 def _labelled(
-    values: dict[str, float], members: dict[str, float], *older: dict[str, float]
+    values: dict[str, float], fields: dict[str, float], *older: dict[str, float]
 ) -> Result:
     newest, *others = (
         [Sentence([f"{label}:", plain(value, label)]) for label, value in labels.items()]
         for labels in (values, *older)
     )
-    content = List.of({name: vec(value) for name, value in members.items()})
-    return Result("R²", lambda: [Printout(newest, variants=others)], content)
+    content = List.of({name: vec(value) for name, value in fields.items()})
+    return Result(lambda: [Printout(newest, variants=others)], content)
 
 
 def _default_shares(model: Mixed) -> dict[str, float]:
     need(not model.fit.singular, "the R² of a singular fit")
     name, shares = next(iter(model.shares().items()))
     if (name and model.fit.observed.weights.max() > 1) or name == "lognormal":
-        model.context.session.suspect("versions of performance work out this variance differently")
+        model.session.suspect("versions of performance work out this variance differently")
     return shares
 
 
@@ -233,14 +215,14 @@ def _default_shares(model: Mixed) -> dict[str, float]:
 def r2(model: Mixed | Classical) -> Result:
     if isinstance(model, Classical):
         fit = model.fit
-        need(isinstance(fit, LinearFit), "`r2` of a GLM")
-        assert isinstance(fit, LinearFit)
-        members = {"R2": fit.r_squared, "R2_adjusted": fit.adj_r_squared}
-        return _labelled(dict(zip(["R2", "adj. R2"], members.values(), strict=True)), members)
+        if not isinstance(fit, LinearFit):
+            raise Unknown("`r2` of a GLM is not replayed")
+        fields = {"R2": fit.r_squared, "R2_adjusted": fit.adj_r_squared}
+        return _labelled(dict(zip(["R2", "adj. R2"], fields.values(), strict=True)), fields)
     shares = _default_shares(model)
-    members = {"R2_conditional": shares["r2_conditional"], "R2_marginal": shares["r2_marginal"]}
+    fields = {"R2_conditional": shares["r2_conditional"], "R2_marginal": shares["r2_marginal"]}
     labels = ["Conditional R2", "Marginal R2"]
-    return _labelled(dict(zip(labels, members.values(), strict=True)), members)
+    return _labelled(dict(zip(labels, fields.values(), strict=True)), fields)
 
 
 @method("icc")

@@ -1,9 +1,9 @@
-"""nlme's ``gls``, its error structures, and the pieces of printouts that ``lme`` shares."""
+"""nlme's ``gls``, its error structures, and what ``lme`` shares with it."""
 
 import re
-from collections.abc import Callable
-from functools import partial
-from typing import cast
+from dataclasses import dataclass
+from itertools import compress
+from typing import Literal, cast
 
 import numpy as np
 
@@ -11,17 +11,17 @@ from modsel.display.abbreviation import abbreviate
 from modsel.formula.terms import names_in
 from modsel.models.fit import Model as Specified
 from modsel.models.gls.fit import GlsFit
-from modsel.models.parameters import Parameters
-from modsel.rlang.nodes import Argument, Call, Name, Node, call
+from modsel.rlang.nodes import Argument, Call, Name, call
 from modsel.transcripts.comparing.precision import Precision
-from modsel.transcripts.comparing.printouts import Named, Printout, Shape, Table, plain
-from modsel.transcripts.replay.classes.optimised import Gaps, Optimised, correlation_table, rows_of
+from modsel.transcripts.comparing.printouts import Printout, Shape, Table, plain
+from modsel.transcripts.replay.classes.optimised import Gaps, Optimised, correlation_table
 from modsel.transcripts.replay.library.elementwise import as_node
 from modsel.transcripts.replay.library.fitting import fitter
-from modsel.transcripts.replay.model import members
-from modsel.transcripts.replay.options import Options, chosen
-from modsel.transcripts.replay.registry import Dots, builtin, method
-from modsel.transcripts.replay.values import Formula, Result, Unknown, Value, Vec, matrix, need, vec
+from modsel.transcripts.replay.model import fields_of
+from modsel.transcripts.replay.options import Options
+from modsel.transcripts.replay.printing import named
+from modsel.transcripts.replay.registry import Dots, builtin, chosen, method
+from modsel.transcripts.replay.values import Formula, Result, Value, Vec, matrix_of, need, vec
 
 _STRUCTURES = (
     *("corCompSymm", "corAR1", "corCAR1", "corExp", "corGaus", "corSpher", "corRatio"),
@@ -29,69 +29,63 @@ _STRUCTURES = (
 )
 
 
-def _structure(name: str) -> Callable[[Dots], Result]:
-    """Keep a call such as ``corAR1(form = ~ year)`` for the engine, with its arguments' values."""
-
-    def written(value: Value) -> Node:
-        if isinstance(value, Result) and value.kind == "structure":
-            return cast(Node, value.source)
-        return value.node if isinstance(value, Formula) else as_node(value)
-
-    def printouts() -> list[Printout]:
-        raise Unknown("printing an error structure is not replayed")
-
-    def structure(dots: Dots) -> Result:
-        pairs = zip(dots, dots.names, strict=True)
-        node = Call(Name(name), tuple(Argument(written(x), key or None) for x, key in pairs))
-        return Result("structure", printouts, source=node)
-
-    return structure
+NlmeResidual = Literal["response", "pearson", "normalized"]
 
 
-for _name in _STRUCTURES:
-    builtin(_name)(_structure(_name))
+@dataclass(frozen=True)
+class Structure:
+    """A call such as ``corAR1(form = ~ year)``, kept for the engine with its arguments' values."""
+
+    node: Call
+
+
+@builtin(*_STRUCTURES)
+def structure(called: str, dots: Dots) -> Structure:
+    arguments = (
+        Argument(x.node if isinstance(x, Structure | Formula) else as_node(x), key or None)
+        for key, x in dots.items()
+    )
+    return Structure(Call(Name(called), tuple(arguments)))
 
 
 def by_reml(options: Options) -> bool:
     return chosen(options.word("method", "REML"), ["REML", "ML"], "method") == "REML"
 
 
-def criteria_line(model: Optimised) -> Shape:
-    values = [model.criterion("aic"), model.criterion("bic"), model.fit.loglik]
-    names = ["AIC", "BIC", "logLik"]
-    return Named(names, list(map(plain, values, names)))
+class Nlme(Optimised):
+    """What ``gls`` and ``lme`` share. Their ``weights`` are a variance function."""
 
-
-def coefficient_correlations(model: Optimised) -> list[Shape]:
-    kept = model.fit.parameters.kept
-    names, covariance = (
-        np.array(model.names, object)[kept].tolist(),
-        model.fit.vcov[np.ix_(kept, kept)],
-    )
-    values = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
-    columns = abbreviate(names[:-1], 6)
-    cells = [
-        [plain(values[i, j], names[i], column) if i > j else "" for i in range(1, len(names))]
-        for j, column in enumerate(columns)
-    ]
-    return [correlation_table(Table(columns, names[1:], cells))] if columns else []
-
-
-def t_tests(model: Optimised, parameters: Parameters, *, with_df: bool) -> Vec:
-    columns = {"Value": parameters.estimates, "Std.Error": parameters.std_errors}
-    columns |= {"DF": np.asarray(parameters.dfs)} if with_df else {}
-    columns |= {"t-value": parameters.statistics, "p-value": parameters.p_values}
-    return matrix(np.column_stack(list(columns.values())), model.names, list(columns))
-
-
-def criteria_parts(model: Optimised) -> dict[str, Value]:
-    return {"AIC": vec(model.criterion("aic")), "BIC": vec(model.criterion("bic"))}
-
-
-class Gls(Optimised):
     gaps = Gaps(1e-5, 1e-3, 1e-3, 3e-3)
     has_prior_weights = False
 
+    def criteria_line(self) -> Shape:
+        criteria = {"AIC": self.criterion("aic"), "BIC": self.criterion("bic")}
+        return named(criteria | {"logLik": self.fit.loglik})
+
+    def coefficient_correlations(self) -> list[Shape]:
+        kept = self.fit.parameters.kept
+        names, covariance = list(compress(self.names, kept)), self.fit.vcov[np.ix_(kept, kept)]
+        values = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+        columns = abbreviate(names[:-1], 6)
+        cells = [
+            [plain(values[i, j], names[i], column) if i > j else "" for i in range(1, len(names))]
+            for j, column in enumerate(columns)
+        ]
+        return [correlation_table(Table(columns, names[1:], cells))] if columns else []
+
+    def t_tests(self) -> Vec:
+        tested = self.averaged
+        columns = {"Value": tested.estimates, "Std.Error": tested.std_errors}
+        columns |= {"DF": np.asarray(tested.dfs)} if self.bar == "groups" else {}
+        columns |= {"t-value": tested.statistics, "p-value": tested.p_values}
+        return matrix_of(columns, self.names)
+
+    def summary_parts(self) -> dict[str, Value]:
+        criteria = {"AIC": vec(self.criterion("aic")), "BIC": vec(self.criterion("bic"))}
+        return fields_of(self) | criteria | {"tTable": self.t_tests, "coefficients": self.t_tests}
+
+
+class Gls(Nlme):
     @classmethod
     def specified(cls, formula: Call, options: Options) -> Specified:
         structures = {}
@@ -100,8 +94,8 @@ class Gls(Optimised):
             if isinstance(given, Formula):
                 structures[option] = call("varFixed", given.node)
             elif given is not None:
-                need(getattr(given, "kind", "") == "structure", f"this kind of `{name}`")
-                structures[option] = given.source
+                need(isinstance(given, Structure), f"this kind of `{name}`")
+                structures[option] = given.node
         for node in structures.values():
             for name in set(names_in(node)) - {"."}:
                 options.translation.variable(Name(name))
@@ -121,23 +115,22 @@ class Gls(Optimised):
         if not fit.correlation and not fit.variance:
             self.precision = ()
 
-    def summary_shapes(self) -> list[list[Shape]]:
-        shapes: list[Shape] = [criteria_line(self)]
-        for shape in self.shapes(self.fit.summary().blocks(), coefficients=True)[1:]:
+    def versions(self, *, summary: bool) -> list[list[Shape]]:
+        (own,) = super().versions(summary=summary)
+        if not summary:
+            return [own]
+        shapes = [self.criteria_line()]
+        for shape in own[1:]:
             correlations = isinstance(shape, Table) and shape.columns[0] != "Value"
-            shapes += coefficient_correlations(self) if correlations else [shape]
+            shapes += self.coefficient_correlations() if correlations else [shape]
         return [shapes]
-
-    def summary_parts(self) -> dict[str, Value]:
-        table = partial(t_tests, self, self.fit.parameters, with_df=False)
-        return members(self) | criteria_parts(self) | {"tTable": table, "coefficients": table}
 
 
 fitter("gls", Gls, "model data correlation weights subset method na.action ...", "control verbose")
 
 
-@members.register
-def _members(model: Gls) -> dict[str, Value]:
+@fields_of.register
+def _fields(model: Gls) -> dict[str, Value]:
     return {
         "coefficients": model.estimates,
         "sigma": vec(model.fit.sigma),
@@ -158,20 +151,14 @@ def sigma(object: Gls) -> Vec:
 
 
 @method("residuals", "resid")
-def residuals(object: Gls, type: str = "response") -> Vec:
-    kind = chosen(type, ["response", "pearson", "normalized"], "type")
-    return object.by_row(object.stable_fit.residuals(kind))
+def residuals(object: Gls, type: NlmeResidual = "response") -> Vec:
+    return object.by_row(object.stable_fit.residuals(type))
 
 
 @method("predict")
 def predict(object: Gls, newdata: Value = None) -> Vec:
     found = object.predicted(newdata, "link", "zero")[0]
     return Vec(found.data) if newdata else found
-
-
-@method("confint")
-def confint(object: Gls, parm: Vec | None = None, level: float = 0.95) -> Vec:
-    return rows_of(object.wald_limits(level), parm)
 
 
 @method("intervals")
@@ -182,4 +169,4 @@ def intervals(object: Gls, level: float = 0.95, which: str = "all") -> Result:
         Precision("lower|upper", relative=2e-2, rows=re.escape(name))
         for name in (*object.fit.correlation, *object.fit.variance)
     ]
-    return Result("intervals", lambda: [Printout(shapes, object.doubt, precision=rough)])
+    return Result(lambda: [Printout(shapes, object.doubt, precision=rough)])

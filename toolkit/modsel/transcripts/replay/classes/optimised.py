@@ -1,25 +1,30 @@
 """What all fits share that R finds by a numerical optimiser, and so only to some precision."""
 
-import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from modsel.display.blocks import Block, Figure, Grid
+from modsel.display.blocks import Block, Grid
 from modsel.models.intervals import wald_intervals
-from modsel.models.parameters import Component, two_sided
+from modsel.models.parameters import Component
 from modsel.models.prediction import Random, Scale
-from modsel.numerics.arrays import Floats
 from modsel.transcripts.comparing.precision import Precision
-from modsel.transcripts.comparing.printouts import Cell, Named, Printout, Sentence, Shape, Table
-from modsel.transcripts.replay.library.indexing import positions
-from modsel.transcripts.replay.library.inference import limits_matrix, new_columns
+from modsel.transcripts.comparing.printouts import (
+    Printout,
+    Sentence,
+    Shape,
+    unless_missing,
+    with_figures,
+)
+from modsel.transcripts.replay.library.inference import limits_matrix, new_columns, rows_of
 from modsel.transcripts.replay.model import Model
 from modsel.transcripts.replay.registry import method
-from modsel.transcripts.replay.values import List, Result, Value, Vec, matrix, vec
+from modsel.transcripts.replay.values import List, Result, Value, Vec, matrix_of, need, vec
+from modsel.transcripts.replay.wald import coefficient_tests
 
 _COUNTS = (
     r"K|npar|#?Df|Chi Df|[Nn]umDF|denDF|DF|df\.resid|Res\.Df|Model|Number of .*|Rows|Residual df"
@@ -117,18 +122,20 @@ class Optimised(Model):
     def shapes(self, blocks: Iterable[Block], *, coefficients: bool = False) -> list[Shape]:
         """Describe a printout, in which what diverges is some large number that is not known."""
         shapes = super().shapes(map(_by_labels, blocks), coefficients=coefficients)
-        return [_without_missing(shape) for shape in shapes] if self.doubt else shapes
+        return [with_figures(shape, unless_missing) for shape in shapes] if self.doubt else shapes
 
-    def summary(self) -> Result:
-        """Return R's ``summary``. A class gives its ``summary_shapes`` and ``summary_parts``."""
-        parts = List.of(self.summary_parts())
-        return Result("summary", lambda: self.printout(*self.summary_shapes()), parts)
+    def _blocks(self, *, summary: bool) -> Sequence[Block]:
+        return self.fit.summary().blocks() if summary else self.fit.blocks()
 
-    def summary_shapes(self) -> list[list[Shape]]:
-        """Describe the summary as each version of the package prints it, the newest first."""
-        return [self.shapes(self.fit.summary().blocks(), coefficients=True)]
+    def versions(self, *, summary: bool) -> list[list[Shape]]:
+        """Describe the fit or its summary as each version of the package has it, newest first."""
+        return [self.shapes(self._blocks(summary=summary), coefficients=True)]
+
+    def printed(self) -> list[Printout]:
+        return self.printout(*self.versions(summary=False))
 
     def summary_parts(self) -> dict[str, Value]:
+        """Return what ``$`` finds in the summary."""
         raise NotImplementedError
 
     def estimates(self, component: Component = "mean") -> Vec:
@@ -139,11 +146,10 @@ class Optimised(Model):
     def z_tests(self, component: Component = "mean") -> Vec:
         parameters = self.stable_fit.parameters
         own, names = parameters.span(component), parameters.parts[component].names
-        z, kept = parameters.statistics[own], parameters.kept[own]
-        columns = parameters.estimates[own], parameters.std_errors[own], z, two_sided(z, np.inf)
-        rows = self.relabelled(np.array(names, object)[kept])
-        headings = ["Estimate", "Std. Error", "z value", "Pr(>|z|)"]
-        return matrix(np.column_stack(columns)[kept], rows, headings)
+        kept = parameters.kept[own]
+        estimates, errors = parameters.estimates[own][kept], parameters.std_errors[own][kept]
+        columns = coefficient_tests(estimates, errors, np.inf)
+        return matrix_of(columns, self.relabelled(compress(names, kept)))
 
     def wald_limits(self, level: float) -> Vec:
         found = wald_intervals(self.stable_fit.parameters, level, np.inf)
@@ -156,21 +162,19 @@ class Optimised(Model):
             frame and new_columns([self], frame, groups=random == "groups"), scale, random
         )
         value, error = found.value, np.sqrt(found.variance(fit.parameters))
-        return self.named(value, frame), self.named(error, frame)
-
-    def named(self, values: Floats, newdata: Value) -> Vec:
-        return vec(np.array(values), newdata.row_names) if newdata else self.by_row(values)
+        return self.by_row(value, frame), self.by_row(error, frame)
 
 
-@method("summary")
-def summary(object: Optimised, *, correlation: bool = True, corr: bool = True) -> Result:
-    return object.summary()
+@method("summary", ignoring="correlation corr")
+def summary(object: Optimised) -> Result:
+    parts = List.of(object.summary_parts())
+    return Result(lambda: object.printout(*object.versions(summary=True)), parts)
 
 
-def rows_of(table: Vec, chosen: Vec | None) -> Vec:
-    """Choose some rows of a matrix, as the ``parm`` of ``confint`` does."""
-    rows = positions(chosen, len(table.names or []), table.names).to_list()
-    return matrix(table.array()[rows], [(table.names or [])[row] for row in rows], table.columns)
+@method("confint", "confint.default")
+def confint(object: Optimised, parm: Vec | None = None, level: float = 0.95) -> Vec:
+    need(object.bar != "groups", "this `confint` of a mixed model")
+    return rows_of(object.wald_limits(level), parm)
 
 
 def headed(tables: dict[str, Shape], content: Value) -> Result:
@@ -178,7 +182,7 @@ def headed(tables: dict[str, Shape], content: Value) -> Result:
     printouts = [
         Printout([Sentence([title]), table], anchored=True) for title, table in tables.items()
     ]
-    return Result("tables", lambda: printouts, content)
+    return Result(lambda: printouts, content)
 
 
 def _by_labels(block: Block) -> Block:
@@ -193,24 +197,8 @@ def _by_labels(block: Block) -> Block:
     return Grid(rows, [replace(c, cells=blank) if c.values is None else c for c in block.columns])
 
 
-def _without_missing(shape: Shape) -> Shape:
-    def known(cell: Cell) -> Cell:
-        return None if isinstance(cell, Figure) and math.isnan(cell.value) else cell
-
-    if isinstance(shape, Table):
-        return replace(shape, cells=[list(map(known, column)) for column in shape.cells])
-    return (
-        replace(shape, cells=list(map(known, shape.cells))) if isinstance(shape, Named) else shape
-    )
-
-
 def correlation_table(shape: Shape) -> Shape:
     """Mark a table's figures as correlations, since its headings are only coefficients' names."""
-
-    def marked(cell: Cell) -> Cell:
-        if not isinstance(cell, Figure):
-            return cell
-        return replace(cell, label=f"{cell.label}, {cell.column}", column="Correlation")
-
-    assert isinstance(shape, Table)
-    return replace(shape, cells=[list(map(marked, column)) for column in shape.cells])
+    return with_figures(
+        shape, lambda x: replace(x, label=f"{x.label}, {x.column}", column="Correlation")
+    )

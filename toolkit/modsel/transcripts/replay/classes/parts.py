@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar, cast
+from typing import ClassVar, Literal, cast
 
 import numpy as np
 import polars as pl
@@ -12,24 +12,29 @@ from modsel.formula.terms import parse_formula
 from modsel.models import registry
 from modsel.models.beta.fit import BetaFit
 from modsel.models.fit import Model as Specified
-from modsel.models.parameters import quantile, two_sided
+from modsel.models.parameters import quantile
 from modsel.models.two_part.fit import TwoPartFit
 from modsel.rlang.nodes import Call, call
 from modsel.rlang.parser import parse
-from modsel.transcripts.comparing.printouts import Named, Sentence, Shape
-from modsel.transcripts.replay.classes.optimised import Gaps, Optimised, rows_of
+from modsel.transcripts.comparing.printouts import Named, Sentence, Shape, figures_in
+from modsel.transcripts.replay.classes.optimised import Gaps, Optimised
 from modsel.transcripts.replay.library.fitting import fitter
 from modsel.transcripts.replay.library.inference import limits_matrix, new_columns
-from modsel.transcripts.replay.model import members
-from modsel.transcripts.replay.options import Options, chosen
-from modsel.transcripts.replay.registry import method
-from modsel.transcripts.replay.values import List, Value, Vec, matrix, need, vec
+from modsel.transcripts.replay.model import fields_of
+from modsel.transcripts.replay.options import Options
+from modsel.transcripts.replay.registry import chosen, method
+from modsel.transcripts.replay.values import List, Value, Vec, matrix, matrix_of, need, vec
+from modsel.transcripts.replay.wald import coefficient_tests
 
 
 class InParts(Optimised):
     bar = "part"
     #: One of the engine's fitters that reads the formula as this class does.
     reader: ClassVar[str]
+
+    @property
+    def names(self) -> list[str]:
+        return self.relabelled(map(self.spelt, self.fit.names))
 
     @classmethod
     def written_out(cls, formula: Call, columns: Sequence[str]) -> Call:
@@ -48,6 +53,7 @@ class InParts(Optimised):
 
 
 class Pscl(InParts):
+    fit: TwoPartFit
     gaps = Gaps(1e-5, 3e-3, 1e-3, 1e-3)
     reader = "zeroinfl"
 
@@ -60,18 +66,10 @@ class Pscl(InParts):
         link = options.word("link", "logit")
         return options.specify(options.function, formula, family=family, link=link)
 
-    @property
-    def fit(self) -> TwoPartFit:
-        return cast(TwoPartFit, super().fit)
-
     def assess(self) -> None:
         super().assess()
         if self.fit.theta == np.inf:
             self.caveat = "θ runs off without end, so R stops short of its limit"
-
-    @property
-    def names(self) -> list[str]:
-        return self.relabelled(map(self.spelt, self.fit.names))
 
     def spelt(self, label: str) -> str:
         inner = label.replace("):zi(", ":")
@@ -84,24 +82,17 @@ class Pscl(InParts):
                 count = _with_row(count, "Log(theta)", *found)
             return List.of({"count": count, "zero": self.z_tests("zero")})
 
-        return members(self) | {"coefficients": tables}
+        return fields_of(self) | {"coefficients": tables}
 
 
 class Betareg(InParts):
+    fit: BetaFit
     gaps = Gaps(1e-7, 1e-5, 1e-5, 1e-5)
     reader = "betareg"
 
     @classmethod
     def specified(cls, formula: Call, options: Options) -> Specified:
         return options.specify("betareg", formula, link=options.word("link", "logit"))
-
-    @property
-    def fit(self) -> BetaFit:
-        return cast(BetaFit, super().fit)
-
-    @property
-    def names(self) -> list[str]:
-        return self.relabelled(map(self.spelt, self.fit.names))
 
     def spelt(self, label: str) -> str:
         return f"(phi)_{label[5:-1]}" if label.startswith("disp(") else label
@@ -119,22 +110,25 @@ class Betareg(InParts):
         names = [*self.names, "(phi)"][: len(mean.array()) + len(precision.array())]
         return matrix(np.vstack([mean.array(), precision.array()]), names, mean.columns)
 
-    def summary_shapes(self) -> list[list[Shape]]:
-        """Before version 3.2 the residuals were of another kind, under another title."""
-        (shapes,) = super().summary_shapes()
-        first, *rest = shapes
-        assert isinstance(first, Named)
-        quartiles = [Sentence(["Quantile residuals:", *first.names, *first.cells])]  # type: ignore[misc,list-item]
-        return [[*quartiles, *rest]]
+    def versions(self, *, summary: bool) -> list[list[Shape]]:
+        """Before version 3.2 the residuals were of another kind, so their title has to be there."""
+        (shapes,) = super().versions(summary=summary)
+        if summary and isinstance(first := shapes[0], Named):
+            shapes[0] = Sentence(["Quantile residuals:", *(first.names or ()), *figures_in(first)])
+        return [shapes]
+
+    def wald_limits(self, level: float) -> Vec:
+        table = self.all_tests()
+        estimate, reach = table.array()[:, 0], quantile(level) * table.array()[:, 1]
+        return limits_matrix(list(table.names or []), estimate - reach, estimate + reach, level)
 
     def summary_parts(self) -> dict[str, Value]:
         tables = {"mean": self.z_tests, "precision": self.precision_tests}
-        return members(self) | {"coefficients": List.of(tables)}
+        return fields_of(self) | {"coefficients": List.of(tables)}
 
 
 def _with_row(tests: Vec, name: str, estimate: float, error: float) -> Vec:
-    z = np.array([estimate / error])
-    row = [estimate, error, z[0], two_sided(z, np.inf)[0]]
+    row = np.hstack([*coefficient_tests(np.array([estimate]), np.array([error]), np.inf).values()])
     return matrix(np.vstack([tests.array(), row]), [*(tests.names or []), name], tests.columns)
 
 
@@ -144,7 +138,7 @@ fitter("hurdle", Pscl, f"{_SHARED} dist zero.dist link ...", _HARMLESS)
 fitter("betareg", Betareg, f"{_SHARED} link ...", _HARMLESS)
 
 
-def _shared_members(model: InParts) -> dict[str, Value]:
+def _shared_fields(model: InParts) -> dict[str, Value]:
     return {
         "loglik": vec(model.fit.loglik),
         "df.residual": vec(model.fit.df_residual),
@@ -154,28 +148,27 @@ def _shared_members(model: InParts) -> dict[str, Value]:
     }
 
 
-@members.register
-def _count_members(model: Pscl) -> dict[str, Value]:
+@fields_of.register
+def _count_fields(model: Pscl) -> dict[str, Value]:
     parts = {"count": model.estimates, "zero": partial(model.estimates, "zero")}
-    found = _shared_members(model) | {"coefficients": List.of(parts)}
+    found = _shared_fields(model) | {"coefficients": List.of(parts)}
     if theta := model.fit.theta:
         found["theta"] = vec(theta, ["count"] if model.function == "hurdle" else None)
     return found
 
 
-@members.register
-def _beta_members(model: Betareg) -> dict[str, Value]:
+@fields_of.register
+def _beta_fields(model: Betareg) -> dict[str, Value]:
     parts = {name: partial(beta_coef, model, name) for name in ("mean", "precision")}
     share = vec(model.fit.pseudo_r_squared)
-    return _shared_members(model) | {"coefficients": List.of(parts), "pseudo.r.squared": share}
+    return _shared_fields(model) | {"coefficients": List.of(parts), "pseudo.r.squared": share}
 
 
 @method("coef", "coefficients")
-def count_coef(object: Pscl, model: str = "full") -> Vec:
-    part = chosen(model, ["full", "count", "zero"], "model")
-    if part == "full":
+def count_coef(object: Pscl, model: Literal["full", "count", "zero"] = "full") -> Vec:
+    if model == "full":
         return vec(np.array(object.stable_fit.estimates), object.names)
-    return object.estimates("mean" if part == "count" else "zero")
+    return object.estimates("mean" if model == "count" else "zero")
 
 
 @method("coef", "coefficients")
@@ -189,16 +182,6 @@ def beta_coef(object: Betareg, model: str = "full") -> Vec:
 def beta_vcov(object: Betareg) -> Vec:
     need("dispersion" in object.fit.parameters.parts, "the covariance of a constant precision")
     return matrix(object.stable_fit.vcov, object.names, object.names)
-
-
-@method("confint", "confint.default")
-def confint(object: InParts, parm: Vec | None = None, level: float = 0.95) -> Vec:
-    if not isinstance(object, Betareg):
-        return rows_of(object.wald_limits(level), parm)
-    table = object.all_tests()
-    estimate, reach = table.array()[:, 0], quantile(level) * table.array()[:, 1]
-    limits = limits_matrix(list(table.names or []), estimate - reach, estimate + reach, level)
-    return rows_of(limits, parm)
 
 
 @method("residuals", "resid")
@@ -222,7 +205,5 @@ def predict(object: Pscl | Betareg, newdata: Value = None, type: str = "response
     columns: pl.DataFrame | None = frame and new_columns([object], frame)
     if isinstance(object, Pscl) and kind == "prob":
         table = object.fit.probabilities(columns)
-        return matrix(
-            table.to_numpy(), object.named(table[:, 0].to_numpy(), frame).names, table.columns
-        )
-    return object.named(object.fit.predict_parts(columns)[kind].to_numpy(), frame)
+        return matrix_of(table.to_dict(), object.by_row(table[:, 0].to_numpy(), frame).names)
+    return object.by_row(object.fit.predict_parts(columns)[kind].to_numpy(), frame)

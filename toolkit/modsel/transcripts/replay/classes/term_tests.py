@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from modsel.display.tables import TestTable, chi_squared_test, f_test
 from modsel.errors import ModselError
 from modsel.inference import anova as tests
 from modsel.inference import single_terms
-from modsel.models.fit import Fit
+from modsel.models.fit import Fit, Test
 from modsel.models.gls.term_tests import RatioTests, term_tests
+from modsel.models.likelihood import CriterionKind
 from modsel.models.linear.model import LinearFit
 from modsel.models.mixed.random_effects import ranova
 from modsel.numerics.arrays import Floats
@@ -23,22 +25,25 @@ from modsel.transcripts.replay.classes.glmmtmb import GlmmTmb
 from modsel.transcripts.replay.classes.kenward_roger import KenwardRoger
 from modsel.transcripts.replay.classes.lme import Lme
 from modsel.transcripts.replay.classes.lme4 import Glmer, Lme4, Lmer
+from modsel.transcripts.replay.classes.mixed import Mixed
 from modsel.transcripts.replay.classes.nlme import Gls
 from modsel.transcripts.replay.classes.optimised import Optimised
-from modsel.transcripts.replay.classes.parts import Betareg
+from modsel.transcripts.replay.classes.parts import Pscl
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.hypotheses import covariance_of, of_terms, wald
-from modsel.transcripts.replay.library.criteria import tabled, test_named
+from modsel.transcripts.replay.library.criteria import tabled
 from modsel.transcripts.replay.library.fitting import FIT_COST, refitted
 from modsel.transcripts.replay.model import Classical, Model
-from modsel.transcripts.replay.options import chosen
-from modsel.transcripts.replay.registry import Dots, builtin, method
-from modsel.transcripts.replay.values import Result, Vec, need, numbered
+from modsel.transcripts.replay.registry import Dots, builtin, chosen, method
+from modsel.transcripts.replay.values import Result, Unknown, Vec, need, numbered
+from modsel.transcripts.replay.wald import covariance_of, of_terms, wald
 
-_TYPES = {"1": 1, "I": 1, "2": 2, "II": 2, "3": 3, "III": 3}
+TestType = Literal[1, 2, 3]
+
+_CRITERIA: list[CriterionKind] = ["aic", "bic"]
+_TYPES: dict[str, TestType] = {"1": 1, "I": 1, "2": 2, "II": 2, "3": 3, "III": 3}
 
 
-def _type(given: Vec | None, default: int) -> int:
+def _type(given: Vec | None, default: TestType) -> TestType:
     text = given.texts()[0] if given else str(default)
     need(text in _TYPES, f"`type = {text}`")
     return _TYPES[text]
@@ -49,12 +54,10 @@ def _under(table: TestTable, headings: dict[str, str]) -> TestTable:
     return TestTable([], table.rows, columns)
 
 
-def _ratio_precision(
-    models: Sequence[Model], table: TestTable, name: str, df: str
-) -> list[Precision]:
+def _ratio_precision(models: Sequence[Model], table: TestTable, name: str) -> list[Precision]:
     """Carry the error of R's log-likelihoods into each likelihood ratio and its p-value."""
     gap = 4 * max(model.gaps.loglik if isinstance(model, Optimised) else 0.0 for model in models)
-    statistic, counts = table.columns[name], np.abs(table.columns[df])
+    statistic, counts = table.columns[name], np.abs(table.columns["Df"])
     change = chi_squared_test(np.maximum(statistic - gap, 0), counts)
     change -= chi_squared_test(statistic, counts)
     rows = zip(table.rows, np.nan_to_num(change).tolist(), strict=True)
@@ -62,13 +65,15 @@ def _ratio_precision(
     return [Precision("Chisq|deviance", absolute=gap), *each] if gap else []
 
 
-def _ratios(fits: Sequence[Fit]) -> dict[str, Floats]:
-    """Test each fit against the one before it, with plain χ² as R does."""
+def _ratios(fits: Sequence[Fit]) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return K and the log-likelihood, and how K and twice the log-likelihood rise at each fit.
+
+    R subtracts these for any fits at all, where the engine's ``anova`` may refuse.
+    """
     with suppress(ModselError):
         tests.anova(*fits)  # only for its cautions
     k, loglik = np.array([[fit.k, fit.loglik] for fit in fits]).T
-    df, gain = np.diff(k, prepend=np.nan), 2 * np.diff(loglik, prepend=np.nan)
-    return {"k": k, "logLik": loglik, "df": df, "gain": gain}
+    return k, loglik, np.diff(k, prepend=np.nan), 2 * np.diff(loglik, prepend=np.nan)
 
 
 def _models(dots: Dots, *kinds: type[Model]) -> list[Model]:
@@ -83,22 +88,16 @@ def lrtest(dots: Dots) -> Result:
     models = _models(dots, Model)
     if len(models) == 1:
         models.append(dots.context.call("update", models[0], dots.context.evaluate(parse(". ~ 1"))))
-    found = _ratios([model.fit for model in models])
-    statistic = np.abs(found["gain"])
-    columns = {"#Df": found["k"], "LogLik": found["logLik"], "Df": found["df"], "Chisq": statistic}
-    columns["Pr(>Chisq)"] = chi_squared_test(statistic, np.abs(found["df"]))
+    k, loglik, df, gain = _ratios([model.fit for model in models])
+    columns = {"#Df": k, "LogLik": loglik, "Df": df, "Chisq": np.abs(gain)}
+    columns["Pr(>Chisq)"] = chi_squared_test(np.abs(gain), np.abs(df))
     table = TestTable([], numbered(len(models)), columns)
-    return tabled(models[0], table, precision=_ratio_precision(models, table, "Chisq", "Df"))
+    return tabled(models[0], table, precision=_ratio_precision(models, table, "Chisq"))
 
 
-@method("anova", of=(Lme4, GlmmTmb))
+@method("anova", of=(Lme4, GlmmTmb), ignoring="test")
 def mixed_anova(
-    dots: Dots,
-    *,
-    refit: bool = True,
-    test: str = "Chisq",
-    type: Vec | None = None,
-    ddf: str | None = None,
+    dots: Dots, *, refit: bool = True, type: Vec | None = None, ddf: str | None = None
 ) -> Result:
     models, labels = _models(dots, Lme4, GlmmTmb, Classical), dots.labels
     object = models[0]
@@ -107,21 +106,18 @@ def mixed_anova(
         return _by_terms(object, type, ddf)
     order = np.argsort([model.fit.k for model in models], kind="stable").tolist()
     fits = [models[at].fit.by_ml() if refit else models[at].fit for at in order]
-    found = _ratios(fits)
-    statistic = np.maximum(found["gain"], 0.0)
-    columns = {"npar": found["k"]}
-    columns |= {
-        k.upper(): np.array([f.likelihood.criterion(k) for f in fits]) for k in ("aic", "bic")
-    }
-    columns |= {"logLik": found["logLik"], "-2*log(L)": -2 * found["logLik"], "Chisq": statistic}
-    columns |= {"Df": found["df"], "Pr(>Chisq)": chi_squared_test(statistic, found["df"])}
+    k, loglik, df, gain = _ratios(fits)
+    statistic, columns = np.maximum(gain, 0.0), {"npar": k}
+    columns |= {c.upper(): np.array([f.likelihood.criterion(c) for f in fits]) for c in _CRITERIA}
+    columns |= {"logLik": loglik, "-2*log(L)": -2 * loglik, "Chisq": statistic}
+    columns |= {"Df": df, "Pr(>Chisq)": chi_squared_test(statistic, df)}
     newest = TestTable([], [labels[at] for at in order], columns)
     older = _under(newest, {"-2*log(L)": "deviance"})
     oldest = _under(older, {"npar": "Df", "Df": "Chi Df"})
     # Older versions print a p-value of 0 or 1 where no degree of freedom changes.
-    p_value = np.where(found["df"] == 0, statistic <= 0, columns["Pr(>Chisq)"])
+    p_value = np.where(df == 0, statistic <= 0, columns["Pr(>Chisq)"])
     tables = [newest, older, oldest]
-    if (found["df"] == 0).any():
+    if (df == 0).any():
         tables += [
             replace(t, columns={**t.columns, "Pr(>Chisq)": p_value}) for t in (older, oldest)
         ]
@@ -129,7 +125,7 @@ def mixed_anova(
         object,
         oldest if isinstance(object, GlmmTmb) else newest,
         *(table.blocks() for table in tables),
-        precision=_ratio_precision(models, newest, "Chisq", "Df"),
+        precision=_ratio_precision(models, newest, "Chisq"),
     )
 
 
@@ -143,7 +139,7 @@ def _by_terms(model: Model, type: Vec | None, ddf: str | None) -> Result:
     tables = [plain_table, _under(plain_table, {"npar": "Df"})]
     kind = chosen(ddf or "Satterthwaite", ["Satterthwaite", "Kenward-Roger", "lme4"], "ddf")
     if isinstance(model, Glmer):
-        model.context.session.suspect("lme4 takes the variances as known in these sums of squares")
+        model.session.suspect("lme4 takes the variances as known in these sums of squares")
     elif isinstance(model, Lmer) and kind != "lme4":
         tested = _f_tests(model, _type(type, 3), kind)
         tables = [tested, *tables] if model.tested else [*tables, tested]
@@ -151,26 +147,22 @@ def _by_terms(model: Model, type: Vec | None, ddf: str | None) -> Result:
     return tabled(model, tables[0], *(table.blocks() for table in (*tables, *older)))
 
 
-def _f_tests(model: Lmer, type: int, kind: str) -> TestTable:
+def _f_tests(model: Lmer, type: TestType, kind: str) -> TestTable:
     """Under a coding of the document's own, the engine no longer sees which terms are factors."""
     crossed = any(len(term) > 1 for term in model.fit.model.formula.terms)
     uncoded = type > 1 and bool(model.translation.recoded)
     if uncoded and type == 2 and crossed:
-        model.context.session.suspect("these degrees of freedom depend a little on the contrasts")
+        model.session.suspect("these degrees of freedom depend a little on the contrasts")
     fit = (refitted(model, uncoded=True) if uncoded and (crossed or type == 3) else model).fit
-    table = tests.anova(fit, type=type)  # type: ignore[arg-type]
+    table = tests.anova(fit, type=type)
     if kind == "Satterthwaite":
         return table
     # Without interactions every type but the first tests a term's own coefficients.
     need(type > 1 and not crossed, "this test by Kenward and Roger")
     df, denominator, statistic, scale = _adjusted_tests(model, 2)
     mean_square = statistic / scale * fit.parameters.dispersion
-    columns = {
-        "Sum Sq": mean_square * df,
-        "Mean Sq": mean_square,
-        "NumDF": df,
-        "DenDF": denominator,
-    }
+    columns = {"Sum Sq": mean_square * df, "Mean Sq": mean_square}
+    columns |= {"NumDF": df, "DenDF": denominator}
     columns |= {"F value": statistic, "Pr(>F)": f_test(statistic * df, df, 1.0, denominator)[1]}
     return replace(table, columns=columns)
 
@@ -188,7 +180,7 @@ def _adjusted_tests(model: Lmer, type: int) -> Floats:
     """Test the terms by Kenward and Roger's method, which is for fits by REML."""
     fit = model.fit
     need(fit.likelihood.method == "REML", "Kenward and Roger's method under ML")
-    model.context.session.spend(FIT_COST + fit.nobs**2 / 2000)
+    model.session.spend(FIT_COST + fit.nobs**2 / 2000)
     adjusted = KenwardRoger(fit)
     hypotheses = of_terms(fit.parameters, adjusted.covariance, type).values()
     return np.transpose(list(map(adjusted.test, hypotheses)))
@@ -206,7 +198,7 @@ def nlme_anova(dots: Dots, *, type: str = "sequential", test: bool = True) -> Re
     rows, df, statistic = _wald_tests(fit, 3 if marginal else 1)
     assign, dfs = fit.parameters.parts["mean"].assign, object.term_dfs
     denominator = np.array([dfs[assign == place].min() for place in np.unique(assign)])
-    scale = object.tested.dispersion / fit.parameters.dispersion
+    scale = object.averaged.dispersion / fit.parameters.dispersion
     ratio, p_value = f_test(statistic, df, scale, denominator)
     columns = {"numDF": df, "denDF": denominator, "F-value": ratio, "p-value": p_value}
     return tabled(object, TestTable([], rows, columns), [matrix_grid(rows, columns)])
@@ -217,34 +209,33 @@ def _nlme_ratios(models: Sequence[Model], labels: Sequence[str]) -> Result:
     need(
         not by_reml or not any(isinstance(m, Classical) for m in models), "an `lm` among REML fits"
     )
-    found = _ratios([model.fit for model in models])
-    df = np.abs(found["df"])
-    statistic = np.where(df > 0, np.abs(found["gain"]), np.nan)
-    columns = {"npar": found["k"]}
-    columns |= {k.upper(): np.array([m.criterion(k) for m in models]) for k in ("aic", "bic")}
-    columns |= {"logLik": found["logLik"], "Chisq": statistic, "Df": df}
+    k, loglik, change, gain = _ratios([model.fit for model in models])
+    df, columns = np.abs(change), {"npar": k}
+    statistic = np.where(df > 0, np.abs(gain), np.nan)
+    columns |= {c.upper(): np.array([m.criterion(c) for m in models]) for c in _CRITERIA}
+    columns |= {"logLik": loglik, "Chisq": statistic, "Df": df}
     table = RatioTests([], labels, columns | {"Pr(>Chisq)": chi_squared_test(statistic, df)})
     shown = _under(table, {"npar": "df", "Chisq": "L.Ratio", "Pr(>Chisq)": "p-value"})
-    precision = _ratio_precision(models, table, "Chisq", "Df")
+    precision = _ratio_precision(models, table, "Chisq")
     return tabled(models[0], shown, table.blocks(), precision=precision)
 
 
 @method("drop1")
 def drop1(
-    context: Context, object: Lme4 | GlmmTmb | Lme | Gls, *, test: str | None = None, k: float = 2
+    context: Context, object: Lme4 | GlmmTmb | Lme | Gls, *, test: Test | None = None, k: float = 2
 ) -> Result:
     fit = object.fit
     context.session.spend(FIT_COST * len(fit.terms))
     mean = fit.parameters.parts["mean"].formula
-    dropped = [mean.labels[at] for at in single_terms.droppable(mean.terms)]
-    table = single_terms.drop1(fit, f"~ {' + '.join(dropped)}", test_named(test), k)
+    kept = single_terms.droppable(mean.terms)
+    dropped = [mean.labels[at] for at in kept]
+    table = single_terms.drop1(fit, f"~ {' + '.join(dropped)}", test, k)
     tables = [table, _under(table, {"Df": "npar"})]
     if isinstance(object, Lmer):
         tested = tests.anova(fit, type=2)
-        kept = single_terms.droppable(mean.terms)
         tested = TestTable([], dropped, {name: x[kept] for name, x in tested.columns.items()})
         tables = [tested, *tables] if object.tested else [*tables, tested]
-    precision = _ratio_precision([object], table, "LRT", "Df") if "LRT" in table.columns else []
+    precision = _ratio_precision([object], table, "LRT") if "LRT" in table.columns else []
     # Only the likelihood ratios have that precision, and not lmerTest's F tests.
     precision = [replace(p, figures=r"Pr\(>Chi\)") for p in precision if p.rows]
     return tabled(object, tables[0], *(table.blocks() for table in tables), precision=precision)
@@ -254,7 +245,7 @@ def drop1(
 def random_terms(context: Context, model: Lmer) -> Result:
     context.session.spend(FIT_COST * len(model.fit.spreads))
     table = ranova(model.fit)
-    return tabled(model, table, precision=_ratio_precision([model], table, "LRT", "Df"))
+    return tabled(model, table, precision=_ratio_precision([model], table, "LRT"))
 
 
 @builtin("Anova")
@@ -262,10 +253,7 @@ def marginal_anova(
     mod: Model, *, type: Vec | None = None, test_statistic: str | None = None
 ) -> Result:
     kind, fit = _type(type, 2), mod.stable_fit
-    need(
-        kind > 1 and isinstance(mod, Classical | Lme4 | GlmmTmb | Lme | Gls | Betareg),
-        "this `Anova`",
-    )
+    need(kind > 1 and not isinstance(mod, Pscl), "this `Anova`")
     options = ["LR", "Wald", "F"] if isinstance(mod, Classical) else ["Chisq", "F"]
     test = chosen(test_statistic or options[0], options, "test.statistic")
     if isinstance(mod, Classical) and test != "Wald":
@@ -273,29 +261,22 @@ def marginal_anova(
     rows, df, statistic = _wald_tests(fit, kind)
     if test != "F":
         columns = {"Chisq": statistic, "Df": df, "Pr(>Chisq)": chi_squared_test(statistic, df)}
-        order = (
-            list(columns)
-            if isinstance(mod, Lme4 | GlmmTmb | Lme)
-            else ["Df", "Chisq", "Pr(>Chisq)"]
-        )
-        return tabled(mod, TestTable([], rows, {name: columns[name] for name in order}))
-    need(isinstance(mod, Lmer), "`Anova` with F tests of this model")
-    assert isinstance(mod, Lmer)
+        if not isinstance(mod, Mixed):
+            columns = {"Df": df} | columns
+        return tabled(mod, TestTable([], rows, columns))
+    if not isinstance(mod, Lmer):
+        raise Unknown("`Anova` with F tests of this model is not replayed")
     df, denominator, statistic, _ = _adjusted_tests(mod, kind)
     columns = {"F": statistic, "Df": df, "Df.res": denominator}
     columns["Pr(>F)"] = f_test(statistic * df, df, 1.0, denominator)[1]
     return tabled(mod, TestTable([], rows, columns))
 
 
-def _classical_tests(model: Classical, kind: int, test: str) -> TestTable:
+def _classical_tests(model: Classical, kind: TestType, test: str) -> TestTable:
     fit = model.fit
-    table = tests.anova(fit, test="F" if test == "F" else None, type=kind)  # type: ignore[arg-type]
-    if (
-        kind == 2
-        or not isinstance(fit, LinearFit)
-        or not fit.design.intercept
-        or "(Intercept)" in table.rows
-    ):
+    table = tests.anova(fit, test="F" if test == "F" else None, type=kind)
+    wanted = kind == 3 and isinstance(fit, LinearFit) and fit.model.formula.intercept
+    if not wanted or "(Intercept)" in table.rows:
         return table
     statistic = fit.statistics[0] ** 2
     first = [statistic * fit.dispersion, 1, statistic, fit.p_values[0]]

@@ -1,7 +1,7 @@
 """Wald tests under any covariance: lmtest's, sandwich's and car's ``linearHypothesis``."""
 
 import re
-from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
@@ -10,20 +10,17 @@ from modsel.display.layouts import coefficient_grid
 from modsel.display.numbers import number
 from modsel.display.tables import TestTable, chi_squared_test, f_test
 from modsel.models.linear.model import LinearFit
-from modsel.models.parameters import two_sided
 from modsel.numerics.arrays import Floats
 from modsel.numerics.laplace.distribution import RowLikelihood
 from modsel.rlang.nodes import Call, Constant, Node
 from modsel.rlang.parser import parse
-from modsel.transcripts.comparing.printouts import Printout, shapes_of
+from modsel.transcripts.comparing.printouts import shapes_of
 from modsel.transcripts.replay.classes.lme4 import Lme4
 from modsel.transcripts.replay.classes.nlme import Gls
 from modsel.transcripts.replay.classes.parts import Pscl
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.hypotheses import wald
-from modsel.transcripts.replay.library.criteria import registered, tabled
+from modsel.transcripts.replay.library.criteria import tabled
 from modsel.transcripts.replay.model import Classical, Model
-from modsel.transcripts.replay.options import chosen
 from modsel.transcripts.replay.registry import Dots, builtin
 from modsel.transcripts.replay.values import (
     Closure,
@@ -34,9 +31,11 @@ from modsel.transcripts.replay.values import (
     Vec,
     content_of,
     matrix,
+    matrix_of,
     need,
     numbered,
 )
+from modsel.transcripts.replay.wald import coefficient_tests, wald
 
 #: The power of one less the leverage by which each of White's estimators divides a squared score.
 _POWERS = {"HC": 0, "HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
@@ -60,23 +59,17 @@ def _scores(model: Classical | Pscl) -> Floats:
     return np.vstack([d.columns() * s / (2 * step) for d, s in zip(designs, slopes, strict=True)])
 
 
-def _robust(default: str) -> Callable[..., Vec]:
-    def covariance(x: Classical | Pscl, type: str = default) -> Vec:
-        fit, kind = x.fit, type.upper()
-        need(kind in _POWERS and fit.parameters.kept.all(), "this sandwich")
-        scores = _scores(x)
-        if _POWERS[kind]:
-            need(isinstance(x, Classical), "the leverage of a model in parts")
-            scores = scores / (1 - getattr(fit, "leverage", 0.0)) ** (_POWERS[kind] / 2)
-        spread = fit.vcov @ scores
-        factor = fit.nobs / (fit.nobs - fit.rank) if kind == "HC1" else 1.0
-        return matrix(factor * spread @ spread.T, x.names, x.names)
-
-    return covariance
-
-
-builtin("sandwich")(_robust("HC0"))
-builtin("vcovHC", "hccm")(_robust("HC3"))
+@builtin("sandwich", "vcovHC", "hccm")
+def robust_covariance(called: str, x: Classical | Pscl, type: str | None = None) -> Vec:
+    fit, kind = x.fit, (type or ("HC0" if called == "sandwich" else "HC3")).upper()
+    need(kind in _POWERS and fit.parameters.kept.all(), "this sandwich")
+    scores = _scores(x)
+    if _POWERS[kind]:
+        need(isinstance(x, Classical), "the leverage of a model in parts")
+        scores = scores / (1 - getattr(fit, "leverage", 0.0)) ** (_POWERS[kind] / 2)
+    spread = fit.vcov @ scores
+    factor = fit.nobs / (fit.nobs - fit.rank) if kind == "HC1" else 1.0
+    return matrix(factor * spread @ spread.T, x.names, x.names)
 
 
 def _coefficients(context: Context, model: Model, given: Value) -> tuple[list[str], Floats, Floats]:
@@ -95,17 +88,14 @@ def coeftest(
     errors = np.sqrt(covariance.diagonal())
     normal = isinstance(x, Classical) and not isinstance(x.fit, LinearFit)
     df = (np.inf if normal else float(x.fit.df_residual)) if df is None else df or np.inf
-    letter = "z" if df == np.inf else "t"
-    columns = {"Estimate": estimates, "Std. Error": errors, f"{letter} value": estimates / errors}
-    columns[f"Pr(>|{letter}|)"] = two_sided(estimates / errors, df)
-    printouts = [Printout(shapes_of(coefficient_grid(names, columns, 5)))]
-    content = matrix(np.column_stack(list(columns.values())), names, list(columns))
-    return registered(x, Result("coeftest", lambda: printouts, content))
+    columns = coefficient_tests(estimates, errors, df)
+    shapes = shapes_of(coefficient_grid(names, columns, 5))
+    return context.session.quotable(Result.showing(*shapes, content=matrix_of(columns, names)))
 
 
 @builtin("waldtest")
 def waldtest(
-    context: Context, dots: Dots, *, vcov: Value = None, test: str | None = None
+    context: Context, dots: Dots, *, vcov: Value = None, test: Literal["F", "Chisq"] | None = None
 ) -> Result:
     models: list[Model] = []
     for value in dots:
@@ -124,9 +114,7 @@ def waldtest(
         statistic[at] = wald(
             np.eye(len(names))[~np.isin(names, small.names)], estimates, covariance
         )
-    kind = chosen(
-        test or ("F" if isinstance(models[0], Classical) else "Chisq"), ["F", "Chisq"], "test"
-    )
+    kind = test or ("F" if isinstance(models[0], Classical) else "Chisq")
     smaller = np.minimum(left, np.roll(left, 1))
     columns = {"Res.Df": left, "Df": df} | _tests(kind, statistic, np.abs(df), smaller)
     return tabled(models[0], TestTable([], numbered(len(models)), columns))
@@ -144,7 +132,7 @@ def linear_hypothesis(
     model: Classical | Lme4 | Gls,
     hypothesis_matrix: Vec,
     rhs: Vec | None = None,
-    test: str | None = None,
+    test: Literal["F", "Chisq"] | None = None,
     *,
     vcov: Value = None,
 ) -> Result:
@@ -156,11 +144,8 @@ def linear_hypothesis(
         rows = hypothesis_matrix.array() if hypothesis_matrix.dim else hypothesis_matrix.array().T
         target = rhs.floats() if rhs else np.zeros(len(rows))
     fit, linear = model.fit, isinstance(model.fit, LinearFit)
-    kind = chosen(
-        test or ("F" if linear else "Chisq"),
-        ["Chisq", *["F"] * isinstance(model, Classical)],
-        "test",
-    )
+    kind = test or ("F" if linear else "Chisq")
+    need(kind == "Chisq" or isinstance(model, Classical), "`test = F`")
     statistic, df = np.array(
         [[np.nan, wald(rows, estimates, covariance, target)], [np.nan, len(rows)]]
     )

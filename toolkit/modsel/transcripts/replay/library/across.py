@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from modsel.rlang.deparser import deparse
-from modsel.rlang.nodes import Argument, Call, Constant, Name, Node, call
+from modsel.rlang.nodes import Argument, Call, Constant, Name, Node, call, map_operands
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.columns import columns_of, unquoted
-from modsel.transcripts.replay.registry import match_arguments
+from modsel.transcripts.replay.registry import label_of, match_arguments
 from modsel.transcripts.replay.values import Frame, need
 
 Named = list[tuple[str, Node]]
@@ -21,10 +20,7 @@ def _substituted(node: Node, column: str) -> Node:
     if node.name == "%>%":  # to its right, a dot is what is piped
         return call("%>%", _substituted(node.operands[0], column), node.operands[1])
     need(node.name not in ("~", "function"), "a function within a function of columns")
-    arguments = (
-        Argument(a.value and _substituted(a.value, column), a.name) for a in node.arguments
-    )
-    return Call(node.function, tuple(arguments))
+    return map_operands(node, lambda operand: _substituted(operand, column))
 
 
 def _applied(function: Node | None, column: str, more: Sequence[Argument]) -> Node:
@@ -49,13 +45,11 @@ def _functions(node: Node | None) -> list[tuple[str | None, Node | None]]:
     ]
 
 
-def _ungrouped(data: Frame) -> Frame:
-    return data.select(name for name in data.columns if name not in data.groups)
-
-
 def across(context: Context, data: Frame, node: Call) -> Named:
     given, more = match_arguments([".cols", ".fns", "...", ".names"], node.arguments)
-    columns = columns_of(context, _ungrouped(data), given.get(".cols", call("everything")))
+    columns = columns_of(
+        context, data.without(*data.groups), given.get(".cols", call("everything"))
+    )
     template = context.evaluate(given[".names"]).data.item() if ".names" in given else None
     named = []
     for column in columns:
@@ -72,7 +66,7 @@ def scoped(
     context: Context, data: Frame, which: Node, functions: Node, more: Sequence[Argument]
 ) -> list[Argument]:
     """Write out the arguments of a verb such as ``summarise_at``, named by its rules."""
-    columns, listed = columns_of(context, _ungrouped(data), which), _functions(functions)
+    columns, listed = columns_of(context, data.without(*data.groups), which), _functions(functions)
     arguments = []
     for label, function in listed:
         need(label or len(listed) == 1, "several functions without names")
@@ -94,10 +88,7 @@ def written_out(context: Context, data: Frame, node: Node) -> Node:
         return call("c", *(column for _, column in across(context, data, node)))
     if node.name in ("across", "pick") and (node.name == "across" or len(node.arguments) == 1):
         return call("tibble", **dict(across(context, data, node)))
-    inner = (
-        Argument(a.value and written_out(context, data, a.value), a.name) for a in node.arguments
-    )
-    return Call(node.function, tuple(inner))
+    return map_operands(node, lambda operand: written_out(context, data, operand))
 
 
 def expanded(context: Context, data: Frame, argument: Argument) -> Named:
@@ -110,5 +101,4 @@ def expanded(context: Context, data: Frame, argument: Argument) -> Named:
         return across(context, data, node)
     need(getattr(node, "name", "") != ":=", "a computed name")
     node = unquoted(context, node)
-    label = argument.name or (node.text if isinstance(node, Name) else deparse(node))
-    return [(label, written_out(context, data, node))]
+    return [(argument.name or label_of(node), written_out(context, data, node))]

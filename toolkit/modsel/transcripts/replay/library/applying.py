@@ -18,6 +18,7 @@ from modsel.transcripts.replay.values import (
     Vec,
     content_of,
     known,
+    names_of,
     need,
 )
 
@@ -31,12 +32,10 @@ def as_function(given: Value) -> Value:
 
 
 def _names(x: Value, *, by_text: bool = False) -> Names:
+    """Name the results after the elements, or ``by_text`` after the texts that they are."""
     x = content_of(x)
-    if isinstance(x, Frame):
-        return list(x.columns)
-    if isinstance(x, Vec) and (x.dim or not x.names):
-        return x.texts() if by_text and x.is_text else None
-    return x and x.names
+    names = None if x is None else names_of(x)
+    return x.texts() if not names and by_text and isinstance(x, Vec) and x.is_text else names
 
 
 @builtin("lapply")
@@ -69,9 +68,9 @@ def vapply(context: Context, X: Value, FUN: Value, FUN_VALUE: Vec, dots: Dots) -
 
 @builtin("Map")
 def map_over(context: Context, f: Value, dots: Dots) -> List:
-    lists, results = list(dots), []
-    for row in zip(*map(turns, lists), strict=True):
-        results.append(do_call(context, f, List(row, dots.names)))
+    lists = list(dots)
+    rows = zip(*map(turns, lists), strict=True)
+    results = [do_call(context, f, List(row, dots.names)) for row in rows]
     return List(results, _names(lists[0], by_text=True))
 
 

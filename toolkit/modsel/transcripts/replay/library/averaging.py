@@ -1,34 +1,35 @@
 """Model sets and averages, as AICcmodavg gives them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
+from modsel.display.blocks import Figure
 from modsel.inference.criteria import CriterionName
 from modsel.models.fit import Fit
-from modsel.selection.averaging.averages import AverageKind, model_avg
+from modsel.models.prediction import Scale
+from modsel.selection.averaging.averages import model_avg
 from modsel.selection.averaging.predictions import modavg_pred
 from modsel.selection.sets.model_set import ModelSet
 from modsel.selection.sets.ranking import aictab
 from modsel.transcripts.comparing.printouts import (
     Printout,
     Sentence,
-    Shape,
     Table,
     plain,
     renamed,
     shapes_of,
 )
-from modsel.transcripts.replay.library.criteria import registered
 from modsel.transcripts.replay.library.inference import new_columns
 from modsel.transcripts.replay.model import Model
-from modsel.transcripts.replay.options import chosen
 from modsel.transcripts.replay.printing import table_of
-from modsel.transcripts.replay.registry import builtin
+from modsel.transcripts.replay.registry import Dots, builtin
 from modsel.transcripts.replay.values import (
     Frame,
     List,
     Result,
+    Unknown,
     Value,
     Vec,
     known,
@@ -45,45 +46,53 @@ def ranked(
     need(
         models and all(isinstance(known(model), Model) for model in models), "ranking these values"
     )
-    need(all(m.fit.nobs == len(m.fit.rows) for m in models), "ranking with zero weights")
+    need(all(m.counts_every_row for m in models), "ranking with zero weights")
     need(len(set(names)) == len(models), "a set without a name for each model")
     fits = {name: model.fit for name, model in zip(names, models, strict=True)}
     return aictab(fits, criterion, None if c_hat == 1 or models[0].function == "lm" else c_hat)
 
 
+def named_models(
+    values: Sequence[Value], dots: Dots, prefix: str = ""
+) -> tuple[Sequence[Value], Sequence[str]]:
+    """Return the models that are given one by one or in a list, and their names."""
+    if len(values) == 1 and isinstance(given := values[0], List):
+        return given.values, given.names or [prefix + i for i in numbered(len(given.values))]
+    need(not any(dots.names), "this option")
+    return values, dots.labels
+
+
 def _listed(
     models: List, names: Vec | None, criterion: CriterionName, c_hat: float
 ) -> ModelSet[Fit]:
-    labels = (
-        names.texts()
-        if names
-        else models.names or [f"Mod{i}" for i in numbered(len(models.values))]
+    numbers = [f"Mod{i}" for i in numbered(len(models.values))]
+    return ranked(
+        models.values, names.texts() if names else models.names or numbers, criterion, c_hat
     )
-    return ranked(models.values, labels, criterion, c_hat)
+
+
+def _scores(ranking: ModelSet[Fit]) -> dict[str, Value]:
+    """Return the columns with which each of AICcmodavg's tables begins."""
+    label, rating = ranking.criterion.label, ranking.rating
+    return {"K": rating.k, label: rating.score, f"Delta_{label}": ranking.delta}
 
 
 def _table(models: List, ranking: ModelSet[Fit], sort: bool) -> Result:
-    label, table = ranking.criterion.label, ranking.table
     columns = {
-        "Modnames": table["model"].to_list(),
-        "K": ranking.rating.k,
-        label: ranking.rating.score,
-        f"Delta_{label}": ranking.delta,
+        "Modnames": ranking.table["model"].to_list(),
+        **_scores(ranking),
         "ModelLik": np.exp(-ranking.delta / 2),
-        f"{label}Wt": ranking.weights,
+        f"{ranking.criterion.label}Wt": ranking.weights,
         "Quasi.LL" if ranking.c_hat else "LL": ranking.rating.loglik / (ranking.c_hat or 1),
-        "Cum.Wt": table["cum_weight"].to_numpy(),
+        "Cum.Wt": ranking.table["cum_weight"].to_numpy(),
     }
-    frame = Frame(
-        {k: vec(v) for k, v in columns.items()}, len(ranking), [str(i + 1) for i in ranking.order]
-    )
+    frame = Frame.of(columns, [str(i + 1) for i in ranking.order])
     if not sort:
-        frame = frame.with_column("Cum.Wt", None).take(vec(np.argsort(ranking.order)).data)
+        frame = frame.without("Cum.Wt").take(pl.Series(np.argsort(ranking.order)))
     # AICcmodavg marks a restricted likelihood by its heading.
     shapes = shapes_of(ranking.blocks())
-    restricted = [renamed(shapes, {"LL": "Res.LL"})]
-    result = Result("aictab", lambda: [Printout(shapes, variants=restricted)], frame, ranking)
-    return registered(models.values[0], result)
+    printout = Printout(shapes, variants=[renamed(shapes, {"LL": "Res.LL"})])
+    return models.values[0].session.quotable(Result(lambda: [printout], frame, ranking))
 
 
 @builtin("aictab")
@@ -95,9 +104,8 @@ def aic_table(
     sort: bool = True,
     c_hat: float = 1,
 ) -> Result:
-    return _table(
-        cand_set, _listed(cand_set, modnames, "aicc" if second_ord else "aic", c_hat), sort
-    )
+    ranking = _listed(cand_set, modnames, "aicc" if second_ord else "aic", c_hat)
+    return _table(cand_set, ranking, sort)
 
 
 @builtin("bictab")
@@ -109,19 +117,14 @@ def bic_table(
 
 @builtin("evidence")
 def evidence(
-    aic_table: Result, model_high: str = "top", model_low: str = "second.ranked"
+    aic_table: ModelSet[Fit], model_high: str = "top", model_low: str = "second.ranked"
 ) -> Result:
-    need(aic_table.kind == "aictab", "`evidence` of this result")
-    high, low = (
-        0 if model_high == "top" else model_high,
-        1 if model_low == "second.ranked" else model_low,
-    )
-    ratio = aic_table.source.evidence(high, low)
-    first, second = (list(aic_table.source)[m] if isinstance(m, int) else m for m in (high, low))
-    shape = Sentence(
-        [f"Evidence ratio between models '{first}' and '{second}':", plain(ratio, "Evidence ratio")]
-    )
-    return Result("evidence", lambda: [Printout([shape])], List.of({"Ev.ratio": vec(ratio)}))
+    high = next(iter(aic_table)) if model_high == "top" else model_high
+    low = list(aic_table)[1] if model_low == "second.ranked" else model_low
+    ratio = aic_table.evidence(high, low)
+    words = f"Evidence ratio between models '{high}' and '{low}':"
+    line = Sentence([words, plain(ratio, "Evidence ratio")])
+    return Result.showing(line, content=List.of({"Ev.ratio": vec(ratio)}))
 
 
 @builtin("modavgPred")
@@ -132,89 +135,55 @@ def averaged_predictions(
     second_ord: bool = True,
     *,
     conf_level: float = 0.95,
-    type: str = "response",
+    type: Scale = "response",
     c_hat: float = 1,
 ) -> Result:
     ranking = _listed(cand_set, modnames, "aicc" if second_ord else "aic", c_hat)
-    need(
-        newdata and ranking.best.family.name not in ("Gamma", "inverse.gaussian"),
-        "this `modavgPred`",
-    )
-    assert newdata is not None
+    if newdata is None or ranking.best.family.name in ("Gamma", "inverse.gaussian"):
+        raise Unknown("this `modavgPred` is not replayed")
     columns = new_columns(list(cand_set.values), newdata)
-    found = modavg_pred(
-        ranking, columns, scale=chosen(type, ["response", "link"], "type"), level=conf_level
-    )
+    found = modavg_pred(ranking, columns, scale=type, level=conf_level)
     names = ["mod.avg.pred", "uncond.se", "lower.CL", "upper.CL"]
     parts = {name: Vec(column) for name, column in zip(names, found.table, strict=True)}
     parts["matrix.output"] = matrix(found.table.to_numpy(), None, names)
     tables = [shape for shape in shapes_of(found.blocks()) if isinstance(shape, Table)]
-    return Result("modavgPred", lambda: [Printout(tables)], List.of(parts))
+    return Result.showing(*tables, content=List.of(parts))
 
 
-def _one_average(kind: AverageKind) -> Callable[..., Result]:
-    def modavg(
-        cand_set: List,
-        parm: str,
-        modnames: Vec | None = None,
-        second_ord: bool = True,
-        *,
-        conf_level: float = 0.95,
-        c_hat: float = 1,
-        warn: bool = True,
-    ) -> Result:
-        criterion: CriterionName = "aicc" if second_ord else "aic"
-        every = _listed(cand_set, modnames, criterion, c_hat)
-        labels = [name for _, name in sorted(zip(every.order, every, strict=True))]
-        pairs = [
-            (n, m)
-            for n, m in zip(labels, cand_set.values, strict=True)
-            if kind == "full" or parm in m.names
-        ]
-        need(not any(model.translation.originals for _, model in pairs), "averaging such a term")
-        ranking = ranked(
-            [model for _, model in pairs], [name for name, _ in pairs], criterion, c_hat
-        )
-        table = model_avg(ranking, kind, adjusted=False, level=conf_level).table
-        _, estimate, error, lower, upper = table.row(table["term"].to_list().index(parm))[:5]
-        label = ranking.criterion.label
-        own = [
-            ranking[name].tidy().rows_by_key("term", unique=True).get(parm, (0.0, 0.0))
-            for name in ranking
-        ]
-        columns = {
-            "K": ranking.rating.k,
-            label: ranking.rating.score,
-            f"Delta_{label}": ranking.delta,
-            f"{label}Wt": ranking.weights,
-            "Estimate": [row[0] for row in own],
-            "SE": [row[1] for row in own],
-        }
-        shapes: list[Shape] = [
-            table_of(Frame({k: vec(v) for k, v in columns.items()}, len(ranking), list(ranking))),
-            Sentence(
-                [
-                    f"Model-averaged estimate{' with shrinkage' * (kind == 'full')}:",
-                    plain(estimate, "Estimate"),
-                ]
-            ),
-            Sentence(["Unconditional SE:", plain(error, "Unconditional SE")]),
-            Sentence(
-                [
-                    f"{100 * conf_level:g}% Unconditional confidence interval:",
-                    plain(lower, "Lower limit"),
-                    ",",
-                    plain(upper, "Upper limit"),
-                ]
-            ),
-        ]
-        parts = {"Mod.avg.beta": estimate, "Uncond.SE": error, "Lower.CL": lower, "Upper.CL": upper}
-        return Result(
-            "modavg", lambda: [Printout(shapes)], List.of({k: vec(v) for k, v in parts.items()})
-        )
-
-    return modavg
-
-
-builtin("modavg")(_one_average("conditional"))
-builtin("modavgShrink")(_one_average("full"))
+@builtin("modavg", "modavgShrink", ignoring="warn")
+def averaged_coefficient(
+    called: str,
+    cand_set: List,
+    parm: str,
+    modnames: Vec | None = None,
+    second_ord: bool = True,
+    *,
+    conf_level: float = 0.95,
+    c_hat: float = 1,
+) -> Result:
+    shrunk = called == "modavgShrink"
+    every = _listed(cand_set, modnames, "aicc" if second_ord else "aic", c_hat)
+    labels = [name for _, name in sorted(zip(every.order, every, strict=True))]
+    models = {
+        n: m for n, m in zip(labels, cand_set.values, strict=True) if shrunk or parm in m.names
+    }
+    need(not any(model.translation.originals for model in models.values()), "averaging such a term")
+    ranking = ranked(list(models.values()), list(models), every.criterion.kind, c_hat)
+    found = model_avg(
+        ranking, "full" if shrunk else "conditional", adjusted=False, level=conf_level
+    )
+    estimate, error, lower, upper = found.table.rows_by_key("term", unique=True)[parm][:4]
+    own = (ranking[name].tidy().rows_by_key("term", unique=True) for name in ranking)
+    estimates, errors = zip(*(rows.get(parm, (0.0, 0.0))[:2] for rows in own), strict=True)
+    columns = {f"{ranking.criterion.label}Wt": ranking.weights, "Estimate": estimates, "SE": errors}
+    limits: list[str | Figure] = [plain(lower, "Lower limit"), ",", plain(upper, "Upper limit")]
+    parts = {"Mod.avg.beta": estimate, "Uncond.SE": error, "Lower.CL": lower, "Upper.CL": upper}
+    return Result.showing(
+        table_of(Frame.of(_scores(ranking) | columns, list(ranking))),
+        Sentence(
+            [f"Model-averaged estimate{' with shrinkage' * shrunk}:", plain(estimate, "Estimate")]
+        ),
+        Sentence(["Unconditional SE:", plain(error, "Unconditional SE")]),
+        Sentence([f"{100 * conf_level:g}% Unconditional confidence interval:", *limits]),
+        content=List.of({name: vec(value) for name, value in parts.items()}),
+    )

@@ -14,6 +14,7 @@ from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.applying import as_function
 from modsel.transcripts.replay.library.indexing import positions
 from modsel.transcripts.replay.library.strings import regex
+from modsel.transcripts.replay.library.vectors import seq_len
 from modsel.transcripts.replay.registry import Dots, builtin
 from modsel.transcripts.replay.values import Frame, Function, Value, Vec, need, vec
 
@@ -39,8 +40,10 @@ def unquoted(context: Context, node: Node) -> Node:
     return node
 
 
-def columns_of(context: Context, data: Frame, node: Node) -> list[str]:
-    """Resolve one selection, such as ``a:c`` or ``starts_with("x")``."""
+def columns_of(context: Context, data: Frame, node: Node | None) -> list[str]:
+    """Resolve one selection, such as ``a:c`` or ``starts_with("x")``, if it is given."""
+    if node is None:
+        return []
     names, node = list(data.columns), unquoted(context, node)
     if isinstance(node, Name) and node.text in names:
         return [node.text]
@@ -77,10 +80,6 @@ def columns_of(context: Context, data: Frame, node: Node) -> list[str]:
     return [] if value is None else [names[at] for at in positions(value, len(names), names)]
 
 
-def _removes(node: Node) -> bool:
-    return isinstance(node, Call) and node.name == "-"
-
-
 def where(context: Context, data: Frame, test: Value) -> list[str]:
     columns = zip(data.columns, data.vectors(), strict=True)
     return [name for name, column in columns if context.call(as_function(test), column).data.item()]
@@ -90,7 +89,7 @@ def selection(context: Context, data: Frame, nodes: Sequence[Node]) -> list[str]
     chosen: list[str] = []
     for at, node in enumerate(nodes):
         found = columns_of(context, data, node)
-        if at and _removes(node):
+        if at and isinstance(node, Call) and node.name == "-":
             chosen = [name for name in chosen if name in found]
         else:
             chosen = list(dict.fromkeys([*chosen, *found]))
@@ -117,29 +116,27 @@ def rename(context: Context, _data: Frame, dots: Dots) -> Frame:
     return _data.renamed(new.get(name, name) for name in _data.columns)
 
 
-def _keeping_groups(data: Frame, names: list[str]) -> Frame:
+def keeping_groups(data: Frame, names: list[str]) -> Frame:
     return data.select([g for g in data.groups if g in data.columns and g not in names] + names)
 
 
 @builtin("select")
 def select(context: Context, _data: Frame, dots: Dots) -> Frame:
     new = _new_names(context, _data, dots)
-    chosen = _keeping_groups(_data, selection(context, _data, dots.nodes))
+    chosen = keeping_groups(_data, selection(context, _data, dots.nodes))
     return chosen.renamed(new.get(name, name) for name in chosen.columns)
 
 
 @builtin("select_if")
 def select_if(context: Context, _tbl: Frame, _predicate: Value) -> Frame:
-    return _keeping_groups(_tbl, where(context, _tbl, _predicate))
+    return keeping_groups(_tbl, where(context, _tbl, _predicate))
 
 
 def moved(data: Frame, names: list[str], before: list[str], after: list[str]) -> Frame:
     """Put some columns before or after others, or else first."""
     every = list(data.columns)
     at = max(map(every.index, after)) + 1 if after else min(map(every.index, before), default=0)
-    left, right = (
-        [name for name in side if name not in names] for side in (every[:at], every[at:])
-    )
+    left, right = ([n for n in side if n not in names] for side in (every[:at], every[at:]))
     return data.select(left + names + right)
 
 
@@ -153,7 +150,7 @@ def relocate(
     _after: Node | None = None,
 ) -> Frame:
     need(not any(dots.names), "`relocate` with names")
-    before, after = (columns_of(context, _data, at) if at else [] for at in (_before, _after))
+    before, after = (columns_of(context, _data, at) for at in (_before, _after))
     return moved(_data, selection(context, _data, dots.nodes), before, after)
 
 
@@ -195,8 +192,7 @@ def rownames_to_column(_data: Frame, var: str = "rowname") -> Frame:
 
 @builtin("rowid_to_column")
 def rowid_to_column(_data: Frame, var: str = "rowid") -> Frame:
-    numbers = vec(list(range(1, _data.height + 1)))
-    return replace(_data, columns={var: numbers, **_data.columns}, rows=None)
+    return replace(_data, columns={var: seq_len(_data.height), **_data.columns}, rows=None)
 
 
 @builtin("column_to_rownames")

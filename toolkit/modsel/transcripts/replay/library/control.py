@@ -1,7 +1,5 @@
 """Assignment, control flow, functions, pipes, and the calls that set up a session."""
 
-from collections.abc import Callable
-
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Constant, Name, Node, call, walk
 from modsel.rlang.parser import piped
@@ -9,7 +7,7 @@ from modsel.transcripts.replay.effects import draws
 from modsel.transcripts.replay.evaluation import Context, Jump
 from modsel.transcripts.replay.library.indexing import dollar, opened
 from modsel.transcripts.replay.library.vectors import elements
-from modsel.transcripts.replay.registry import Dots, builtin
+from modsel.transcripts.replay.registry import Dots, builtin, word_of
 from modsel.transcripts.replay.values import (
     Closure,
     Formula,
@@ -118,17 +116,12 @@ def branch(context: Context, condition: bool, yes: Node, no: Node | None = None)
     return context.evaluate(chosen or call("invisible"))
 
 
-def _short_circuit(name: str, decisive: bool) -> Callable[..., Value]:
-    def combine(context: Context, x: Vec, y: Node) -> Value:
-        if x.data.item() == decisive:
-            return scalar(decisive)
-        return context.call(name, x, context.evaluate(y))
-
-    return combine
-
-
-builtin("&&")(_short_circuit("&", False))
-builtin("||")(_short_circuit("|", True))
+@builtin("&&", "||")
+def short_circuit(context: Context, called: str, x: Vec, y: Node) -> Value:
+    decisive = called == "||"
+    if x.data.item() == decisive:
+        return scalar(decisive)
+    return context.call(called[0], x, context.evaluate(y))
 
 
 def turns(over: Value) -> list[Value]:
@@ -153,10 +146,10 @@ def _turn(context: Context, body: Node) -> bool:
     context.session.spend(0.1)
     try:
         _statement(context, body)
-    except Jump as jump:
-        if jump.keyword == "return":
+    except Jump as taken:
+        if taken.keyword == "return":
             raise
-        return jump.keyword != "break"
+        return taken.keyword != "break"
     return True
 
 
@@ -189,19 +182,9 @@ def is_true(x: Value) -> Vec:
     return scalar(isinstance(x, Vec) and x.is_logical and x.data.to_list() == [True])
 
 
-@builtin("next")
-def next_turn() -> None:
-    raise Jump("next")
-
-
-@builtin("break")
-def leave_loop() -> None:
-    raise Jump("break")
-
-
-@builtin("return")
-def leave_function(value: Value = None) -> None:
-    raise Jump("return", value)
+@builtin("next", "break", "return")
+def jump(called: str, value: Value = None) -> None:
+    raise Jump(called, value)
 
 
 @builtin("function")
@@ -269,7 +252,7 @@ def options(context: Context, dots: Dots) -> List:
         if name == "contrasts":
             session.contrasts = context.evaluate(node).texts()[0]
         elif name == "na.action":
-            session.na_action = deparse(node).strip('"')
+            session.na_action = word_of(node)
         elif name == "OutDec":
             session.general_doubt = "numbers with a decimal comma are not read"
         elif not name and isinstance(saved := context.evaluate(node), List):
@@ -278,11 +261,9 @@ def options(context: Context, dots: Dots) -> List:
     return former
 
 
-@builtin("try", "tryCatch", visible=None)
-def guarded(
-    context: Context, expr: Node, *, error: Node | None = None, silent: Node | None = None
-) -> Value:
-    """What can be replayed raised no error."""
+@builtin("try", "tryCatch", visible=None, ignoring="error silent")
+def guarded(context: Context, expr: Node) -> Value:
+    """No handler would run, since code that can be replayed raises no error in R."""
     return context.evaluate(expr)
 
 

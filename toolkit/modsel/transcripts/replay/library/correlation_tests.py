@@ -1,6 +1,7 @@
 """``cor.test``, for Pearson's, Spearman's and Kendall's coefficients."""
 
 from itertools import permutations
+from typing import Literal
 
 import numpy as np
 import scipy
@@ -8,7 +9,7 @@ import scipy
 from modsel.numerics.arrays import Floats
 from modsel.rlang.nodes import Node
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.hypothesis import Side, Test, limit_levels, side_of, tail
+from modsel.transcripts.replay.htest import Side, Test, limit_levels, side_of, tail
 from modsel.transcripts.replay.library.sample_tests import EXACT_BELOW
 from modsel.transcripts.replay.library.tabulating import sides
 from modsel.transcripts.replay.registry import builtin
@@ -87,20 +88,18 @@ def _kendall(x: Floats, y: Floats, side: Side, exact: bool) -> Test:
     return Test(statistic=statistic, p_value=p_value, estimate={"tau": tau}, null=0, side=side)
 
 
-@builtin("cor.test")
+@builtin("cor.test", ignoring="use na.rm")
 def cor_test(
     context: Context,
     x: Vec | Formula,
     y: Vec | Frame | None = None,
     alternative: str = "two.sided",
-    method: str = "pearson",
+    method: Literal["pearson", "spearman", "kendall"] = "pearson",
     exact: bool | None = None,
     conf_level: float = 0.95,
     *,
     data: Frame | None = None,
     subset: Node | None = None,
-    use: str = "",
-    na_rm: bool = True,
 ) -> Result:
     given = [x, y]
     if isinstance(x, Formula) and not isinstance(y, Vec):
@@ -109,13 +108,11 @@ def cor_test(
     first, second = pairs[:, ~np.isnan(pairs).any(axis=0)]
     n, side = len(first), side_of(alternative)
     untied = len(set(first)) == n == len(set(second))
-    if "pearson".startswith(method):
+    if method == "pearson":
         test = _pearson(first, second, side, conf_level)
-    elif "spearman".startswith(method):
+    elif method == "spearman":
         test = _spearman(first, second, side, untied and exact is not False)
     else:
-        need("kendall".startswith(method), f"`method = {method}`")
-        test = _kendall(
-            first, second, side, untied and (n < EXACT_BELOW if exact is None else exact)
-        )
+        exact = n < EXACT_BELOW if exact is None else exact
+        test = _kendall(first, second, side, untied and exact)
     return test.result(context.session)

@@ -6,16 +6,25 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import scipy
 
 from modsel.numerics.arrays import Floats
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.hypothesis import Side, Test, limit_levels, side_of
+from modsel.transcripts.replay.htest import Side, Test, limit_levels, side_of
 from modsel.transcripts.replay.library.factors import as_factor, droplevels
 from modsel.transcripts.replay.library.matrices import as_matrix
 from modsel.transcripts.replay.library.tabulating import counted
 from modsel.transcripts.replay.registry import builtin
-from modsel.transcripts.replay.values import Frame, Result, Unknown, Vec, matrix, need
+from modsel.transcripts.replay.values import (
+    Frame,
+    Result,
+    Unknown,
+    Vec,
+    complete_rows,
+    matrix,
+    need,
+)
 
 _EPSILON = float(np.finfo(float).eps)
 #: R takes tables for equally likely if their probabilities agree to this.
@@ -26,7 +35,7 @@ _MOST_STEPS = 2_000_000
 def _table(x: Vec | Frame, y: Vec | None) -> Vec:
     if isinstance(x, Frame) or x.dim or y is None:
         return as_matrix(x) if isinstance(x, Frame) else x
-    rows = (~(x.missing() | y.missing())).arg_true()
+    rows = pl.Series(complete_rows([x, y])).arg_true()
     return counted([("", droplevels(as_factor(side.take(rows)))) for side in (x, y)])
 
 
@@ -85,9 +94,8 @@ def _root(function: Callable[[float], float], a: float, b: float) -> float:
             guess = (a - b) * fb / (fb - fa)
             if a != c:  # three points allow inverse quadratic interpolation
                 guess = guess * fc / (fc - fa) + (c - b) * fa * fb / ((fc - fa) * (fc - fb))
-            if abs(guess) < abs(last_step) / 2 and 0 <= guess / step < 1.5 - tolerance / abs(
-                2 * step
-            ):
+            inside = 0 <= guess / step < 1.5 - tolerance / abs(2 * step)
+            if inside and abs(guess) < abs(last_step) / 2:
                 step = guess
         a, fa = b, fb
         b += math.copysign(max(abs(step), tolerance), step)
@@ -178,7 +186,7 @@ def _factorials(counts: Iterable[int]) -> int:
     return math.prod(map(math.factorial, counts))
 
 
-@builtin("fisher.test")
+@builtin("fisher.test", ignoring="conf.int workspace")
 def fisher_test(
     context: Context,
     x: Vec | Frame,
@@ -186,8 +194,6 @@ def fisher_test(
     *,
     alternative: str = "two.sided",
     conf_level: float = 0.95,
-    conf_int: bool = True,
-    workspace: float = 0,
 ) -> Result:
     table = _table(x, y)
     counts = np.round(table.array())

@@ -1,16 +1,17 @@
 """Tests between models, information criteria, and variance inflation."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Literal
 
-import numpy as np
-
-from modsel.display.blocks import Block, Figure
+from modsel.display.blocks import Block
 from modsel.display.layouts import anova_grid
 from modsel.display.tables import TestTable
 from modsel.inference import anova as tests
 from modsel.inference import criteria, goodness, single_terms
 from modsel.inference import vif as inflation
 from modsel.models.fit import Test
+from modsel.models.likelihood import CriterionKind
 from modsel.models.linear.model import LinearFit
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Node
@@ -19,18 +20,10 @@ from modsel.transcripts.comparing.printouts import Printout, Sentence, plain
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.fitting import as_formula, refitted
 from modsel.transcripts.replay.model import AnyModel, Classical, Model
-from modsel.transcripts.replay.options import chosen
 from modsel.transcripts.replay.registry import Dots, builtin
 from modsel.transcripts.replay.values import Frame, List, Result, Value, Vec, matrix, need, vec
 
 _VIF_PACKAGES = ("car", "faraway", "DAAG", "HH", "rms", "usdm")
-
-
-def registered(model: Model, result: Result) -> Result:
-    """Keep a table's numbers for the prose, which may quote them though they are not printed."""
-    session = model.context.session
-    session.tables.append((session.line, result.printouts))
-    return result
 
 
 def tabled(
@@ -40,32 +33,28 @@ def tabled(
     precision: Sequence[Precision] = (),
 ) -> Result:
     """Describe a table of tests. Any ``layouts`` replace its own, from the newest version back."""
-    rows = [model.translation.relabelled(row, coefficient=False) for row in table.rows]
-    columns = {name: vec(np.array(values)) for name, values in table.columns.items()}
+    rows = list(map(model.term, table.rows))
 
     def printouts() -> list[Printout]:
         newest, *older = map(model.shapes, layouts or [table.blocks()])
         return [Printout(newest, model.doubt, variants=older, precision=precision)]
 
-    return registered(model, Result("anova", printouts, Frame(columns, len(rows), rows)))
-
-
-def test_named(name: str | None) -> Test | None:
-    return chosen(name, ["F", "Chisq", "LRT", "none"], "test") if name else None
+    return model.session.quotable(Result(printouts, Frame.of(table.columns, rows)))
 
 
 @builtin("anova")
-def anova(dots: Dots, *, test: str | None = None) -> Result:
+def anova(dots: Dots, *, test: Test | None = None) -> Result:
     models = list(dots)
     need(models and all(isinstance(model, Classical) for model in models), "this `anova`")
     need(len({model.fit.response for model in models}) == 1, "`anova` of different responses")
-    return tabled(models[0], tests.anova(*(model.fit for model in models), test=test_named(test)))
+    return tabled(models[0], tests.anova(*(model.fit for model in models), test=test))
 
 
-def summarise_aov(model: Classical) -> Result:
-    table = tests.anova(model.fit)
-    result = tabled(model, table, anova_grid(table.rows, table.columns, digits=4))
-    return Result("aov", result.printouts, List([result]))
+@builtin("summary.aov")
+def summarise_aov(object: Classical) -> Result:
+    table = tests.anova(object.fit)
+    result = tabled(object, table, anova_grid(table.rows, table.columns, digits=4))
+    return Result(result.printouts, List([result]))
 
 
 def scope_side(context: Context, scope: Value) -> Node:
@@ -90,30 +79,30 @@ def drop1(
     object: Classical,
     scope: Value = None,
     *,
-    test: str | None = None,
+    test: Test | None = None,
     k: float = 2,
 ) -> Result:
     terms = scope and f"~ {deparse(object.translation.right_side(scope_side(context, scope)))}"
-    return tabled(object, single_terms.drop1(object.fit, terms, test_named(test), k))
+    return tabled(object, single_terms.drop1(object.fit, terms, test, k))
 
 
 @builtin("add1")
 def add1(
-    context: Context, object: Classical, scope: Value, *, test: str | None = None, k: float = 2
+    context: Context, object: Classical, scope: Value, *, test: Test | None = None, k: float = 2
 ) -> Result:
     model, (upper,) = widened(object, [scope_side(context, scope)])
     need(
         model.fit.frame.including(model.fit.model.formula.widened(upper)).nobs == model.fit.nobs,
         "`add1` with missing values",
     )
-    return tabled(model, single_terms.add1(model.fit, upper, test_named(test), k))
+    return tabled(model, single_terms.add1(model.fit, upper, test, k))
 
 
 @builtin("vif")
 def vif(context: Context, mod: Model) -> Vec:
     need(len(mod.fit.parameters.parts) == 1, "`vif` of a model in parts")
     fit, table = mod.stable_fit, inflation.vif(mod.fit).table
-    terms = [mod.translation.relabelled(term, coefficient=False) for term in table["term"]]
+    terms = list(map(mod.term, table["term"]))
     single = table["df"].max() == 1
     # Other packages have a `vif` that goes by column, ignores a GLM's weights, or rounds.
     owners = [name for name in context.session.packages if name in _VIF_PACKAGES]
@@ -132,8 +121,7 @@ def _compared(dots: Dots, label: str, score: Callable[[Model], float]) -> Value:
         return scores
     # Only for the caution, if the models should not be compared.
     criteria.aic({str(name): model.fit for name, model in zip(dots.labels, models, strict=True)})
-    k = vec([model.fit.k for model in models])
-    return Frame({"df": k, label: scores}, len(models), dots.labels)
+    return Frame.of({"df": [model.fit.k for model in models], label: scores}, dots.labels)
 
 
 @builtin("AIC")
@@ -147,18 +135,14 @@ def bic(dots: Dots) -> Value:
 
 
 def _counted(model: AnyModel) -> AnyModel:
-    need(model.fit.nobs == len(model.fit.rows), "counting rows of zero weight")
+    need(model.counts_every_row, "counting rows of zero weight")
     return model
 
 
 @builtin("AICc")
 def aicc(dots: Dots, *, second_ord: bool = True, return_K: bool = False) -> Value:
-    def score(model: Model) -> float:
-        return (
-            model.fit.k if return_K else _counted(model).criterion("aicc" if second_ord else "aic")
-        )
-
-    return _compared(dots, "AICc", score)
+    kind: CriterionKind = "aicc" if second_ord else "aic"
+    return _compared(dots, "AICc", lambda m: m.fit.k if return_K else _counted(m).criterion(kind))
 
 
 @builtin("extractAIC")
@@ -170,19 +154,14 @@ def extract_aic(fit: Classical, *, k: float = 2) -> Vec:
 def log_likelihood(context: Context, object: Model) -> Result:
     fit = object.fit
     k = fit.k + (bool(fit.family.quasi) and not context.session.uses("old count of parameters"))
-    parts: list[str | Figure] = [
-        "'log Lik.'",
-        plain(fit.loglik, "log-likelihood"),
-        "(df=",
-        plain(k, "df"),
-        ")",
-    ]
+    line = Sentence(
+        ["'log Lik.'", plain(fit.loglik, "log-likelihood"), "(df=", plain(k, "df"), ")"]
+    )
     counts = {"df": vec(k), "nobs": vec(fit.nobs)}
-    return Result("logLik", lambda: [Printout([Sentence(parts)])], vec(fit.loglik), None, counts)
+    return replace(Result.showing(line, content=vec(fit.loglik)), attributes=counts)
 
 
 @builtin("c_hat")
-def c_hat(mod: Classical, method: str = "pearson") -> Result:
-    value = goodness.c_hat(mod.fit, chosen(method, ["pearson", "deviance"], "method"))
-    parts: list[str | Figure] = ["'c-hat'", plain(value, "c-hat")]
-    return Result("c-hat", lambda: [Printout([Sentence(parts)])], vec(value))
+def c_hat(mod: Classical, method: Literal["pearson", "deviance"] = "pearson") -> Result:
+    value = goodness.c_hat(mod.fit, method)
+    return Result.showing(Sentence(["'c-hat'", plain(value, "c-hat")]), content=vec(value))

@@ -1,7 +1,5 @@
 """Dates, without times of day."""
 
-from collections.abc import Callable
-
 import polars as pl
 
 from modsel.transcripts.replay.evaluation import MONTHS
@@ -28,41 +26,30 @@ def as_date(x: Vec, format: str = "") -> Vec:
     )
 
 
-def _in_order(order: str) -> Callable[..., Vec]:
-    def read(x: Vec) -> Vec:
-        if x.is_date:
-            return x
-        texts = x.strings().str.replace_all(r"[^[:alnum:]]+", "-")
-        short = not texts.str.contains(r"\d{4}").any()
-        month = "%B" if texts.str.contains("[[:alpha:]]").any() else "%m"
-        fields = {"y": "%y" if short else "%Y", "m": month, "d": "%d"}
-        dates = _parsed(
-            texts, ("-" * texts.str.contains("-").any()).join(map(fields.__getitem__, order))
-        )
-        need(not (dates.data.dt.year() < 1000).any(), "years with two digits and with four")
-        return dates
-
-    return read
+@builtin("ymd", "mdy", "dmy")
+def in_order(called: str, x: Vec) -> Vec:
+    """Read dates whose year, month and day stand in the order of the function's letters."""
+    if x.is_date:
+        return x
+    texts = x.strings().str.replace_all(r"[^[:alnum:]]+", "-")
+    short = not texts.str.contains(r"\d{4}").any()
+    month = "%B" if texts.str.contains("[[:alpha:]]").any() else "%m"
+    fields = {"y": "%y" if short else "%Y", "m": month, "d": "%d"}
+    separator = "-" * texts.str.contains("-").any()
+    dates = _parsed(texts, separator.join(fields[letter] for letter in called))
+    need(not (dates.data.dt.year() < 1000).any(), "years with two digits and with four")
+    return dates
 
 
-def _part(method: str) -> Callable[..., Vec]:
-    def extract(x: Vec) -> Vec:
-        return Vec(getattr(as_date(x).data.dt, method)().cast(pl.Int64))
-
-    return extract
-
-
-for _order in ("ymd", "mdy", "dmy"):
-    builtin(_order)(_in_order(_order))
-builtin("year")(_part("year"))
-builtin("quarter")(_part("quarter"))
-builtin("day", "mday")(_part("day"))
-builtin("yday")(_part("ordinal_day"))
+@builtin("year", "quarter", "day", "mday", "yday")
+def part(called: str, x: Vec) -> Vec:
+    method = {"mday": "day", "yday": "ordinal_day"}.get(called, called)
+    return Vec(getattr(as_date(x).data.dt, method)().cast(pl.Int64))
 
 
 @builtin("month")
 def month(x: Vec, label: bool = False, abbr: bool = True) -> Vec:
-    numbers = _part("month")(x)
+    numbers = part("month", x)
     if not label:
         return numbers
     names = [name[: 3 if abbr else None] for name in MONTHS]

@@ -9,6 +9,7 @@ import polars as pl
 import scipy
 
 from modsel.numerics.arrays import Floats
+from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.registry import Dots, builtin, match_arguments
 from modsel.transcripts.replay.values import Vec, content_of, need, recycled, vec
 
@@ -40,38 +41,30 @@ def _elementwise(function: Callable[..., Floats], operands: list[Vec]) -> Vec:
     return replace(like, data=pl.Series(np.asarray(values, float)))
 
 
-def _distribution(kind: str, family: str) -> Callable[..., Vec]:
+@builtin(*(kind + family for family in _FAMILIES for kind in "dpq"))
+def distribution(context: Context, called: str, dots: Dots) -> Vec:
+    kind, family = called[0], called[1:]
     name, parameters, translate = _FAMILIES[family]
     first = {"d": "x", "p": "q", "q": "p"}[kind]
     options = ["log"] if kind == "d" else ["lower.tail", "log.p"]
-    # A number after these is a non-centrality, which is not replayed.
+    # A number after these families' parameters is a non-centrality, which is not replayed.
     shifted = ["ncp"] if family in ("t", "chisq", "f", "beta") else []
+    nodes, rest = match_arguments([first, *parameters.split(), *shifted, *options], dots.arguments)
+    given = {key: content_of(context.evaluate(node)) for key, node in nodes.items()}
+    lower = given.pop("lower.tail", vec(True)).data.item()
+    logged = given.pop(options[-1], vec(False)).data.item()
+    need(not rest and "ncp" not in given and not (logged and kind == "q"), "such options")
+    law = getattr(scipy.stats, name)
+    density = "pmf" if hasattr(law, "pmf") else "pdf"
+    method = {"d": density, "p": "cdf" if lower else "sf", "q": "ppf" if lower else "isf"}[kind]
+    x = given.pop(first)
 
-    def compute(dots: Dots) -> Vec:
-        names = [first, *parameters.split(), *shifted, *options]
-        nodes, rest = match_arguments(names, dots.arguments)
-        given = {key: content_of(dots.context.evaluate(node)) for key, node in nodes.items()}
-        lower = given.pop("lower.tail", vec(True)).data.item()
-        logged = given.pop(options[-1], vec(False)).data.item()
-        need(not rest and "ncp" not in given and not (logged and kind == "q"), "such options")
-        law = getattr(scipy.stats, name)
-        density = "pmf" if hasattr(law, "pmf") else "pdf"
-        method = {"d": density, "p": "cdf" if lower else "sf", "q": "ppf" if lower else "isf"}[kind]
-        x = given.pop(first)
+    def evaluate(x: Floats, *values: Floats) -> Floats:
+        shape = translate(**dict(zip(given, values, strict=True)))
+        found = getattr(law, "log" * logged + method)(x, *shape)
+        return np.maximum(found, 0) if kind == "q" and density == "pmf" else found
 
-        def evaluate(x: Floats, *values: Floats) -> Floats:
-            shape = translate(**dict(zip(given, values, strict=True)))
-            found = getattr(law, "log" * logged + method)(x, *shape)
-            return np.maximum(found, 0) if kind == "q" and density == "pmf" else found
-
-        return _elementwise(evaluate, [x, *given.values()])
-
-    return compute
-
-
-for _family in _FAMILIES:
-    for _kind in "dpq":
-        builtin(_kind + _family)(_distribution(_kind, _family))
+    return _elementwise(evaluate, [x, *given.values()])
 
 
 @builtin("choose")

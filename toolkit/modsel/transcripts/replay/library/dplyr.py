@@ -1,16 +1,15 @@
 """dplyr's verbs that make columns: ``mutate``, ``summarise``, ``count`` and ``group_by``."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
-from modsel.rlang.nodes import Argument, Call, Constant, Name, Node, call
+from modsel.rlang.nodes import Argument, Constant, Name, Node, call
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.across import expanded, scoped
 from modsel.transcripts.replay.library.columns import (
     columns_of,
+    keeping_groups,
     moved,
     rownames_to_column,
     selection,
@@ -30,11 +29,8 @@ from modsel.transcripts.replay.values import (
     content_of,
     known,
     need,
+    vec,
 )
-
-
-def groups_for(context: Context, data: Frame, by: Node | None) -> Groups:
-    return Groups.of(context, data, columns_of(context, data, by) if by else ())
 
 
 def _made(context: Context, data: Frame, groups: Groups, node: Node) -> Value:
@@ -53,7 +49,7 @@ def _mutated(
     context: Context, data: Frame, dots: Dots, by: Node | None = None
 ) -> tuple[Frame, list[str]]:
     """Return the frame, and the names of the columns that were made."""
-    groups, names = groups_for(context, data, by), []
+    groups, names = Groups.of(context, data, columns_of(context, data, by)), []
     for argument in dots.arguments:
         named = expanded(context, replace(data, groups=groups.keys), argument)
         for name, value in [(name, _made(context, data, groups, node)) for name, node in named]:
@@ -77,14 +73,13 @@ def mutate(
     result, names = _mutated(context, _data, dots, _by)
     if not (_before or _after):
         return result
-    before, after = (columns_of(context, result, at) if at else [] for at in (_before, _after))
+    before, after = (columns_of(context, result, at) for at in (_before, _after))
     return moved(result, [name for name in names if name not in _data.columns], before, after)
 
 
 @builtin("transmute")
 def transmute(context: Context, _data: Frame, dots: Dots) -> Frame:
-    result, names = _mutated(context, _data, dots)
-    return result.select([g for g in _data.groups if g in _data.columns and g not in names] + names)
+    return keeping_groups(*_mutated(context, _data, dots))
 
 
 @builtin("group_by")
@@ -116,11 +111,7 @@ def rowwise(data: Frame) -> Frame:
 
 @builtin("n_groups")
 def count_groups(context: Context, x: Frame) -> Value:
-    return context.evaluate(Constant(len(Groups.of(context, x).rows)))
-
-
-def _stacked(parts: list[Value]) -> Vec | Unknown:
-    return parts[0] if isinstance(parts[0], Unknown) else stacked_vectors(parts)
+    return vec(len(Groups.of(context, x).rows))
 
 
 @builtin("summarise", "summarize")
@@ -132,7 +123,7 @@ def summarise(
     _by: Node | None = None,
     _groups: str = "drop_last",
 ) -> Frame:
-    groups = groups_for(context, _data, _by)
+    groups = Groups.of(context, _data, columns_of(context, _data, _by))
     made: dict[str, list[Value]] = {}
     for argument in dots.arguments:
         so_far = {**_data.columns, **{name: parts[0] for name, parts in made.items()}}
@@ -150,17 +141,15 @@ def summarise(
         max((len(parts[at]) for parts in made.values() if isinstance(parts[at], Vec)), default=1)
         for at in range(len(groups.rows))
     ]
-    columns: dict[str, Vec | Unknown] = {}
-    for key in groups.keys:
-        columns[key] = _data.column(key).take(firsts(groups.rows).gather(_repeated(heights)))
+    owners = np.repeat(np.arange(len(heights)), heights)
+    columns: dict[str, Vec | Unknown] = {
+        key: _data.column(key).take(firsts(groups.rows).gather(owners)) for key in groups.keys
+    }
     for name, parts in made.items():
-        columns[name] = _stacked(list(map(as_column, parts, heights)))
+        fitted: list[Value] = list(map(as_column, parts, heights))
+        columns[name] = fitted[0] if isinstance(fitted[0], Unknown) else stacked_vectors(fitted)
     kept = {"drop_last": _data.groups[: -1 if max(heights) == 1 else None], "keep": _data.groups}
     return Frame(columns, sum(heights), None, _data.tibble, kept.get(_groups, ()))
-
-
-def _repeated(counts: list[int]) -> pl.Series:
-    return pl.Series(np.repeat(np.arange(len(counts)), counts))
 
 
 @builtin("reframe")
@@ -168,57 +157,52 @@ def reframe(context: Context, _data: Frame, dots: Dots, *, _by: Node | None = No
     return summarise(context, _data, dots, _by=_by, _groups="drop")
 
 
-def _counter(verb: Callable[..., Frame]) -> Callable[..., Frame]:
-    def count(
-        context: Context,
-        x: Frame,
-        dots: Dots,
-        *,
-        wt: Node | None = None,
-        sort: bool = False,
-        name: str = "",
-    ) -> Frame:
-        need(not any(isinstance(node, Constant) for node in dots.nodes), "counting by a constant")
-        grouped = group_by(context, x, dots, _add=True)
-        name = name or next(n for n in ("n", "nn", "nnn") if n not in grouped.groups)
-        size = call("n")
-        if wt is not None:
-            size = Call(Name("sum"), (Argument(wt), Argument(Constant(True), "na.rm")))
-        counted = verb(context, grouped, Dots(context, [Argument(size, name)]))
-        if sort:
-            counted = sliced(counted, pl.Series(ordering([counted.column(name)], [True])))
-        return replace(counted, tibble=x.tibble, groups=x.groups)
-
-    return count
-
-
-builtin("count")(_counter(summarise))
-builtin("add_count", "add_tally")(_counter(mutate))
+@builtin("count", "add_count", "add_tally")
+def count(
+    context: Context,
+    called: str,
+    x: Frame,
+    dots: Dots,
+    *,
+    wt: Node | None = None,
+    sort: bool = False,
+    name: str = "",
+) -> Frame:
+    need(not any(isinstance(node, Constant) for node in dots.nodes), "counting by a constant")
+    grouped = group_by(context, x, dots, _add=True)
+    name = name or next(n for n in ("n", "nn", "nnn") if n not in grouped.groups)
+    size = call("n") if wt is None else call("sum", wt, **{"na.rm": Constant(True)})
+    verb = summarise if called == "count" else mutate
+    counted = verb(context, grouped, Dots(context, [Argument(size, name)]))
+    if sort:
+        counted = sliced(counted, ordering([counted.column(name)], True))
+    return replace(counted, tibble=x.tibble, groups=x.groups)
 
 
 @builtin("tally")
 def tally(context: Context, x: Frame, wt: Node | None = None, sort: bool = False) -> Frame:
-    counted = _counter(summarise)(context, x, Dots(context, []), wt=wt, sort=sort)
+    counted = count(context, "count", x, Dots(context, []), wt=wt, sort=sort)
     return replace(counted, groups=x.groups[:-1])
 
 
-def _register_scoped(names: list[str], verb: Callable[..., Frame]) -> None:
-    def at(context: Context, _tbl: Frame, _vars: Node, _funs: Node, dots: Dots) -> Frame:
-        arguments = scoped(context, _tbl, _vars, _funs, dots.arguments)
-        return verb(context, _tbl, Dots(context, arguments))
-
-    def where(context: Context, _tbl: Frame, _predicate: Node, _funs: Node, dots: Dots) -> Frame:
-        return at(context, _tbl, call("where", _predicate), _funs, dots)
-
-    def every(context: Context, _tbl: Frame, _funs: Node, dots: Dots) -> Frame:
-        return at(context, _tbl, call("everything"), _funs, dots)
-
-    for suffix, function in (("at", at), ("if", where), ("all", every)):
-        builtin(*(f"{name}_{suffix}" for name in names))(function)
+@builtin("mutate_at", "summarise_at", "summarize_at")
+def at_columns(
+    context: Context, called: str, _tbl: Frame, _vars: Node, _funs: Node, dots: Dots
+) -> Frame:
+    verb = mutate if called.startswith("mutate") else summarise
+    return verb(context, _tbl, Dots(context, scoped(context, _tbl, _vars, _funs, dots.arguments)))
 
 
-_register_scoped(["mutate"], mutate)
-_register_scoped(["summarise", "summarize"], summarise)
+@builtin("mutate_if", "summarise_if", "summarize_if")
+def where(
+    context: Context, called: str, _tbl: Frame, _predicate: Node, _funs: Node, dots: Dots
+) -> Frame:
+    return at_columns(context, called, _tbl, call("where", _predicate), _funs, dots)
+
+
+@builtin("mutate_all", "summarise_all", "summarize_all")
+def every(context: Context, called: str, _tbl: Frame, _funs: Node, dots: Dots) -> Frame:
+    return at_columns(context, called, _tbl, call("everything"), _funs, dots)
 
 
 @builtin("tibble", "data_frame")

@@ -20,20 +20,16 @@ from modsel.selection.search import dredging
 from modsel.selection.sets.catalogues import TermSubsets
 from modsel.selection.sets.model_set import ModelSet
 from modsel.selection.sets.printouts import mumin_statistics, term_cells
-from modsel.transcripts.comparing.printouts import (
-    Cell,
-    Printout,
-    Table,
-    plain,
-)
+from modsel.transcripts.comparing.printouts import Cell, Printout, Table, plain
 from modsel.transcripts.replay.evaluation import FAILURES, Context
-from modsel.transcripts.replay.library.averaging import ranked
-from modsel.transcripts.replay.library.criteria import registered, scope_side, widened
+from modsel.transcripts.replay.library.averaging import named_models, ranked
+from modsel.transcripts.replay.library.criteria import scope_side, widened
 from modsel.transcripts.replay.library.fitting import FIT_COST
 from modsel.transcripts.replay.library.indexing import positions
+from modsel.transcripts.replay.library.vectors import seq_len
 from modsel.transcripts.replay.model import Classical, Model
 from modsel.transcripts.replay.printing import table_of
-from modsel.transcripts.replay.registry import Dots, builtin
+from modsel.transcripts.replay.registry import Dots, builtin, method, word_of
 from modsel.transcripts.replay.values import (
     Frame,
     List,
@@ -84,13 +80,12 @@ class SelectionTable:
         columns = mumin_statistics(self.ranking.table, self.ranking.criterion)
         columns["delta"] = columns[self.ranking.criterion.label] - self.lowest
         rows = [self.names[member] for member in self.ranking.order.tolist()]
-        return Frame({name: Vec(values) for name, values in columns.items()}, len(rows), rows)
+        return Frame.of(columns, rows)
 
     def result(self) -> Result:
-        # Only by name: in R, the coefficients' columns come first.
-        statistics = self.statistics()
-        content = List.of({"": None, **statistics.columns})
-        return Result("models", lambda: [Printout([self._table()])], content, self)
+        # R's table begins with the coefficients, so these columns can be found only by name.
+        content = List.of({"": None, **self.statistics().columns})
+        return Result(lambda: [Printout([self._table()])], content, self)
 
     def where(self, context: Context, condition: Node) -> "SelectionTable":
         return self.rows(context.within(self.statistics().columns).evaluate(condition))
@@ -100,6 +95,14 @@ class SelectionTable:
         ranking = self.ranking
         kept = positions(index, len(ranking), self.statistics().rows).drop_nulls().to_numpy()
         return replace(self, ranking=ranking.take(kept, renormalise=True))
+
+    def indexed(self, rows: Vec | None, columns: Vec | None) -> Value:
+        """Return ``x[rows, columns]``."""
+        if columns is None:
+            return self.rows(rows).result()
+        need(columns.is_text, "choosing such columns")
+        chosen = self.rows(rows).statistics().select(columns.texts())
+        return chosen if len(chosen.columns) > 1 else chosen.vectors()[0]
 
     def _table(self) -> Table:
         statistics = table_of(self.statistics())
@@ -139,7 +142,7 @@ class SelectionTable:
 
 def _extra_values(model: Model, argument: Argument) -> dict[str, float]:
     assert argument.value is not None
-    name = argument.name or deparse(argument.value).strip('"')
+    name = argument.name or word_of(argument.value)
     if name in ("R^2", "adjR^2") and isinstance(argument.value, Constant):
         fit = model.fit
         need(isinstance(model, Classical) and model.function != "glm.nb", "this model's R²")
@@ -164,7 +167,7 @@ class RankedList(List):
 
 
 def _criterion(rank: Node | None, default: str = "aicc") -> CriterionName:
-    name = deparse(rank).strip('"').lower() if rank else default
+    name = word_of(rank).lower() if rank else default
     need(name in ("aic", "aicc", "bic"), f"ranking by `{name}`")
     return cast(CriterionName, name)
 
@@ -177,7 +180,7 @@ def _plain(model: Value) -> Model:
     return model
 
 
-@builtin("dredge")
+@builtin("dredge", ignoring="trace")
 def dredge(
     context: Context,
     global_model: Model,
@@ -187,7 +190,6 @@ def dredge(
     m_lim: Vec | None = None,
     m_max: int | None = None,
     subset: Node | None = None,
-    trace: float = 0,
     extra: Node | None = None,
     evaluate: bool = True,
     REML: bool | None = None,
@@ -216,7 +218,7 @@ def dredge(
         global_model,
         _listed(extra),
     )
-    return registered(global_model, selection.result())
+    return global_model.session.quotable(selection.result())
 
 
 def _held(model: Model, side: Node | None) -> list[str] | None:
@@ -238,19 +240,13 @@ def _listed(extra: Node | None) -> Sequence[Argument]:
 
 
 def selection_of(dots: Dots, rank: Node | None) -> SelectionTable:
-    values, names = list(dots), dots.labels
+    values = list(dots)
     default = values[0].criterion if isinstance(values[0], RankedList) else "aicc"
-    if len(values) == 1 and getattr(values[0], "kind", "") == "models":
+    if len(values) == 1 and isinstance(table := getattr(values[0], "source", None), SelectionTable):
         need(rank is None, "ranking a table again")
-        return values[0].source
-    if len(values) == 1 and isinstance(given := values[0], List):
-        values, names = (
-            list(given.values),
-            list(given.names or map(str, range(1, len(given.values) + 1))),
-        )
-    else:
-        need(not any(dots.names), "this option")
-    models = [_plain(value) for value in values]
+        return table
+    given, names = named_models(values, dots)
+    models = list(map(_plain, given))
     need(len({model.spelt("x") for model in models}) == 1, "a table of models with different parts")
     ranking = ranked(models, names, _criterion(rank, default))
     return SelectionTable(ranking, names, models.__getitem__, ranking.rating.score[0], models[0])
@@ -259,15 +255,24 @@ def selection_of(dots: Dots, rank: Node | None) -> SelectionTable:
 @builtin("model.sel")
 def model_sel(dots: Dots, *, rank: Node | None = None, extra: Node | None = None) -> Result:
     selection = replace(selection_of(dots, rank), extra=_listed(extra))
-    return registered(selection.example, selection.result())
+    return selection.example.session.quotable(selection.result())
 
 
 @builtin("get.models")
-def get_models(context: Context, object: Result, subset: Node) -> List:
-    need(object.kind == "models", "`get.models` of this result")
-    selection = object.source if deparse(subset) == "NA" else object.source.where(context, subset)
+def get_models(context: Context, object: SelectionTable, subset: Node) -> List:
+    selection = object if deparse(subset) == "NA" else object.where(context, subset)
     context.session.spend(FIT_COST * len(selection.ranking))
     widened(selection.example)
     return RankedList(
         selection.in_order, selection.statistics().rows, selection.ranking.criterion.kind
     )
+
+
+@method("subset")
+def subset_of_table(context: Context, x: SelectionTable, subset: Node) -> Result:
+    return x.where(context, subset).result()
+
+
+@method("head")
+def head_of_table(x: SelectionTable, n: int = 6) -> Result:
+    return x.rows(seq_len(n)).result()

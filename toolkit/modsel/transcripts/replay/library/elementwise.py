@@ -1,7 +1,7 @@
 """Arithmetic, comparisons and the like, by way of the formula compiler."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,9 +15,9 @@ from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.registry import Dots, builtin
 from modsel.transcripts.replay.values import (
     Frame,
-    Unknown,
     Value,
     Vec,
+    by_column,
     content_of,
     factor_of,
     joined,
@@ -76,7 +76,7 @@ def _on_dates(name: str, operands: list[Vec]) -> Vec:
         x.data.str.to_date("%Y-%m-%d") if x.is_text and name != "ifelse" else x.data
         for x in operands
     ]
-    result: Vec = each(name, [Vec(x.cast(pl.Int64) if x.dtype == pl.Date else x) for x in days], [])
+    result: Vec = each(name, [Vec(x.cast(pl.Int64) if x.dtype == pl.Date else x) for x in days])
     shifted = name in "+-" and sum(x.is_date for x in operands) == 1
     return Vec(result.data.cast(pl.Int32).cast(pl.Date)) if shifted else result
 
@@ -88,7 +88,11 @@ def as_node(x: Vec) -> Node:
     return values[0] if len(values) == 1 else call("c", *values)
 
 
-def compiled(name: str, columns: list[Vec], options: list[Argument]) -> Vec:
+def as_options(given: Iterable[tuple[str, Vec]]) -> list[Argument]:
+    return [Argument(as_node(value), name or None) for name, value in given]
+
+
+def compiled(name: str, columns: list[Vec], options: Sequence[Argument] = ()) -> Vec:
     """Apply one of the formula functions to equally long vectors."""
     data = pl.DataFrame({f"x{i}": column.data for i, column in enumerate(columns)})
     nodes = [
@@ -103,7 +107,7 @@ def compiled(name: str, columns: list[Vec], options: list[Argument]) -> Vec:
     return Vec(result)
 
 
-def each(name: str, operands: list[Value], options: list[Argument]) -> Value:
+def each(name: str, operands: list[Value], options: Sequence[Argument] = ()) -> Value:
     """Apply an elementwise function, recycling its operands and keeping their shape."""
     frame = next((x for x in operands if isinstance(x, Frame)), None)
     if frame is not None:
@@ -116,7 +120,7 @@ def each(name: str, operands: list[Value], options: list[Argument]) -> Value:
     if name == "ifelse":
         # A factor gives its codes.
         need(not any(x.guessed for x in operands), "numbering levels of unknown order")
-        operands = [each("as.numeric", [x], []) if x.is_factor else x for x in operands]
+        operands = [each("as.numeric", [x]) if x.is_factor else x for x in operands]
         size = len(operands[0])
     result = compiled(name, [recycled(x, size) for x in operands], options)
     shaped = [x for x in operands[: 1 if name == "ifelse" else None] if len(x) == size]
@@ -128,86 +132,64 @@ def each(name: str, operands: list[Value], options: list[Argument]) -> Value:
     )
 
 
-def _on_frame(name: str, frame: Frame, operands: list[Value], options: list[Argument]) -> Value:
+def _on_frame(
+    name: str, frame: Frame, operands: list[Value], options: Sequence[Argument] = ()
+) -> Value:
     need(not name.startswith("as."), f"`{name}` of a data frame")
     others = [x for x in operands if not isinstance(x, Frame)]
     need(all(len(x) in (1, frame.height) for x in others), "recycling across columns")
-    columns: dict[str, Vec | Unknown] = {}
-    for at, key in enumerate(frame.columns):
-        try:
-            parts = [
-                known([*x.columns.values()][at]) if isinstance(x, Frame) else x for x in operands
-            ]
-            columns[key] = replace(each(name, parts, options), names=None)
-        except Unknown as failure:
-            columns[key] = failure
+    places = {key: at for at, key in enumerate(frame.columns)}
+
+    def column(key: str) -> Vec:
+        parts = [
+            [*x.columns.values()][places[key]] if isinstance(x, Frame) else x for x in operands
+        ]
+        return replace(each(name, list(map(known, parts)), options), names=None)
+
+    columns = by_column(frame.columns, column)
     result = replace(frame, columns=columns)
     if name not in _LOGICAL:
         return result
     return Vec(joined(result.vectors()), frame.rows, (frame.height, len(columns)), list(columns))
 
 
-def _function(name: str, count: int | None) -> Callable[[Dots], Value]:
-    """``count`` arguments vary from element to element, and the rest are options."""
-
-    def apply(dots: Dots) -> Value:
-        if name in ("pmin", "pmax") and dots.names[-1:] == ["na.rm"]:
-            *operands, skip = dots
-            return each(name, operands, [Argument(as_node(skip), "na.rm")])
-        values = [content_of(value) for value in dots]
-        if (quick := _on_scalars(name, values)) is not None:
-            return quick
-        dots.context.session.spend(1)
-        if name == "ifelse" and any(dots.names):
-            order = [key or ("test", "yes", "no")[i] for i, key in enumerate(dots.names)]
-            values = [values[order.index(key)] for key in ("test", "yes", "no")]
-        else:
-            need(set(dots.names[:count]) <= {"", "x"}, f"`{name}` with such options")
-        if name in ("as.numeric", "as.double", "as.integer"):
-            if getattr(values[0], "is_text", False):
-                dots.context.session.consulted.add("strings as factors")
-            need(not getattr(values[0], "guessed", False), "numbering levels of unknown order")
-        options = [
-            Argument(as_node(v), key or None)
-            for key, v in zip(dots.names, values, strict=True)
-            if count and v is not values[0]
-        ]
-        result = each(name, values[:count], options)
-        if name == "as.integer":
-            return Vec(result.data.cast(pl.Int64, strict=False))
-        return result
-
-    return apply
-
-
-for _name in _OPERATORS.split():
-    builtin(_name)(_function(_name, None))
-for _name in (*_MATHS.split(), *_CONVERSIONS.split()):
-    builtin(_name)(_function(_name, 1))
-
-
-@builtin("%in%")
-def among(x: Vec, table: Vec) -> Vec:
-    if all(side.is_logical or side.is_numeric for side in (x, table)):
-        return vec(
-            np.isin(x.floats(), table.floats()) | (x.missing() & table.missing().any()).to_numpy()
-        )
-    options = set(table.texts())
-    return Vec(pl.Series([text in options for text in x.texts()], dtype=pl.Boolean))
+@builtin(*_OPERATORS.split(), *_MATHS.split(), *_CONVERSIONS.split())
+def elementwise(context: Context, called: str, dots: Dots) -> Value:
+    if called in ("pmin", "pmax") and dots.names[-1:] == ["na.rm"]:
+        *operands, skip = dots
+        return each(called, operands, [Argument(as_node(skip), "na.rm")])
+    values = [content_of(value) for value in dots]
+    if (quick := _on_scalars(called, values)) is not None:
+        return quick
+    context.session.spend(1)
+    # All of an operator's arguments vary from element to element, but only a function's first.
+    count = len(values) if called in _OPERATORS.split() else 1
+    if called == "ifelse" and any(dots.names):
+        order = [key or ("test", "yes", "no")[i] for i, key in enumerate(dots.names)]
+        values = [values[order.index(key)] for key in ("test", "yes", "no")]
+    else:
+        need(set(dots.names[:count]) <= {"", "x"}, f"`{called}` with such options")
+    if called in ("as.numeric", "as.double", "as.integer"):
+        if getattr(values[0], "is_text", False):
+            context.session.consulted.add("strings as factors")
+        need(not getattr(values[0], "guessed", False), "numbering levels of unknown order")
+    options = as_options(zip(dots.names[count:], values[count:], strict=True))
+    result = each(called, values[:count], options)
+    return Vec(result.data.cast(pl.Int64, strict=False)) if called == "as.integer" else result
 
 
 @builtin("signif")
 def signif(x: Vec | Frame, digits: int = 6) -> Value:
     if isinstance(x, Frame):
         return replace(x, columns={name: signif(x.column(name), digits) for name in x.columns})
-    return replace(
-        x, data=vec([rounding.signif(value, digits) for value in x.floats().tolist()]).data
-    )
+    rounded = [rounding.signif(value, digits) for value in x.floats().tolist()]
+    return replace(x, data=vec(rounded).data)
 
 
-@builtin("is.finite")
-def is_finite(x: Vec) -> Vec:
-    return replace(x, data=pl.Series(np.isfinite(x.floats())))
+@builtin("is.finite", "is.infinite")
+def is_finite(called: str, x: Vec) -> Vec:
+    test = np.isfinite if called == "is.finite" else np.isinf
+    return replace(x, data=pl.Series(test(x.floats())))
 
 
 @builtin("is.nan")
@@ -216,25 +198,14 @@ def is_nan(x: Vec) -> Vec:
     return replace(x, data=x.missing())
 
 
-@builtin("is.infinite")
-def is_infinite(x: Vec) -> Vec:
-    return replace(x, data=pl.Series(np.isinf(x.floats())))
-
-
 @builtin("xor")
 def exclusive(x: Vec, y: Vec) -> Value:
-    return each("!=", [each("as.logical", [side], []) for side in (x, y)], [])
+    return each("!=", [each("as.logical", [side]) for side in (x, y)])
 
 
-def _type_test(kind: str) -> Callable[..., Vec]:
-    def test(context: Context, x: Vec | Frame) -> Vec:
-        if kind in ("is_text", "is_factor") and getattr(x, "is_text", False):
-            context.session.consulted.add("strings as factors")
-        return scalar(getattr(x, kind, False))
-
-    return test
-
-
-for _name, _kind in {"numeric": "numeric", "factor": "factor", "character": "text"}.items():
-    builtin(f"is.{_name}")(_type_test(f"is_{_kind}"))
-builtin("is.logical")(_type_test("is_logical"))
+@builtin("is.numeric", "is.factor", "is.character", "is.logical")
+def is_of_type(context: Context, called: str, x: Vec | Frame) -> Vec:
+    kind = "is_text" if called == "is.character" else called.replace(".", "_")
+    if kind in ("is_text", "is_factor") and getattr(x, "is_text", False):
+        context.session.consulted.add("strings as factors")
+    return scalar(getattr(x, kind, False))

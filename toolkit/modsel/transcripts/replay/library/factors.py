@@ -1,7 +1,7 @@
 """Factors, their levels and their contrasts."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from modsel.data.collation import sort_levels
-from modsel.rlang.nodes import Argument
+from modsel.formula import contrasts as codings
 from modsel.transcripts.replay.evaluation import Context, Stored
-from modsel.transcripts.replay.library.elementwise import as_node, compiled
+from modsel.transcripts.replay.library.elementwise import as_options, compiled
 from modsel.transcripts.replay.registry import Dots, builtin
 from modsel.transcripts.replay.values import (
     Frame,
@@ -29,10 +29,9 @@ from modsel.transcripts.replay.values import (
 )
 
 
-def _with_options(name: str, x: Vec, dots: Dots) -> Vec:
-    given = zip(dots.names, dots, strict=True)
-    options = [Argument(as_node(value), key or None) for key, value in given]
-    return replace(compiled(name, [x], options), names=x.names)
+@builtin("relevel", "cut")
+def as_in_formulas(called: str, x: Vec, dots: Dots) -> Vec:
+    return replace(compiled(called, [x], as_options(dots.items())), names=x.names)
 
 
 @builtin("as.factor")
@@ -40,7 +39,7 @@ def as_factor(x: Vec) -> Vec:
     x = Vec(x.strings(), x.names) if x.is_date else x
     if x.is_text:  # not through the compiler, whose limit on levels is for predictors
         return replace(factor_of(x.data, sort_levels(x.data.drop_nulls().unique())), names=x.names)
-    return x if x.is_factor else replace(compiled("factor", [x], []), names=x.names)
+    return x if x.is_factor else replace(compiled("factor", [x]), names=x.names)
 
 
 @builtin("droplevels")
@@ -51,8 +50,7 @@ def droplevels(x: Vec | Frame) -> Value:
     if not x.is_factor:
         return x
     used = set(x.data.unique())
-    kept = factor_of(x.data, [level for level in x.levels if level in used])
-    return replace(x, data=kept.data, contrasts=None)
+    return x.with_levels(level for level in x.levels if level in used)
 
 
 @builtin("factor")
@@ -60,7 +58,7 @@ def factor(x: Vec, dots: Dots) -> Vec:
     x = droplevels(as_factor(x))
     if not any("levels".startswith(name) for name in dots.names) and dots:
         dots.context.session.rely_on_order(x)
-    return _with_options("factor", x, dots) if dots else x
+    return as_in_formulas("factor", x, dots) if dots else x
 
 
 @builtin("ordered", "as.ordered")
@@ -68,16 +66,6 @@ def ordered(x: Vec, dots: Dots) -> Vec:
     result = factor(x, dots)
     need(not result.guessed, "ordering levels of unknown order")
     return replace(result, ordered=True)
-
-
-@builtin("relevel")
-def relevel(x: Vec, dots: Dots) -> Vec:
-    return _with_options("relevel", x, dots)
-
-
-@builtin("cut")
-def cut(x: Vec, dots: Dots) -> Vec:
-    return _with_options("cut", x, dots)
 
 
 @builtin("interaction")
@@ -101,7 +89,7 @@ def fct_relevel(_f: Vec, dots: Dots) -> Vec:
     need(not any(dots.names), "`fct_relevel` with options")
     x = as_factor(_f)
     first = [text for part in dots for text in part.texts() if text in x.levels]
-    return replace(x, data=factor_of(x.data, dict.fromkeys([*first, *x.levels])).data)
+    return x.with_levels(dict.fromkeys([*first, *x.levels]))
 
 
 def _required(context: Context, x: Vec) -> Vec:
@@ -122,6 +110,13 @@ def nlevels(context: Context, x: Vec) -> Vec:
     return vec(len(_required(context, x).levels))
 
 
+def with_labels(x: Vec, new: Mapping[str, str | None]) -> Vec:
+    """Rename a factor's levels, merging those that come to have one name."""
+    labels = [new.get(level, level) for level in x.levels]
+    texts = x.strings().replace_strict(x.levels, labels, default=None, return_dtype=pl.String)
+    return replace(x, data=texts).with_levels(dict.fromkeys(n for n in labels if n is not None))
+
+
 @builtin("levels<-")
 def replace_levels(context: Context, x: Vec, *, value: Stored) -> Vec:
     labels, old = known(value.value), _required(context, x).levels
@@ -131,36 +126,27 @@ def replace_levels(context: Context, x: Vec, *, value: Stored) -> Vec:
         return factor_of(x.strings().replace_strict(new, default=None), labels.names or [])
     need(not labels.missing().any(), "making a level NA")
     context.session.rely_on_order(x)
-    texts = x.data.cast(pl.String).replace_strict(old, labels.texts()[: len(old)], default=None)
-    return replace(x, data=factor_of(texts, dict.fromkeys(labels.texts())).data, contrasts=None)
+    renamed = with_labels(x, dict(zip(old, labels.texts()[: len(old)], strict=True)))
+    return renamed.with_levels(dict.fromkeys(labels.texts()))
 
 
 def contrast_matrix(kind: str, names: list[str], base: int = 1) -> Vec:
     """Return one of R's codings of these levels."""
     count = len(names)
     need(1 < count <= 1000, "coding so many levels")
-    if kind == "contr.sum":
-        return matrix(np.vstack([np.eye(count - 1), -np.ones(count - 1)]), names)
-    if kind == "contr.helmert":
-        below = np.diag(np.arange(1.0, count), -1)[:, :-1]
-        return matrix(below - np.triu(np.ones((count, count - 1))), names)
+    if kind in ("contr.sum", "contr.helmert"):
+        coding = codings.contrast_matrix("sum" if kind == "contr.sum" else "helmert", count)
+        return matrix(coding.T, names)
     need(kind in ("contr.treatment", "contr.SAS"), f"`{kind}`")
     left_out = count - 1 if kind == "contr.SAS" else base - 1
     kept = [name for at, name in enumerate(names) if at != left_out]
     return matrix(np.delete(np.eye(count), left_out, axis=1), names, kept)
 
 
-def _coding(kind: str) -> Callable[..., Vec]:
-    def make(n: Vec, base: int = 1) -> Vec:
-        return contrast_matrix(
-            kind, numbered(min(int(n.data[0]), 1001)) if len(n) == 1 else n.texts(), base
-        )
-
-    return make
-
-
-for _kind in ("contr.treatment", "contr.sum", "contr.helmert", "contr.SAS"):
-    builtin(_kind)(_coding(_kind))
+@builtin("contr.treatment", "contr.sum", "contr.helmert", "contr.SAS")
+def make_contrasts(called: str, n: Vec, base: int = 1) -> Vec:
+    names = numbered(min(int(n.data[0]), 1001)) if len(n) == 1 else n.texts()
+    return contrast_matrix(called, names, base)
 
 
 @builtin("contrasts")

@@ -13,7 +13,7 @@ from modsel.rlang.nodes import Call, Node
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.factors import as_factor
 from modsel.transcripts.replay.library.frames import with_factors
-from modsel.transcripts.replay.registry import Dots, builtin, ignoring
+from modsel.transcripts.replay.registry import Dots, builtin, word_of
 from modsel.transcripts.replay.tables import Layout, frame_from, read_text, syntactic
 from modsel.transcripts.replay.values import (
     Frame,
@@ -27,13 +27,27 @@ from modsel.transcripts.replay.values import (
     unique_names,
 )
 
+_BASE_LAYOUTS = {
+    "read.csv": Layout(),
+    "read.csv2": Layout(separator=";", decimal=","),
+    "read.delim": Layout(separator="\t"),
+    "read.delim2": Layout(separator="\t", decimal=","),
+    "read.table": Layout(separator="", header=None, comment="#"),
+}
+_READR_LAYOUTS = {
+    "read_csv": Layout(strip=True),
+    "read_csv2": Layout(separator=";", decimal=",", strip=True),
+    "read_tsv": Layout(separator="\t", strip=True),
+    "read_delim": Layout(),
+}
+
 
 @builtin("data", visible=False)
 def data(context: Context, dots: Dots, *, package: Node | None = None) -> None:
     need(not any(dots.names), "`data` with such options")
     session = context.session
-    session.packages += [deparse(package).strip('"')] if package else []
-    for name in (label.strip('"') for label in dots.labels):
+    session.packages += [word_of(package)] if package else []
+    for name in map(word_of, dots.nodes):
         try:
             session.workspace.variables[name] = session.data_set(name)
         except Unknown as failure:
@@ -55,12 +69,7 @@ def _table(
     # On Windows, R before 4.2 took a byte order mark for the start of the first column's name.
     marked = raw.startswith(BOM_UTF8) and not layout.any_case
     garbled = marked and ("mark as letters" in session.settings or session.sources.shows("ï.."))
-    return session.sources.counted(_parsed("ï»¿" * garbled + decode(raw), layout, naming))
-
-
-def _parsed(text: str, layout: Layout, naming: Callable[[list[str]], list[str]]) -> Frame:
-    header, columns, rows = read_text(text, layout)
-    return Frame(dict(zip(naming(header), columns, strict=True)), len(columns[0]), rows)
+    return session.sources.counted(read_text("ï»¿" * garbled + decode(raw), layout, naming))
 
 
 def _with_classes(frame: Frame, classes: Vec) -> Frame:
@@ -75,58 +84,47 @@ def _with_classes(frame: Frame, classes: Vec) -> Frame:
     return frame
 
 
-def _base_reader(default: Layout) -> Callable[..., Frame]:
-    def read(
-        context: Context,
-        file: str = "",
-        header: bool | None = default.header,
-        sep: str = default.separator,
-        quote: str = '"',
-        *,
-        colClasses: Vec | None = None,
-        dec: str = default.decimal,
-        text: str | None = None,
-        row_names: Vec | None = None,
-        col_names: Vec | None = None,
-        na_strings: Vec | None = None,
-        skip: int = 0,
-        comment_char: str = default.comment,
-        strip_white: bool = False,
-        check_names: bool = True,
-        stringsAsFactors: bool | None = None,
-        as_is: bool | None = None,
-        fill: bool = True,
-        fileEncoding: str = "",
-        encoding: str = "",
-    ) -> Frame:
-        need('"' in quote, "reading without quotes")
-        missing = na_strings.texts() if na_strings else ["NA"]
-        layout = Layout(
-            separator=sep,
-            header=header,
-            decimal=dec,
-            missing=missing,
-            skip=skip,
-            comment=comment_char,
-            strip=strip_white,
-        )
+@builtin(*_BASE_LAYOUTS, ignoring="fill fileEncoding encoding")
+def read_table(
+    context: Context,
+    called: str,
+    file: str = "",
+    header: bool | None = None,
+    sep: str | None = None,
+    quote: str = '"',
+    *,
+    colClasses: Vec | None = None,
+    dec: str | None = None,
+    text: str | None = None,
+    row_names: Vec | None = None,
+    col_names: Vec | None = None,
+    na_strings: Vec | None = None,
+    skip: int = 0,
+    comment_char: str | None = None,
+    strip_white: bool = False,
+    check_names: bool = True,
+    stringsAsFactors: bool | None = None,
+    as_is: bool | None = None,
+) -> Frame:
+    need('"' in quote, "reading without quotes")
+    missing = na_strings.texts() if na_strings else ["NA"]
+    layout = replace(_BASE_LAYOUTS[called], missing=missing, skip=skip, strip=strip_white)
+    layout = layout.but(separator=sep, header=header, decimal=dec, comment=comment_char)
 
-        def naming(names: list[str]) -> list[str]:
-            names = col_names.texts() if col_names else names
-            return syntactic(names) if check_names else unique_names(names)
+    def naming(names: list[str]) -> list[str]:
+        names = col_names.texts() if col_names else names
+        return syntactic(names) if check_names else unique_names(names)
 
-        frame = (
-            _table(context, file, layout, naming) if text is None else _parsed(text, layout, naming)
-        )
-        if row_names is not None and frame.rows is None:
-            key = row_names.data.item()
-            name = key if isinstance(key, str) else list(frame.columns)[int(key) - 1]
-            frame = replace(frame.with_column(name, None), rows=known(frame.columns[name]).texts())
-        if colClasses is not None:
-            frame = _with_classes(frame, colClasses)
-        return with_factors(context, frame, stringsAsFactors if as_is is None else not as_is)
-
-    return read
+    frame = (
+        _table(context, file, layout, naming) if text is None else read_text(text, layout, naming)
+    )
+    if row_names is not None and frame.rows is None:
+        key = row_names.data.item()
+        name = key if isinstance(key, str) else list(frame.columns)[int(key) - 1]
+        frame = replace(frame.without(name), rows=frame.column(name).texts())
+    if colClasses is not None:
+        frame = _with_classes(frame, colClasses)
+    return with_factors(context, frame, stringsAsFactors if as_is is None else not as_is)
 
 
 def _repaired(names: list[str]) -> list[str]:
@@ -157,65 +155,41 @@ def _typed(context: Context, column: Vec, kind: str) -> Vec | Unknown | None:
         return column
     if kind in "cf" and not column.dtype.is_float():
         texts = column.strings()
-        return (
-            Vec(texts)
-            if kind == "c"
-            else factor_of(texts, texts.drop_nulls().unique(maintain_order=True))
-        )
+        levels = texts.drop_nulls().unique(maintain_order=True)
+        return Vec(texts) if kind == "c" else factor_of(texts, levels)
     if kind == "d" or (kind in "in" and column.is_numeric):
         return context.call("as.numeric", column)
     return Unknown("reading a column as this type is not replayed")
 
 
-def _readr_reader(separator: str, decimal: str = ".") -> Callable[..., Frame]:
-    def read(
-        context: Context,
-        file: str,
-        delim: str = separator,
-        *,
-        col__names: Vec | None = None,
-        col__types: Node | None = None,
-        na: Vec | None = None,
-        skip: int = 0,
-        comment: str = "",
-        trim__ws: bool = bool(separator),
-    ) -> Frame:
-        names = col__names.texts() if col__names and col__names.is_text else None
-        header = col__names is None or col__names.data.to_list() == [True]
-        layout = Layout(
-            separator=delim or ",",
-            header=header,
-            decimal=decimal,
-            missing=na.texts() if na else ["", "NA"],
-            skip=skip,
-            comment=comment,
-            strip=trim__ws,
-            any_case=True,
-        )
+@builtin(*_READR_LAYOUTS, ignoring="show_col_types progress guess_max escape_double lazy")
+def read_delim(
+    context: Context,
+    called: str,
+    file: str,
+    delim: str | None = None,
+    *,
+    col__names: Vec | None = None,
+    col__types: Node | None = None,
+    na: Vec | None = None,
+    skip: int = 0,
+    comment: str = "",
+    trim__ws: bool | None = None,
+) -> Frame:
+    names = col__names.texts() if col__names and col__names.is_text else None
+    header = col__names is None or col__names.data.to_list() == [True]
+    missing = na.texts() if na else ["", "NA"]
+    layout = replace(_READR_LAYOUTS[called], header=header, missing=missing, any_case=True)
+    layout = layout.but(separator=delim or None, skip=skip, comment=comment, strip=trim__ws)
 
-        def naming(found: list[str]) -> list[str]:
-            return names or (_repaired(found) if header else [f"X{n[1:]}" for n in found])
+    def naming(found: list[str]) -> list[str]:
+        return names or (_repaired(found) if header else [f"X{n[1:]}" for n in found])
 
-        frame = _table(context, file, layout, naming)
-        kinds = _kinds(context, frame, col__types)
-        for name in frame.columns:
-            frame = frame.with_column(
-                name, _typed(context, frame.column(name), kinds.get(name, "?"))
-            )
-        return replace(frame, rows=None, tibble=True)
-
-    return ignoring(read, "show_col_types", "progress", "guess_max", "escape_double", "lazy")
-
-
-builtin("read.csv")(_base_reader(Layout()))
-builtin("read.csv2")(_base_reader(Layout(separator=";", decimal=",")))
-builtin("read.delim")(_base_reader(Layout(separator="\t")))
-builtin("read.delim2")(_base_reader(Layout(separator="\t", decimal=",")))
-builtin("read.table")(_base_reader(Layout(separator="", header=None, comment="#")))
-builtin("read_csv")(_readr_reader(","))
-builtin("read_delim")(_readr_reader(""))
-builtin("read_csv2")(_readr_reader(";", ","))
-builtin("read_tsv")(_readr_reader("\t"))
+    frame = _table(context, file, layout, naming)
+    kinds = _kinds(context, frame, col__types)
+    for name in frame.columns:
+        frame = frame.with_column(name, _typed(context, frame.column(name), kinds.get(name, "?")))
+    return replace(frame, rows=None, tibble=True)
 
 
 @builtin("read_excel", "read_xlsx", "read_xls")

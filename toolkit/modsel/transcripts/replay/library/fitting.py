@@ -19,7 +19,7 @@ from modsel.transcripts.replay.library.factors import with_contrasts
 from modsel.transcripts.replay.library.indexing import positions
 from modsel.transcripts.replay.model import AnyModel, Classical, Model
 from modsel.transcripts.replay.options import Options
-from modsel.transcripts.replay.registry import Dots, builtin, match_arguments
+from modsel.transcripts.replay.registry import Dots, builtin, match_arguments, word_of
 from modsel.transcripts.replay.session import draws_at_random
 from modsel.transcripts.replay.translation import Translation
 from modsel.transcripts.replay.values import (
@@ -33,6 +33,7 @@ from modsel.transcripts.replay.values import (
     numbered,
     pick,
     unique_names,
+    vec,
 )
 
 #: What a fit costs, in calls.
@@ -57,7 +58,7 @@ _FITTERS: dict[str, _Fitter] = {}
 def fitter(name: str, kind: type[Model], parameters: str, harmless: str = "") -> None:
     """Register one of R's fitting functions. Its first parameter is the formula."""
     _FITTERS[name] = _Fitter(kind, parameters.split(), harmless.split())
-    builtin(name)(_fitter(name))
+    builtin(name)(_fit)
 
 
 @builtin("formula", "as.formula", "terms")
@@ -76,8 +77,7 @@ def as_formula(context: Context, x: Value) -> Formula:
 
 @builtin("reformulate")
 def reformulate(context: Context, termlabels: Vec, response: str = "") -> Formula:
-    text = f"{response} ~ {' + '.join(termlabels.texts())}"
-    return as_formula(context, Vec(pl.Series([text])))
+    return as_formula(context, vec(f"{response} ~ {' + '.join(termlabels.texts())}"))
 
 
 def fit_model(
@@ -125,11 +125,7 @@ def fit_model(
 
     fit = specified.fit(specified.frame(columns, None if weights is None else "(prior)"))
     _check_margins(fit, translation)
-    na_action = (
-        deparse(arguments["na.action"]).strip('"')
-        if "na.action" in arguments
-        else session.na_action
-    )
+    na_action = word_of(arguments.get("na.action", Name(session.na_action)))
     model = kind(
         fit, function, arguments, context, formula, translation, rows, na_action == "na.exclude"
     )
@@ -201,20 +197,15 @@ def _check_margins(fit: Fit, translation: Translation) -> None:
             need(formula.intercept and term - {label} in held, "a coding without its margins")
 
 
-def _fitter(function: str) -> Callable[[Context, Dots], Model]:
-    def fit(context: Context, dots: Dots) -> Model:
-        arguments = _matched(function, dots.arguments)
-        need(_FITTERS[function].parameters[0] in arguments, f"`{function}` without a formula")
-        given = context.evaluate(arguments.pop(_FITTERS[function].parameters[0]))
-        if isinstance(given, Model) and "data" not in arguments:
-            # As in `aov(lm(...))`: R takes the model frame of the fit.
-            need(given.function in ("lm", "aov") and function in ("lm", "aov"), "refitting a GLM")
-            return fit_model(
-                given.context, function, given.formula, {**given.arguments, **arguments}
-            )
-        return fit_model(context, function, as_formula(context, given), arguments)
-
-    return fit
+def _fit(context: Context, called: str, dots: Dots) -> Model:
+    arguments, first = _matched(called, dots.arguments), _FITTERS[called].parameters[0]
+    need(first in arguments, f"`{called}` without a formula")
+    given = context.evaluate(arguments.pop(first))
+    if isinstance(given, Model) and "data" not in arguments:
+        # As in `aov(lm(...))`: R takes the model frame of the fit.
+        need({given.function, called} <= {"lm", "aov"}, "refitting a GLM")
+        return fit_model(given.context, called, given.formula, {**given.arguments, **arguments})
+    return fit_model(context, called, as_formula(context, given), arguments)
 
 
 def _matched(function: str, arguments: Sequence[Argument]) -> dict[str, Node]:

@@ -1,8 +1,9 @@
 """Base R's functions on data frames."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from math import prod
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -11,8 +12,7 @@ from modsel.rlang.nodes import Argument, Constant, Node
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.factors import as_factor
 from modsel.transcripts.replay.library.indexing import positions
-from modsel.transcripts.replay.library.vectors import elements
-from modsel.transcripts.replay.registry import Dots, builtin
+from modsel.transcripts.replay.registry import Dots, builtin, label_of
 from modsel.transcripts.replay.tables import syntactic
 from modsel.transcripts.replay.values import (
     Crossed,
@@ -23,7 +23,9 @@ from modsel.transcripts.replay.values import (
     Value,
     Vec,
     as_column,
+    by_column,
     checked_length,
+    complete_rows,
     content_of,
     factor_of,
     joined,
@@ -112,10 +114,7 @@ def data_frame(
     ]
     frame = side_by_side(dots.labels, dots.names, values)
     if check_names:
-        frame = replace(
-            frame,
-            columns=dict(zip(syntactic(list(frame.columns)), frame.columns.values(), strict=True)),
-        )
+        frame = frame.renamed(syntactic(list(frame.columns)))
     if row_names is not False:
         need(row_names is None or len(row_names) == frame.height > 1, "row names from a column")
         frame = replace(frame, rows=row_names and row_names.texts())
@@ -128,7 +127,7 @@ def as_data_frame(context: Context, x: Node, *, stringsAsFactors: bool | None = 
     if isinstance(value, Frame):
         return replace(value, tibble=False, groups=())
     if isinstance(value, Vec) and not value.dim and not _is_counts(value):
-        return side_by_side(Dots(context, [Argument(x)]).labels, [""], [value])
+        return side_by_side([label_of(x)], [""], [value])
     if _is_counts(value):
         context.session.rely_on_order(value)
         return _long_table(value)
@@ -141,12 +140,11 @@ def _is_counts(x: Value) -> bool:
 
 def _long_table(x: Vec) -> Frame:
     """Give each cell of a table of counts a row."""
-    cells = np.arange(len(x))
-    columns = {}
-    for at, (name, levels) in enumerate(zip(x.margins or [], [x.names, x.columns], strict=False)):
-        codes = cells // len(x.names or []) if at else cells % len(x.names or [])
-        columns[name or f"Var{at + 1}"] = factor_of(pl.Series(levels).gather(codes), levels or [])
-    return Frame({**columns, "Freq": Vec(x.data)}, len(x))
+    sides = enumerate(zip(x.margins or [], [x.names, x.columns], strict=False), 1)
+    factors = {
+        name or f"Var{at}": factor_of(pl.Series(own), own or []) for at, (name, own) in sides
+    }
+    return combinations(factors, "F").with_column("Freq", Vec(x.data))
 
 
 @builtin("as.data.frame.matrix")
@@ -156,18 +154,20 @@ def matrix_as_frame(x: Vec) -> Frame:
 
 @builtin("expand.grid")
 def expand_grid(dots: Dots, *, stringsAsFactors: bool = True) -> Frame:
-    values = list(dots)
     need(all(dots.names), "`expand.grid` without names")
-    height = checked_length(prod(map(len, values)))
-    columns, stride = {}, 1
-    for name, value in zip(dots.names, values, strict=True):
-        if value.is_text and stringsAsFactors:
-            value = factor_of(value.data, dict.fromkeys(value.texts()))
-        columns[name] = as_column(
-            value.take(pl.Series(np.arange(height) // stride % len(value))), height
-        )
-        stride *= len(value)
-    return Frame(columns, height)
+    values = {
+        name: factor_of(x.data, dict.fromkeys(x.texts())) if x.is_text and stringsAsFactors else x
+        for name, x in dots.items()
+    }
+    return combinations(values, "F")
+
+
+def combinations(values: Mapping[str, Vec], order: Literal["C", "F"]) -> Frame:
+    """Cross some vectors. The last varies fastest in C's order, and the first in Fortran's."""
+    sizes = [len(value) for value in values.values()]
+    places = np.unravel_index(np.arange(checked_length(prod(sizes))), sizes, order)
+    pairs = zip(values.items(), map(pl.Series, places), strict=True)
+    return Frame.of({name: replace(x.take(rows), names=None) for (name, x), rows in pairs})
 
 
 def stacked(frames: list[Frame]) -> Frame:
@@ -176,14 +176,13 @@ def stacked(frames: list[Frame]) -> Frame:
     need(
         all(set(frame.columns) == set(first.columns) for frame in frames), "stacking unlike frames"
     )
-    columns: dict[str, Vec | Unknown] = {}
-    for name, top in first.columns.items():
-        try:
-            parts = [known(frame.columns[name]) for frame in frames]
-            parts = [as_factor(p) if known(top).is_factor and p.is_text else p for p in parts]
-            columns[name] = replace(known(top), data=joined(parts))
-        except Unknown as failure:
-            columns[name] = failure
+
+    def column(name: str) -> Vec:
+        top, *others = (frame.column(name) for frame in frames)
+        others = [as_factor(part) if top.is_factor and part.is_text else part for part in others]
+        return replace(top, data=joined([top, *others]))
+
+    columns = by_column(first.columns, column)
     height = sum(frame.height for frame in frames)
     labels = [label for frame in frames for label in frame.rows or [""] * frame.height]
     rows = [label or number for label, number in zip(labels, numbered(height), strict=True)]
@@ -201,8 +200,6 @@ def rows_where(condition: Value, height: int) -> pl.Series:
 def subset(
     context: Context, x: Value, subset: Node | None = None, select: Node | None = None
 ) -> Value:
-    if getattr(x, "kind", "") == "models" and subset and not select:
-        return x.source.where(context, subset).result()
     x = content_of(x)
     if isinstance(x, Vec) and subset and not x.dim:
         return x.take(rows_where(context.evaluate(subset), len(x)))
@@ -220,10 +217,8 @@ def subset(
 def transform(context: Context, _data: Frame, dots: Dots) -> Frame:
     need(all(dots.names), "`transform` without names")
     inside, _data = context.within(_data.columns), replace(_data, tibble=False, groups=())
-    for name, value in [
-        (k, inside.attempt(n)) for k, n in zip(dots.names, dots.nodes, strict=True)
-    ]:
-        _data = _data.with_column(name, value)
+    for name, node in zip(dots.names, dots.nodes, strict=True):
+        _data = _data.with_column(name, inside.attempt(node))
     return _data
 
 
@@ -241,40 +236,20 @@ def within(context: Context, data: Frame, expr: Node) -> Frame:
 @builtin("complete.cases")
 def complete_cases(dots: Dots) -> Vec:
     frames = [x if isinstance(x, Frame) else _as_frame(x) for x in map(content_of, dots)]
-    return vec(~np.any([c.missing().to_numpy() for f in frames for c in f.vectors()], axis=0))
+    return vec(complete_rows(column for frame in frames for column in frame.vectors()))
 
 
 @builtin("na.omit", "na.exclude")
 def na_omit(object: Frame | Vec) -> Value:
     need(isinstance(object, Frame) or not object.dim, "`na.omit` of a matrix")
-    columns = object.vectors() if isinstance(object, Frame) else [object]
-    return object.take(
-        pl.Series(np.flatnonzero(~np.any([c.missing().to_numpy() for c in columns], axis=0)))
-    )
+    return object.take(pl.Series(complete_rows(object.vectors())).arg_true())
 
 
-def _end(context: Context, x: Value, n: int, *, last: bool) -> Value:
-    if getattr(x, "kind", "") == "models" and n > 0 and not last:
-        return x.source.rows(vec(np.arange(n) + 1)).result()
+@builtin("head", "tail")
+def head_or_tail(context: Context, called: str, x: Value, n: int = 6) -> Value:
     shaped = isinstance(content_of(x), Frame) or getattr(x, "dim", None)
-    size = (
-        context.call("NROW", x).data[0]
-        if shaped
-        else len(elements(x))
-        if isinstance(x, List)
-        else len(x)
-    )
+    size = context.call("NROW" if shaped else "length", x).data[0]
     count = min(n, size) if n >= 0 else max(size + n, 0)
-    rows = vec(np.arange(count) + 1 + (size - count) * last)
+    rows = vec(np.arange(count) + 1 + (size - count) * (called == "tail"))
     more = [Argument(None), Argument(Constant(False), "drop")] if shaped else []
     return context.call("[", x, rows, more=more)
-
-
-@builtin("head")
-def head(context: Context, x: Value, n: int = 6) -> Value:
-    return _end(context, x, n, last=False)
-
-
-@builtin("tail")
-def tail(context: Context, x: Value, n: int = 6) -> Value:
-    return _end(context, x, n, last=True)

@@ -1,7 +1,8 @@
 """Splitting a data frame's rows into groups, and evaluating an expression in each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -47,7 +48,17 @@ def firsts(groups: Sequence[pl.Series]) -> pl.Series:
     return pl.Series([rows[0] for rows in groups], dtype=pl.Int64)
 
 
-def sorted_by_dplyr(context: Context, keys: Sequence[Vec], decreasing: Sequence[bool]) -> pl.Series:
+def sorted_groups(
+    keys: Sequence[Vec], order: Callable[[list[Vec]], pl.Series] = ordering
+) -> list[pl.Series]:
+    """Return the rows that share each combination of keys, in the order of the keys."""
+    groups = rows_alike(keys)
+    return [groups[at] for at in order([key.take(firsts(groups)) for key in keys])]
+
+
+def sorted_by_dplyr(
+    context: Context, keys: Sequence[Vec], decreasing: Sequence[bool] | bool = False
+) -> pl.Series:
     """Order rows. Since version 1.1, dplyr orders text by its code points, capitals first."""
 
     def comparable(key: Vec) -> Vec:
@@ -57,7 +68,7 @@ def sorted_by_dplyr(context: Context, keys: Sequence[Vec], decreasing: Sequence[
         return factor_of(key.data, levels)
 
     context.session.rely_on_order(*keys)
-    return pl.Series(ordering([comparable(key) for key in keys], decreasing))
+    return ordering([comparable(key) for key in keys], decreasing)
 
 
 def sliced(data: Frame, rows: pl.Series) -> Frame:
@@ -92,11 +103,8 @@ class Groups:
         later = packages[packages.index("plyr") :] if "plyr" in packages else ["dplyr"]
         need({"dplyr", "tidyverse"} & set(later), "grouping after plyr has masked dplyr")
         keys = [data.column(name) for name in names]
-        rows = rows_alike(keys)
-        if not by:
-            heads = [key.take(firsts(rows)) for key in keys]
-            rows = [rows[at] for at in sorted_by_dplyr(context, heads, [False] * len(keys))]
-        return cls(names, rows)
+        in_order = partial(sorted_by_dplyr, context)
+        return cls(names, rows_alike(keys) if by else sorted_groups(keys, in_order))
 
     def masks(
         self, context: Context, data: Frame, node: Node, made: Mapping[str, Sequence[Value]] = {}
@@ -108,7 +116,7 @@ class Groups:
         for at, rows in enumerate(self.rows):
             part = data if len(rows) == data.height else data.take(rows, renumber=True)
             own = {name: values[at] for name, values in made.items()}
-            hidden = {".data": part, "*size": scalar(len(rows)), "*group": scalar(at + 1)}
+            hidden = {".data": part, "*n": scalar(len(rows)), "*cur_group_id": scalar(at + 1)}
             yield context.within({**part.columns, **own, **hidden})
 
     def evaluate(
@@ -126,21 +134,11 @@ class Groups:
         """Put each group's values back in the group's rows."""
         if len(parts) == 1 or isinstance(parts[0], Unknown):
             return parts[0]
-        return stacked_vectors([known(part) for part in parts]).take(
-            pl.concat(self.rows).arg_sort()
-        )
+        return stacked_vectors(list(map(known, parts))).take(pl.concat(self.rows).arg_sort())
 
 
-@builtin("n")
-def group_size(context: Context) -> Value:
-    return _of_group(context, "*size")
-
-
-@builtin("cur_group_id")
-def group_number(context: Context) -> Value:
-    return _of_group(context, "*group")
-
-
-def _of_group(context: Context, name: str) -> Value:
-    need(context.scope.owner(name), "a group's size or number outside dplyr's verbs")
-    return context.evaluate(Name(name))
+@builtin("n", "cur_group_id")
+def of_group(context: Context, called: str) -> Value:
+    """Read the group's size or number, which ``Groups.masks`` leaves under a hidden name."""
+    need(context.scope.owner(f"*{called}"), "a group's size or number outside dplyr's verbs")
+    return context.evaluate(Name(f"*{called}"))

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from modsel.rlang.nodes import Name, Node
+from modsel.rlang.nodes import Node
 from modsel.transcripts.replay.evaluation import Context, Stored
-from modsel.transcripts.replay.registry import Dots, builtin
+from modsel.transcripts.replay.registry import Dots, builtin, word_of
 from modsel.transcripts.replay.values import (
     Frame,
     List,
@@ -18,11 +18,14 @@ from modsel.transcripts.replay.values import (
     Vec,
     checked_length,
     content_of,
+    factor_of,
+    forced,
     joined,
     known,
     need,
     pick,
     recycled,
+    scalar,
     vec,
 )
 
@@ -95,24 +98,12 @@ def _column_names(frame: Frame, index: Vec | None) -> list[str]:
 
 @builtin("[")
 def subset(x: Value, dots: Dots, *, drop: bool | None = None) -> Value:
-    if isinstance(x, Result) and x.kind == "models":
-        kept, *others = _subscripts(dots)
-        rows = x.source.rows(kept)
-        if others == [None]:
-            return rows.result()
-        # The coefficients' columns come first, so only names can choose among the others.
-        need(
-            len(others) == 1 and others[0] is not None and others[0].is_text,
-            "choosing such columns",
-        )
-        chosen = rows.statistics().select(_column_names(rows.statistics(), others[0]))
-        return chosen if len(chosen.columns) > 1 else chosen.vectors()[0]
+    # Loops index too often for the registry's search for a method.
+    if isinstance(x, Result) and hasattr(x.source, "indexed"):
+        return x.source.indexed(*_subscripts(dots))
     x, index = opened(x), _subscripts(dots)
-    if (
-        isinstance(x, Vec)
-        and x.margins is not None
-        and not all(i is None or i.is_text for i in index)
-    ):
+    is_table = isinstance(x, Vec) and x.margins is not None
+    if is_table and not all(i is None or i.is_text for i in index):
         dots.context.session.rely_on_order(x)
     if isinstance(x, Frame):
         if len(index) == 1 and index[0] is not None and index[0].dim and index[0].dim[1] > 1:
@@ -137,11 +128,8 @@ def subset(x: Value, dots: Dots, *, drop: bool | None = None) -> Value:
     # A column that `scale` made is a matrix to R.
     x = x if x.dim else replace(x, dim=(len(x), 1))
     rows, columns, cells = _cells(x, index)
-    data, row_names, column_names = (
-        x.data.gather(cells),
-        pick(x.names, rows),
-        pick(x.columns, columns),
-    )
+    data = x.data.gather(cells)
+    row_names, column_names = pick(x.names, rows), pick(x.columns, columns)
     if drop is False or (len(rows) != 1 and len(columns) != 1):
         return Vec(data, row_names, (len(rows), len(columns)), column_names, margins=x.margins)
     if len(rows) == len(columns):
@@ -155,11 +143,8 @@ def _cells(x: Vec, index: list[Vec | None]) -> tuple[pl.Series, pl.Series, pl.Se
     rows, columns = positions(index[0], height, x.names), positions(index[1], width, x.columns)
     need(not rows.null_count() + columns.null_count(), "a subscript out of bounds")
     checked_length(len(rows) * len(columns))
-    return (
-        rows,
-        columns,
-        pl.Series((rows.to_numpy() + height * columns.to_numpy()[:, None]).ravel()),
-    )
+    cells = rows.to_numpy() + height * columns.to_numpy()[:, None]
+    return rows, columns, pl.Series(cells.ravel())
 
 
 @builtin("[[")
@@ -170,28 +155,19 @@ def element(x: Value, dots: Dots) -> Value:
         column = x.select(_column_names(x, index[-1])).vectors()[0]
         return column if len(index) == 1 else column.take(positions(index[0], x.height, x.rows))
     if isinstance(x, List):
-        return _forced(x.values[positions(index[0], len(x.values), x.names).item()])
+        return known(forced(x.values[positions(index[0], len(x.values), x.names).item()]))
     return replace(subset(x, dots), names=None)
-
-
-def _forced(value: Value) -> Value:
-    """A result's parts are computed when they are asked for."""
-    return known(value() if callable(value) else value)
-
-
-def _member(name: Node) -> str:
-    return name.text if isinstance(name, Name) else str(getattr(name, "value", ""))
 
 
 @builtin("$")
 def dollar(x: Value, name: Node) -> Value:
-    x, wanted = opened(x), _member(name)
+    x, wanted = opened(x), word_of(name)
     need(isinstance(x, Frame | List), "`$` on this value")
     fields = x.columns if isinstance(x, Frame) else dict(zip(x.names or [], x.values, strict=False))
     options = [wanted] if wanted in fields else [key for key in fields if key.startswith(wanted)]
     if len(options) != 1 or (options != [wanted] and getattr(x, "tibble", False)):
         raise Unknown(f"`${wanted}` is not in the data, or is not replayed")
-    return _forced(fields[options[0]])
+    return known(forced(fields[options[0]]))
 
 
 def _set_member(x: Value, index: Vec, value: Value) -> Value:
@@ -216,7 +192,7 @@ def _new_column_names(frame: Frame, index: Vec | None) -> list[str]:
 
 @builtin("$<-")
 def replace_dollar(x: Value, name: Node, *, value: Stored) -> Value:
-    return _set_member(x, Vec(pl.Series([_member(name)])), value.value)
+    return _set_member(x, scalar(word_of(name)), value.value)
 
 
 @builtin("[[<-")
@@ -238,11 +214,9 @@ def _put(x: Vec, places: pl.Series, new: Vec) -> Vec:
         return x
     need(len(new) and len(places) % len(new) == 0, "a replacement of another length")
     if x.is_factor:
-        texts = [None if v is None else t for v, t in zip(new.data, new.texts(), strict=True)]
+        texts = new.strings()
         need(not x.guessed or set(texts) <= {None, *x.levels}, "a new level of a package's data")
-        pool = pl.concat(
-            [x.data, pl.Series(texts, dtype=pl.String).cast(x.data.dtype, strict=False)]
-        )
+        pool = pl.concat([x.data, factor_of(texts, x.levels).data])
     else:
         pool = joined([x, _codes(new)])
     size = checked_length(max(len(x), int(places.to_numpy().max()) + 1))
@@ -285,11 +259,8 @@ def _replace_in_frame(context: Context, x: Frame, index: list[Vec | None], value
             x = x.with_column(name, _put(column, pl.Series(np.flatnonzero(hits == 1)), value))
         return x
     names = _new_column_names(x, index[-1])
-    rows = (
-        None
-        if len(index) == 1 or index[0] is None
-        else positions(index[0], x.height, x.rows, grow=True)
-    )
+    every_row = len(index) == 1 or index[0] is None
+    rows = None if every_row else positions(index[0], x.height, x.rows, grow=True)
     height = x.height if rows is None else len(rows)
     if rows is not None and (rows.to_numpy() >= x.height).any():
         need(x.rows is None and rows.to_list() == [x.height], "adding rows in this way")

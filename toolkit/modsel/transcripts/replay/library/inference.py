@@ -1,26 +1,26 @@
 """What one fit gives: its summary, coefficients, residuals, intervals and predictions."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
+from typing import Literal
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from modsel.display.blocks import Figure
 from modsel.display.layouts import coefficient_grid
 from modsel.display.numbers import fmt, zap
 from modsel.formula.terms import names_in
 from modsel.models.classical.fit import ClassicalFit
-from modsel.models.fit import IntervalMethod
 from modsel.models.linear.model import LinearFit
+from modsel.models.prediction import Scale
+from modsel.models.summary import quartile_row
 from modsel.numerics.arrays import Floats
 from modsel.rlang.nodes import Name
-from modsel.transcripts.comparing.printouts import Named, Sentence, Shape, Table, plain
+from modsel.transcripts.comparing.printouts import Named, Sentence, Shape, Table, plain, shapes_of
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.indexing import positions
-from modsel.transcripts.replay.model import Classical, Model, members
-from modsel.transcripts.replay.options import chosen
+from modsel.transcripts.replay.model import Classical, Model, fields_of
 from modsel.transcripts.replay.registry import builtin
 from modsel.transcripts.replay.values import (
     Frame,
@@ -30,29 +30,35 @@ from modsel.transcripts.replay.values import (
     Vec,
     content_of,
     matrix,
+    matrix_of,
     need,
+    pick,
     vec,
 )
+from modsel.transcripts.replay.wald import coefficient_tests
 
-_QUARTILES = ("Min", "1Q", "Median", "3Q", "Max")
+#: The column of ``augment`` that each of R's functions gives.
+_INFLUENCE = {
+    "hatvalues": "leverage",
+    "rstandard": "std_residual",
+    "rstudent": "student_residual",
+    "cooks.distance": "cooks_distance",
+}
 
 
 def coefficient_matrix(model: Classical) -> Vec:
-    fit = model.stable_fit
-    letter, kept = "t" if fit.family.estimates_dispersion else "z", fit.coefficients.kept
-    columns = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
-    values = np.column_stack([fit.estimates, fit.std_errors, fit.statistics, fit.p_values])
-    return matrix(values[kept], np.array(model.names)[kept].tolist(), columns)
+    own = model.stable_fit.parameters
+    columns = coefficient_tests(own.estimates[own.kept], own.std_errors[own.kept], own.dfs)
+    return matrix_of(columns, list(compress(model.names, own.kept)))
 
 
 def _deviance_residuals(model: Classical) -> Shape:
     """Before R 4.3, the summary of a GLM began with these."""
     residuals = model.fit.residuals("deviance")
-    names = model.by_row(residuals).names or []
     if model.fit.df_residual > 5:
-        names, residuals = _QUARTILES, np.quantile(residuals, np.linspace(0, 1, 5))
-    texts = fmt(zap(residuals, 5), 4)
-    cells = zip(names, residuals.tolist(), texts, strict=False)
+        return shapes_of([quartile_row(np.array(residuals))])[0]
+    names = model.by_row(residuals).names or []
+    cells = zip(names, residuals.tolist(), fmt(zap(residuals, 5), 4), strict=False)
     return Named(names, [Figure(name, value, text.strip()) for name, value, text in cells])
 
 
@@ -71,9 +77,7 @@ def summarise_at(model: Classical, dispersion: float) -> Result:
     fit = model.fit
     need(not isinstance(fit, LinearFit), "a linear model's summary with `dispersion`")
     errors = fit.std_errors * (dispersion / fit.dispersion) ** 0.5
-    z = fit.estimates / errors
-    columns = {"Estimate": fit.estimates, "Std. Error": errors, "z value": z}
-    grid = coefficient_grid(fit.names, columns | {"Pr(>|z|)": 2 * special.ndtr(-np.abs(z))})
+    grid = coefficient_grid(fit.names, coefficient_tests(fit.estimates, errors, np.inf))
     shapes = _summary_shapes(model)
     for at, shape in enumerate(shapes):
         if isinstance(shape, Table):
@@ -82,7 +86,7 @@ def summarise_at(model: Classical, dispersion: float) -> Result:
             given = plain(dispersion, "Dispersion")
             parts = (given if getattr(p, "label", "") == given.label else p for p in shape.parts)
             shapes[at] = Sentence(list(parts))
-    return Result("summary at a dispersion", lambda: model.printout(shapes))
+    return Result(lambda: model.printout(shapes))
 
 
 def summarise_model(model: Classical) -> Result:
@@ -108,7 +112,7 @@ def summarise_model(model: Classical) -> Result:
         }
     else:
         parts |= generalised_parts(fit) | {"dispersion": vec(fit.dispersion)}
-    return Result("summary", lambda: model.printout(_summary_shapes(model)), List.of(parts), model)
+    return Result(lambda: model.printout(_summary_shapes(model)), List.of(parts))
 
 
 def generalised_parts(fit: ClassicalFit) -> dict[str, Value]:
@@ -117,7 +121,7 @@ def generalised_parts(fit: ClassicalFit) -> dict[str, Value]:
         "null.deviance": fit.null_deviance,
         "df.null": fit.df_null,
         "df.residual": fit.df_residual,
-        "aic": 2 * fit.k - 2 * fit.loglik,
+        "aic": fit.likelihood.criterion("aic"),
         "iter": getattr(fit, "iterations", None),
         "theta": fit.theta,
         "SE.theta": fit.theta_se,
@@ -126,13 +130,11 @@ def generalised_parts(fit: ClassicalFit) -> dict[str, Value]:
 
 
 @builtin("coef", "coefficients")
-def coef(object: Classical | Result, id: int | None = None, *, full: bool = False) -> Value:
+def coef(object: Classical | List) -> Value:
     if isinstance(object, Classical):
         return vec(np.array(object.stable_fit.estimates), object.names)
-    if object.kind == "summary":
-        return object.content.part("coefficients")
-    need(object.kind in ("average", "subsets"), "`coef` of this result")
-    return object.source.coef(id, full)
+    need("coefficients" in (object.names or ()), "`coef` of this result")
+    return object.part("coefficients")
 
 
 @builtin("vcov")
@@ -145,28 +147,17 @@ def limits_matrix(names: list[str], lower: Floats, upper: Floats, level: float) 
     return matrix(np.column_stack([lower, upper]), names, headings)
 
 
-def _intervals(method: IntervalMethod) -> Callable[..., Vec]:
-    def confint(
-        object: Classical | Result,
-        parm: Vec | None = None,
-        level: float = 0.95,
-        *,
-        full: bool = False,
-    ) -> Vec:
-        if isinstance(object, Result):
-            need(object.kind == "average" and parm is None, "`confint` of this result")
-            return object.source.confint(level, full)
-        found = object.stable_fit.confint(level, method)
-        rows = positions(parm, len(found.names), object.names).to_list()
-        names = [object.names[row] for row in rows]
-        limits = limits_matrix(names, found.lower[rows], found.upper[rows], level)
-        return Vec(limits.data, limits.columns) if found.profiled and len(rows) == 1 else limits
-
-    return confint
+def rows_of(table: Vec, parm: Vec | None) -> Vec:
+    """Choose some rows of a matrix, as the ``parm`` of ``confint`` does."""
+    rows = positions(parm, len(table.names or []), table.names)
+    return matrix(table.array()[rows.to_list()], pick(table.names, rows), table.columns)
 
 
-builtin("confint")(_intervals("profile"))
-builtin("confint.default")(_intervals("wald"))
+@builtin("confint", "confint.default")
+def confint(called: str, object: Classical, parm: Vec | None = None, level: float = 0.95) -> Vec:
+    found = object.stable_fit.confint(level, "profile" if called == "confint" else "wald")
+    limits = rows_of(limits_matrix(object.names, found.lower, found.upper, level), parm)
+    return Vec(limits.data, limits.columns) if found.profiled and len(limits) == 2 else limits
 
 
 @builtin("fitted", "fitted.values")
@@ -175,29 +166,16 @@ def fitted(object: Model) -> Vec:
 
 
 @builtin("residuals", "resid")
-def residuals(object: Classical, type: str | None = None) -> Vec:
-    kind = chosen(type, ["response", "working", "pearson", "deviance"], "type") if type else None
-    return object.by_row(object.stable_fit.residuals(kind))
+def residuals(
+    object: Classical, type: Literal["response", "working", "pearson", "deviance"] | None = None
+) -> Vec:
+    return object.by_row(object.stable_fit.residuals(type))
 
 
-def _influence(column: str) -> Callable[[Classical], Vec]:
-    def measure(model: Classical) -> Vec:
-        need(
-            not model.padded and model.fit.nobs == len(model.fit.rows),
-            "influence with rows left out",
-        )
-        return model.by_row(model.stable_fit.augment()[column].to_numpy())
-
-    return measure
-
-
-for _name, _column in {
-    "hatvalues": "leverage",
-    "rstandard": "std_residual",
-    "rstudent": "student_residual",
-    "cooks.distance": "cooks_distance",
-}.items():
-    builtin(_name)(_influence(_column))
+@builtin(*_INFLUENCE)
+def influence(called: str, model: Classical) -> Vec:
+    need(not model.padded and model.counts_every_row, "influence with rows left out")
+    return model.by_row(model.stable_fit.augment()[_INFLUENCE[called]].to_numpy())
 
 
 @builtin("nobs")
@@ -230,52 +208,43 @@ def new_columns(models: list[Model], newdata: Frame, *, groups: bool = False) ->
     """Evaluate, on new data, the columns that the models' predictors need."""
     columns = {}
     for model in models:
-        inside = Context(model.context.session, model.formula.scope).within(newdata.columns)
+        inside = Context(model.session, model.formula.scope).within(newdata.columns)
         for node in model.predictors(groups=groups):
             for name in set(names_in(node)) & set(model.translation.columns):
                 columns[name] = content_of(inside.evaluate(Name(name))).data
-    need(
-        all(len(column) == newdata.height for column in columns.values()),
-        "predicting from other rows",
-    )
+    need(all(len(x) == newdata.height for x in columns.values()), "predicting from other rows")
     return pl.DataFrame(columns or {"": np.zeros(newdata.height)})
 
 
 @builtin("predict", "predict.lm", "predict.glm")
 def predict(
     context: Context,
-    object: Classical | Result,
+    object: Classical,
     newdata: Value = None,
     *,
-    type: str | None = None,
+    type: Scale = "link",
     se_fit: bool = False,
     se: bool = False,
-    interval: str = "none",
+    interval: Literal["none", "confidence", "prediction"] = "none",
     level: float = 0.95,
 ) -> Value:
-    need(isinstance(object, Classical), "`predict` from this result")
-    assert isinstance(object, Classical)
     fit, linear = object.stable_fit, isinstance(object.fit, LinearFit)
     newdata = newdata and context.call("as.data.frame", newdata)
-    scale = chosen(type or "link", ["link", "response"], "type")
     # A GLM's method takes no interval, and says nothing about it.
-    kind: Value = (
-        chosen(interval, ["none", "confidence", "prediction"], "interval") if linear else "none"
-    )
-    found = fit.predict(newdata and new_columns([object], newdata), scale, kind, level)
+    kind = interval if linear else "none"
+    found = fit.predict(newdata and new_columns([object], newdata), type, kind, level)
 
     def column(name: str) -> Vec:
-        values = found[name].to_numpy()
-        return vec(values, newdata.row_names) if newdata else object.by_row(values)
+        return object.by_row(found[name].to_numpy(), newdata)
 
     value = column("fit")
     if kind != "none":
-        limits = np.column_stack([column(name).floats() for name in ("fit", "lower", "upper")])
-        value = matrix(limits, value.names, ["fit", "lwr", "upr"])
+        headings = {"fit": "fit", "lwr": "lower", "upr": "upper"}
+        value = matrix_of({k: column(name).floats() for k, name in headings.items()}, value.names)
     if not (se_fit or se):
         return value
-    errors = column("se") if newdata or not linear else replace(column("se"), names=None)
-    if linear and len(errors) == 1:
+    errors = column("se")
+    if linear and (not newdata or len(errors) == 1):
         errors = replace(errors, names=None)
     spread = {"df": vec(fit.df_residual)} if linear else {}
     return List.of(
@@ -283,21 +252,10 @@ def predict(
     )
 
 
-def _tibble(columns: dict[str, Vec]) -> Frame:
-    return Frame(columns, len(next(iter(columns.values()))), None, True)
-
-
 @builtin("tidy")
 def tidy(
-    x: Classical | Result,
-    *,
-    conf_int: bool = False,
-    conf_level: float = 0.95,
-    exponentiate: bool = False,
+    x: Classical, *, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
 ) -> Frame:
-    if isinstance(x, Result):
-        need(x.kind == "test", "`tidy` of this result")
-        return x.source.tidy()
     need(x.function != "aov", "`tidy` of an `aov` fit")
     fit, back = x.stable_fit, np.exp if exponentiate else np.array
     columns = {
@@ -309,19 +267,18 @@ def tidy(
     if conf_int:
         found = fit.confint(conf_level)
         columns |= {"conf.low": back(found.lower), "conf.high": back(found.upper)}
-    return _tibble({"term": vec(x.names), **{k: vec(np.array(v)) for k, v in columns.items()}})
+    return Frame.of({"term": x.names, **columns}, tibble=True)
 
 
 @builtin("glance")
 def glance(x: Classical) -> Frame:
     names = {"loglik": "logLik", "aic": "AIC", "bic": "BIC"}
     table = x.stable_fit.glance().drop("k", "dispersion", "theta", "theta_se", strict=False)
-    return _tibble({names.get(c.name, c.name.replace("_", ".")): Vec(c) for c in table})
+    return Frame.of({names.get(c.name, c.name.replace("_", ".")): c for c in table}, tibble=True)
 
 
-@members.register
-def _parts(model: Classical) -> dict[str, Value]:
-    """Return the members of R's list for a fit."""
+@fields_of.register
+def _fields(model: Classical) -> dict[str, Value]:
     fit, unpadded = model.fit, replace(model, padded=False)
     parts = {
         "coefficients": lambda: coef(model),
@@ -331,14 +288,10 @@ def _parts(model: Classical) -> dict[str, Value]:
         "rank": vec(fit.rank),
         "terms": model.formula,
     }
-    if isinstance(fit, LinearFit):
-        return parts
-    return (
-        parts
-        | generalised_parts(fit)
-        | {
+    if not isinstance(fit, LinearFit):
+        parts |= generalised_parts(fit) | {
             "linear.predictors": lambda: unpadded.by_row(fit.linear_predictor),
             "y": lambda: unpadded.by_row(fit.observed.y),
             "formula": model.formula,
         }
-    )
+    return parts

@@ -1,24 +1,23 @@
 """Joining data frames by keys, and stacking them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Node
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.grouping import key_table, sliced, stacked_vectors
 from modsel.transcripts.replay.library.vectors import ordering
-from modsel.transcripts.replay.registry import Dots, builtin, ignoring
+from modsel.transcripts.replay.registry import Dots, builtin, word_of
 from modsel.transcripts.replay.values import (
     Frame,
     List,
     Unknown,
     Value,
     Vec,
+    by_column,
     checked_length,
     known,
     need,
@@ -43,16 +42,15 @@ def _pairs(x: Frame, y: Frame, keys: Keys) -> tuple[pl.DataFrame, list[Vec]]:
 
 
 def _joined(
-    x: Frame, y: Frame, keys: Keys, pairs: pl.DataFrame, both: list[Vec], suffixes: Sequence[str]
+    x: Frame, y: Frame, keys: Keys, pairs: pl.DataFrame, both: list[Vec], suffix: Vec | None
 ) -> Frame:
+    suffixes = suffix.texts() if suffix else [".x", ".y"]
     rows = pairs["x"].fill_null(pairs["y"] + x.height)
     left = x.take(pairs["x"], renumber=True)
-    right = y.select(n for n in y.columns if n not in keys[1]).take(pairs["y"], renumber=True)
+    right = y.without(*keys[1]).take(pairs["y"], renumber=True)
     shared = set(left.columns) & set(right.columns)
-    left = replace(
-        left,
-        columns={**left.columns, **{k: v.take(rows) for k, v in zip(keys[0], both, strict=True)}},
-    )
+    for name, key in zip(keys[0], both, strict=True):
+        left = left.with_column(name, key.take(rows))
     left = left.renamed(n + suffixes[0] * (n in shared and n not in keys[0]) for n in left.columns)
     right = right.renamed(n + suffixes[1] * (n in shared) for n in right.columns)
     need(not set(left.columns) & set(right.columns), "a repeated column name")
@@ -66,7 +64,7 @@ def _keys(context: Context, x: Frame, y: Frame, by: Node | None) -> Keys:
             for part in by.operands
         ]
         need(not any(isinstance(side, Call) for pair in sides for side in pair), "this `join_by`")
-        left, right = ([deparse(pair[at]).strip('`"') for pair in sides] for at in (0, 1))
+        left, right = ([word_of(pair[at]) for pair in sides] for at in (0, 1))
         return left, right
     given = by and context.evaluate(by)
     right = given.texts() if given else [name for name in x.columns if name in y.columns]
@@ -74,26 +72,29 @@ def _keys(context: Context, x: Frame, y: Frame, by: Node | None) -> Keys:
     return [a or b for a, b in zip(left, right, strict=True)], right
 
 
-def _join(how: Literal["left", "right", "inner", "full", "semi", "anti"]) -> Callable[..., Frame]:
-    def join(
-        context: Context, x: Frame, y: Frame, by: Node | None = None, *, suffix: Vec | None = None
-    ) -> Frame:
-        keys = _keys(context, x, y, by)
-        pairs, both = _pairs(x, y, keys)
-        pairs = pairs if how in ("right", "full") else pairs.drop_nulls("x")
-        if how in ("semi", "anti"):
-            kept = pairs.filter(pl.col("y").is_null() == (how == "anti"))
-            return sliced(x, kept["x"].unique(maintain_order=True))
-        pairs = pairs if how in ("left", "full") else pairs.drop_nulls("y")
-        if how == "right":
-            context.session.suspect("the order of a right join's rows depends on dplyr's version")
-        return _joined(x, y, keys, pairs, both, suffix.texts() if suffix else [".x", ".y"])
-
-    return ignoring(join, "relationship", "unmatched")
-
-
-for _how in ("left", "right", "inner", "full", "semi", "anti"):
-    builtin(f"{_how}_join")(_join(_how))
+@builtin(
+    *(f"{how}_join" for how in ("left", "right", "inner", "full", "semi", "anti")),
+    ignoring="relationship unmatched",
+)
+def join(
+    context: Context,
+    called: str,
+    x: Frame,
+    y: Frame,
+    by: Node | None = None,
+    *,
+    suffix: Vec | None = None,
+) -> Frame:
+    how, keys = called.removesuffix("_join"), _keys(context, x, y, by)
+    pairs, both = _pairs(x, y, keys)
+    pairs = pairs if how in ("right", "full") else pairs.drop_nulls("x")
+    if how in ("semi", "anti"):
+        kept = pairs.filter(pl.col("y").is_null() == (how == "anti"))
+        return sliced(x, kept["x"].unique(maintain_order=True))
+    pairs = pairs if how in ("left", "full") else pairs.drop_nulls("y")
+    if how == "right":
+        context.session.suspect("the order of a right join's rows depends on dplyr's version")
+    return _joined(x, y, keys, pairs, both, suffix)
 
 
 @builtin("merge")
@@ -117,19 +118,19 @@ def merge(
     pairs = pairs if all or all_x else pairs.drop_nulls("y")
     pairs = pairs if all or all_y else pairs.drop_nulls("x")
     pairs = _as_merge_lists(pairs, x.height, y.height)
-    merged = _joined(x, y, keys, pairs, both, suffixes.texts() if suffixes else [".x", ".y"])
+    merged = _joined(x, y, keys, pairs, both, suffixes)
     merged = merged.select(dict.fromkeys([*keys[0], *merged.columns]))
     order = [merged.column(name) for name in keys[0]]
     if not (all or all_x or all_y) and (len(order) > 1 or order[0].is_factor):
         # R orders these as text, in which 10 comes before 2.
         order = [vec(key.texts()) for key in order]
         run_together = vec(list(map("".join, zip(*map(Vec.texts, order), strict=True))))
-        if (ordering([run_together], [False]) != ordering(order, [False] * len(order))).any():
+        if (ordering([run_together]) != ordering(order)).any():
             context.session.suspect(
                 "the order of the rows that `merge` gives depends on the locale"
             )
     if sort:
-        merged = merged.take(pl.Series(ordering(order, [False] * len(order))), renumber=True)
+        merged = merged.take(ordering(order), renumber=True)
     return replace(merged, tibble=False, groups=())
 
 
@@ -178,11 +179,10 @@ def bind_rows(dots: Dots, *, _id: str | None = None) -> Frame:
     columns: dict[str, Vec | Unknown] = {}
     if _id:
         columns[_id] = vec(np.repeat(labels if all(labels) else numbered(len(frames)), heights))
-    for name in dict.fromkeys(name for frame in frames for name in frame.columns):
+
+    def column(name: str) -> Vec:
         blank = pl.Series(dtype=pl.Boolean).clear
-        try:
-            parts = [known(frame.columns.get(name, Vec(blank(frame.height)))) for frame in frames]
-            columns[name] = stacked_vectors(parts)
-        except Unknown as failure:
-            columns[name] = failure
+        return stacked_vectors([known(x.columns.get(name, Vec(blank(x.height)))) for x in frames])
+
+    columns |= by_column(dict.fromkeys(name for x in frames for name in x.columns), column)
     return Frame(columns, sum(heights), None, frames[0].tibble, frames[0].groups)

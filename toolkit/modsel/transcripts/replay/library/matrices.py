@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from modsel.rlang.nodes import Name
-from modsel.transcripts.comparing.printouts import Listing, Printout, plain
+from modsel.transcripts.comparing.printouts import Listing, plain
 from modsel.transcripts.replay.evaluation import Context, Stored
 from modsel.transcripts.replay.library.applying import as_function
 from modsel.transcripts.replay.library.frames import side_by_side, stacked, with_factors
@@ -42,23 +41,18 @@ def as_matrix(x: Vec | Frame) -> Vec:
     return x if x.dim else replace(x, dim=(len(x), 1))
 
 
-def _shape(x: Vec | Frame) -> tuple[int, int]:
+def shape_of(x: Vec | Frame) -> tuple[int, int]:
     return (x.height, len(x.columns)) if isinstance(x, Frame) else x.dim or (len(x), 1)
 
 
 @builtin("dim")
 def dim(x: Vec | Frame) -> Vec | None:
-    return vec(_shape(x)) if isinstance(x, Frame) or x.dim else None
+    return vec(shape_of(x)) if isinstance(x, Frame) or x.dim else None
 
 
-@builtin("nrow", "NROW")
-def nrow(x: Vec | Frame) -> Vec:
-    return vec(_shape(x)[0])
-
-
-@builtin("ncol", "NCOL")
-def ncol(x: Vec | Frame) -> Vec:
-    return vec(_shape(x)[1])
+@builtin("nrow", "NROW", "ncol", "NCOL")
+def extent(called: str, x: Vec | Frame) -> Vec:
+    return vec(shape_of(x)[called.lower() == "ncol"])
 
 
 @builtin("colnames")
@@ -77,14 +71,14 @@ def replace_colnames(x: Vec | Frame, *, value: Stored) -> Value:
     names = known(value.value)
     if isinstance(x, Frame):
         return set_names(x, names)
-    need(names is None or len(names) == _shape(x)[1], "naming only some columns")
+    need(names is None or len(names) == shape_of(x)[1], "naming only some columns")
     return replace(x, columns=names and names.texts())
 
 
 @builtin("rownames<-", "row.names<-")
 def replace_rownames(x: Vec | Frame, *, value: Stored) -> Value:
     names = known(value.value)
-    need(names is None or len(names) == _shape(x)[0], "naming only some rows")
+    need(names is None or len(names) == shape_of(x)[0], "naming only some rows")
     texts = names and names.texts()
     return replace(x, rows=texts) if isinstance(x, Frame) else replace(x, names=texts)
 
@@ -101,11 +95,8 @@ def make_matrix(
     height = nrow or -(-len(data) // (ncol or 1))
     width = ncol or -(-len(data) // height)
     filled = Vec(recycled(data, checked_length(height * width)).data)
-    made = (
-        transpose(replace(filled, dim=(width, height)))
-        if byrow
-        else replace(filled, dim=(height, width))
-    )
+    made = replace(filled, dim=(width, height) if byrow else (height, width))
+    made = transpose(made) if byrow else made
     rows, columns = (n and n.texts() for n in dimnames.values) if dimnames else (None, None)
     return replace(made, names=rows, columns=columns, margins=dimnames.names if dimnames else None)
 
@@ -126,16 +117,10 @@ def data_matrix(context: Context, frame: Frame) -> Vec:
     return as_matrix(frame)
 
 
-def _triangle(sign: int) -> Callable[..., Vec]:
-    def inside(x: Vec | Frame, diag: bool = False) -> Vec:
-        rows, columns = np.indices(_shape(x))
-        return matrix(sign * (columns - rows) > -diag)
-
-    return inside
-
-
-builtin("upper.tri")(_triangle(1))
-builtin("lower.tri")(_triangle(-1))
+@builtin("upper.tri", "lower.tri")
+def triangle(called: str, x: Vec | Frame, diag: bool = False) -> Vec:
+    rows, columns = np.indices(shape_of(x))
+    return matrix((columns - rows if called == "upper.tri" else rows - columns) > -diag)
 
 
 @builtin("crossprod")
@@ -145,14 +130,14 @@ def cross_product(x: Vec, y: Vec | None = None) -> Vec:
 
 @builtin("det")
 def determinant(x: Vec) -> Vec:
-    need(_shape(x)[0] <= 500, "the determinant of a matrix of more than 500 rows")
+    need(shape_of(x)[0] <= 500, "the determinant of a matrix of more than 500 rows")
     return vec(np.linalg.det(x.array()))
 
 
 @builtin("t")
 def transpose(x: Vec | Frame) -> Vec:
     x = as_matrix(x)
-    height, width = _shape(x)
+    height, width = shape_of(x)
     order = np.arange(len(x)).reshape(width, height).T.ravel()
     margins = x.margins[::-1] if x.margins and x.columns else None
     margins = Crossed(margins) if margins and isinstance(x.margins, Crossed) else margins
@@ -163,16 +148,13 @@ def _bound(dots: Dots, values: list[Value], turn: Callable[[Vec], Vec]) -> Vec:
     """Bind vectors and matrices as columns; ``turn`` first turns rows into columns."""
     parts = [turn(x) if x.dim else x for x in values]
     parts = [dots.context.call("as.integer", part) if part.is_factor else part for part in parts]
-    height = max(_shape(part)[0] for part in parts)
+    height = max(shape_of(part)[0] for part in parts)
     need(all(part.dim[0] == height for part in parts if part.dim), "binding unlike matrices")
     names: list[str] = []
-    for part, name, node in zip(parts, dots.names, dots.nodes, strict=True):
-        if part.dim:
-            names += part.columns or [""] * part.dim[1]
-        else:
-            names.append(
-                name or (node.text if isinstance(node, Name) else "").lstrip("*0123456789")
-            )
+    for part, name in zip(parts, dots.symbols, strict=True):
+        # A value that is passed on, as by `do.call`, stands under a hidden name such as `*1`.
+        own = "" if name.startswith("*") else name
+        names += (part.columns or [""] * part.dim[1]) if part.dim else [own]
     rows = next((p.names for p in parts if p.names and len(p.names) == height), None)
     data = joined([part if part.dim else recycled(part, height) for part in parts])
     return turn(Vec(data, rows, (height, len(names)), names if any(names) else None))
@@ -199,31 +181,22 @@ def rbind(dots: Dots) -> Value:
     dots, values = _present(dots)
     if any(isinstance(value, Frame) for value in values):
         like = next(value for value in values if isinstance(value, Frame))
-        values = [_as_row(value, like) for value in values]
-        frames = [
-            replace(
-                frame,
-                rows=[name] if frame.height == 1 else [f"{name}.{row}" for row in frame.row_names],
-            )
-            if name and not frame.tibble
-            else frame
-            for name, frame in zip(dots.names, values, strict=True)
-            if frame.columns
-        ]
-        return stacked(frames)
+        frames = (_as_row(value, like) for value in values)
+        pairs = zip(frames, dots.names, strict=True)
+        return stacked([_with_prefix(frame, name) for frame, name in pairs if frame.columns])
     return _bound(dots, values, transpose)
 
 
 @builtin("%*%")
 def product(x: Vec, y: Vec) -> Vec:
     x = x if x.dim or len(y) == 1 else transpose(x)
-    checked_length(_shape(x)[0] * _shape(y)[1])
+    checked_length(shape_of(x)[0] * shape_of(y)[1])
     return matrix(x.array() @ y.array(), x.names, y.columns)
 
 
 @builtin("solve")
 def solve(a: Vec, b: Vec | None = None) -> Vec:
-    need(_shape(a)[0] <= 500, "inverting a matrix of more than 500 rows")
+    need(shape_of(a)[0] <= 500, "inverting a matrix of more than 500 rows")
     need(np.linalg.cond(a.array()) < 1e9, "inverting a nearly singular matrix")
     if b is None:
         return matrix(np.linalg.inv(a.array()), a.columns, a.names)
@@ -243,7 +216,7 @@ def diag(x: Vec) -> Vec:
 @builtin("apply")
 def apply(context: Context, X: Vec | Frame, MARGIN: int, FUN: Value, dots: Dots) -> Value:
     x = as_matrix(X) if MARGIN == 2 else transpose(X)
-    height, width = _shape(x)
+    height, width = shape_of(x)
     context.session.spend(width)
     slices = (Vec(x.data[at * height : (at + 1) * height], x.names) for at in range(width))
     results = [context.call(as_function(FUN), part, more=dots.arguments) for part in slices]
@@ -251,19 +224,13 @@ def apply(context: Context, X: Vec | Frame, MARGIN: int, FUN: Value, dots: Dots)
     return simplified(List(results, x.columns))
 
 
-def _margin(axis: int, statistic: str) -> Callable[..., Vec]:
-    def compute(x: Vec | Frame, na_rm: bool = False) -> Vec:
-        rows = x.row_names if isinstance(x, Frame) and axis else None
-        x = as_matrix(x)
-        values = getattr(np, "nan" * na_rm + statistic)(x.array(), axis=axis)
-        return Vec(pl.Series(values), rows or (x.names if axis else x.columns))
-
-    return compute
-
-
-for _axis, _side in enumerate(("col", "row")):
-    builtin(f"{_side}Sums")(_margin(_axis, "sum"))
-    builtin(f"{_side}Means")(_margin(_axis, "mean"))
+@builtin("colSums", "colMeans", "rowSums", "rowMeans")
+def margin(called: str, x: Vec | Frame, na_rm: bool = False) -> Vec:
+    by_row, statistic = called.startswith("row"), "sum" if called.endswith("Sums") else "mean"
+    table = as_matrix(x)
+    rows = x.row_names if isinstance(x, Frame) else x.names
+    values = getattr(np, "nan" * na_rm + statistic)(table.array(), axis=int(by_row))
+    return Vec(pl.Series(values), rows if by_row else table.columns)
 
 
 @builtin("outer")
@@ -276,7 +243,7 @@ def outer(context: Context, X: Vec, Y: Vec, FUN: Value = None) -> Vec:
 
 @builtin("sweep")
 def sweep(context: Context, x: Vec | Frame, MARGIN: int, STATS: Vec, FUN: Value = None) -> Value:
-    height, width = _shape(x)
+    height, width = shape_of(x)
     swept = make_matrix(STATS, height, width, byrow=MARGIN == 2)
     made = context.call(as_function(FUN or Function("-")), as_matrix(x), swept)
     return context.call("as.data.frame", made) if isinstance(x, Frame) else made
@@ -285,18 +252,25 @@ def sweep(context: Context, x: Vec | Frame, MARGIN: int, STATS: Vec, FUN: Value 
 @builtin("eigen")
 def eigen(x: Vec) -> Result:
     """The vectors are left out, as their signs vary between machines."""
-    need(_shape(x)[0] <= 500 and np.allclose(x.array(), x.array().T), "`eigen` of this matrix")
-    content = List.of({"values": vec(np.linalg.eigvalsh(x.array())[::-1])})
-    shapes = [Listing([plain(value) for value in content.values[0].data])]
-    return Result("eigen", lambda: [Printout(shapes)], content)
+    need(shape_of(x)[0] <= 500 and np.allclose(x.array(), x.array().T), "`eigen` of this matrix")
+    values = np.linalg.eigvalsh(x.array())[::-1]
+    return Result.showing(
+        Listing(list(map(plain, values))), content=List.of({"values": vec(values)})
+    )
 
 
 def _as_row(value: Value, like: Frame) -> Frame:
     """Take a vector or a list for one more row, by position."""
     if isinstance(value, Frame):
         return value
-    need(
-        not getattr(value, "dim", None) and not (isinstance(value, List) and value.names),
-        "this row",
-    )
+    named = isinstance(value, List) and value.names
+    need(not getattr(value, "dim", None) and not named, "this row")
     return Frame(dict(zip(like.columns, elements(value), strict=True)), 1)
+
+
+def _with_prefix(frame: Frame, name: str) -> Frame:
+    """Name the rows after the argument that holds them, as ``rbind`` does."""
+    if not name or frame.tibble:
+        return frame
+    rows = [name] if frame.height == 1 else [f"{name}.{row}" for row in frame.row_names]
+    return replace(frame, rows=rows)

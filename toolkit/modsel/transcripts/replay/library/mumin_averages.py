@@ -18,15 +18,7 @@ from modsel.selection.averaging.averages import AverageKind, importance, model_a
 from modsel.selection.search.enumeration import in_mumin_order
 from modsel.selection.sets.catalogues import NamedFits
 from modsel.selection.sets.model_set import ModelSet
-from modsel.transcripts.comparing.printouts import (
-    Named,
-    Printout,
-    Sentence,
-    Shape,
-    Table,
-    plain,
-    shapes_of,
-)
+from modsel.transcripts.comparing.printouts import Printout, Sentence, Shape, Table, shapes_of
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.dredging import (
     MOST_SHOWN,
@@ -37,9 +29,9 @@ from modsel.transcripts.replay.library.dredging import (
 from modsel.transcripts.replay.library.fitting import FIT_COST
 from modsel.transcripts.replay.library.inference import limits_matrix
 from modsel.transcripts.replay.model import Classical
-from modsel.transcripts.replay.printing import table_of
-from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import List, Result, Value, Vec, matrix, need, vec
+from modsel.transcripts.replay.printing import named, table_of
+from modsel.transcripts.replay.registry import Dots, builtin, method
+from modsel.transcripts.replay.values import List, Result, Vec, matrix, need, vec
 
 
 @dataclass(eq=False)
@@ -72,7 +64,7 @@ class Average:
         ranking = self.selection.ranking
         if isinstance(self.selection.example, Classical):
             return ranking
-        self.selection.example.context.session.spend(FIT_COST * len(ranking))
+        self.selection.example.session.spend(FIT_COST * len(ranking))
         models = self.selection.in_order
         need(
             not any(model.doubt for model in models), "averaging estimates that run off without end"
@@ -84,35 +76,17 @@ class Average:
     def _spelt(self, label: str) -> str:
         return self.selection.example.spelt(sorted_within(label))
 
-    def _found(self, full: bool, level: float = 0.95) -> pl.DataFrame:
+    def table(self, full: bool, level: float = 0.95) -> pl.DataFrame:
         table = model_avg(self.ranking, "full" if full else "conditional", level=level).table
         return table.with_columns(term=pl.Series(map(self._spelt, table["term"])))
 
-    def coef(self, id: int | None, full: bool) -> Vec:
-        table = self._found(full)
-        return vec(table["estimate"].to_numpy(), table["term"])
-
-    def confint(self, level: float, full: bool) -> Vec:
-        table = self._found(full, level)
-        return limits_matrix(
-            table["term"].to_list(), table["lower"].to_numpy(), table["upper"].to_numpy(), level
-        )
-
     def coefficients(self) -> Vec:
-        both = [self.coef(None, full) for full in (True, False)]
+        both = [coef(self, full=full) for full in (True, False)]
         return matrix([part.floats() for part in both], ["full", "subset"], both[0].names)
 
-    def summary(self) -> Result:
-        kinds: list[AverageKind] = ["full", "conditional"]
-        statistics = self.selection.statistics()
-        old_names = {"delta": "Delta", "weight": "Weight"}
-        columns = {old_names.get(name, name): x for name, x in statistics.columns.items()}
-        parts = {"msTable": statistics, "summary": replace(statistics, columns=columns)}
-        return Result(
-            "summary of average",
-            lambda: [self._components(), *map(self._tests, kinds)],
-            List.of(parts),
-        )
+    def printouts(self) -> list[Printout]:
+        """Describe the summary."""
+        return [self._components(), self._tests("full"), self._tests("conditional")]
 
     def _components(self) -> Printout:
         ranking = self.ranking
@@ -127,8 +101,7 @@ class Average:
         held = [sorted(codes[self._spelt(":".join(term))] for term in own) for own in listed]
         rows = [("/" * (len(codes) > 9)).join(map(str, terms)) or "(Null)" for terms in held]
         statistics = replace(self.selection, lowest=ranking.rating.score[0]).statistics()
-        key = Named(list(codes), [plain(code, term) for term, code in codes.items()])
-        return Printout([replace(table_of(statistics), rows=rows), key])
+        return Printout([replace(table_of(statistics), rows=rows), named(codes)])
 
     def _tests(self, kind: AverageKind) -> Printout:
         """Recent versions round away whatever is negligible beside the largest p-value."""
@@ -141,51 +114,55 @@ class Average:
         )
         return Printout(recent, variants=[older, self._oldest(kind)], anchored=True)
 
-    def _least_k(self) -> int:
-        fit = self.selection.example.fit
-        return fit.k - fit.rank + 1
-
     def _oldest(self, kind: AverageKind) -> list[Shape]:
         """Before version 1.10, the conditional table came first, and then two named vectors."""
-        ranking = self.ranking
-        if self.selection.example.bar == "groups" and (ranking.rating.k == self._least_k()).any():
+        ranking, example = self.ranking, self.selection.example
+        intercept_only = ranking.rating.k == example.fit.k - example.fit.rank + 1
+        if example.bar == "groups" and intercept_only.any():
             return []  # those versions lost the intercept of a mixed model that had no other term
         if kind == "full":
             found = model_avg(ranking, "conditional")
             table = found.table.with_columns(p_value=pl.Series(zap(found.table["p_value"], 5)))
             tests = shapes_of(replace(found, _table=table).blocks())
             return [shape for shape in tests if isinstance(shape, Table)]
-        tables = self._found(full=True)["term", "estimate"], importance(ranking).table[:, :2]
-        return [
-            Named(
-                list(map(self._spelt, table["term"])), [plain(x, term) for term, x in table.rows()]
-            )
-            for table in tables
-        ]
+        tables = self.table(full=True)["term", "estimate"], importance(ranking).table[:, :2]
+        return [named({self._spelt(term): x for term, x in table.rows()}) for table in tables]
 
 
-@builtin("model.avg")
+@method("coef", "coefficients")
+def coef(object: Average, full: bool = False) -> Vec:
+    table = object.table(full)
+    return vec(table["estimate"].to_numpy(), table["term"])
+
+
+@method("confint", "confint.default")
+def confint(object: Average, *, level: float = 0.95, full: bool = False) -> Vec:
+    terms, lower, upper = object.table(full, level)["term", "lower", "upper"]
+    return limits_matrix(terms.to_list(), lower.to_numpy(), upper.to_numpy(), level)
+
+
+@method("summary", ignoring="digits")
+def summary(object: Average) -> Result:
+    statistics, old_names = object.selection.statistics(), {"delta": "Delta", "weight": "Weight"}
+    older = statistics.renamed(old_names.get(name, name) for name in statistics.columns)
+    return Result(object.printouts, List.of({"msTable": statistics, "summary": older}))
+
+
+@builtin("model.avg", ignoring="fit")
 def average(
-    context: Context,
-    dots: Dots,
-    *,
-    subset: Node | None = None,
-    rank: Node | None = None,
-    fit: bool = False,
+    context: Context, dots: Dots, *, subset: Node | None = None, rank: Node | None = None
 ) -> Result:
     selection = selection_of(dots, rank)
     found = Average(selection.where(context, subset) if subset else selection.rows(None))
     content = List.of({"coefficients": found.coefficients, "msTable": found.selection.statistics})
-    return Result("average", lambda: [Printout([table_of(found.coefficients())])], content, found)
+    return Result(lambda: [Printout([table_of(found.coefficients())])], content, found)
 
 
 @builtin("sw", "importance")
-def summed_weights(x: Value) -> Result:
-    source: Value = getattr(x, "source", None)
-    selection: Value = source.selection if isinstance(source, Average) else source
-    need(isinstance(selection, SelectionTable), "`sw` of this value")
+def summed_weights(x: Average | SelectionTable) -> Result:
+    selection = x.selection if isinstance(x, Average) else x
     terms, weights, counts = (column.to_list() for column in importance(selection.ranking).table)
     terms = [selection.example.spelt(sorted_within(term)) for term in terms]
     rows = ["Sum of weights:", "N containing models:"]
     table = table_of(matrix(np.array([weights, counts], float), rows, terms))
-    return Result("sw", lambda: [Printout([table])], vec(weights, terms))
+    return Result.showing(table, content=vec(weights, terms))

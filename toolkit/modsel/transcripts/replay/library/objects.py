@@ -5,7 +5,17 @@ from dataclasses import replace
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.vectors import set_names
 from modsel.transcripts.replay.registry import builtin
-from modsel.transcripts.replay.values import Frame, List, Result, Value, Vec, known, need, vec
+from modsel.transcripts.replay.values import (
+    Frame,
+    List,
+    Result,
+    Value,
+    Vec,
+    complete_rows,
+    known,
+    need,
+    vec,
+)
 
 
 @builtin("attr")
@@ -26,7 +36,7 @@ def is_data_frame(x: Frame | Vec | List) -> Vec:
 
 @builtin("anyNA")
 def any_missing(x: Frame | Vec) -> Vec:
-    return vec(any(c.missing().any() for c in (x.vectors() if isinstance(x, Frame) else [x])))
+    return vec(not complete_rows(x.vectors()).all())
 
 
 @builtin("unclass")

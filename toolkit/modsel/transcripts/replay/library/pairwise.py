@@ -7,29 +7,27 @@ import numpy as np
 import scipy
 
 from modsel.numerics.arrays import Floats
-from modsel.transcripts.comparing.printouts import Printout
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.sample_tests import by_group
 from modsel.transcripts.replay.printing import table_of
-from modsel.transcripts.replay.registry import Dots, builtin
+from modsel.transcripts.replay.registry import Dots, builtin, chosen
 from modsel.transcripts.replay.values import List, Result, Vec, matrix, need, vec
 
 
 @builtin("p.adjust")
 def p_adjust(p: Vec, method: str = "holm") -> Vec:
+    method = chosen(method, ["holm", "bonferroni", "BH", "fdr", "BY", "none"], "method")
     values = p.floats()
     need(not np.isnan(values).any(), "adjusting missing p-values")
-    order = np.argsort(values)
-    method = "bonferroni" if "bonferroni".startswith(method) else method
     if method in ("BH", "fdr", "BY"):
         values = scipy.stats.false_discovery_control(
             values, method="by" if method == "BY" else "bh"
         )
     elif method == "holm":
+        order = np.argsort(values)
         values = np.maximum.accumulate(values[order] * np.arange(len(p), 0, -1))[np.argsort(order)]
-    else:
-        need(method in ("bonferroni", "none"), f"`method = {method}`")
-        values = values * (len(p) if method == "bonferroni" else 1)
+    elif method == "bonferroni":
+        values = values * len(p)
     return vec(np.minimum(values, 1), p.names)
 
 
@@ -48,8 +46,7 @@ def _every_pair(
     p_values = matrix(values, names[1:], names[:-1])
     table = table_of(p_values)
     cells = [[*"-" * at, *column[at:]] for at, column in enumerate(table.cells)]
-    printout = Printout([replace(table, cells=cells)])
-    return Result("pairs", lambda: [printout], List.of({"p.value": p_values}))
+    return Result.showing(replace(table, cells=cells), content=List.of({"p.value": p_values}))
 
 
 def _p_value_of(name: str, dots: Dots) -> Callable[[Floats, Floats], float]:
@@ -71,9 +68,7 @@ def pairwise_t_test(
 ) -> Result:
     need(not (dots and x.missing().any()) and "alternative" not in dots.names, "these options")
     groups = by_group(context, x, g)
-    paired = any(
-        value.data.item() for name, value in zip(dots.names, dots, strict=True) if name == "paired"
-    )
+    paired = any(value.data.item() for name, value in dots.items() if name == "paired")
     if paired or not pool_sd:
         return _every_pair(context, groups, p_adjust_method, _p_value_of("t.test", dots))
     df = sum(len(sample) - 1 for sample in groups.values())

@@ -6,14 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Name, Node, walk
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.applying import as_function
 from modsel.transcripts.replay.library.dplyr import summarise
-from modsel.transcripts.replay.library.grouping import Groups, firsts, rows_alike
-from modsel.transcripts.replay.library.vectors import ordering
-from modsel.transcripts.replay.registry import Dots, builtin
+from modsel.transcripts.replay.library.grouping import Groups, sorted_groups
+from modsel.transcripts.replay.registry import Dots, builtin, word_of
 from modsel.transcripts.replay.values import Frame, List, Value, Vec, need
 
 
@@ -43,7 +41,7 @@ def do(context: Context, _data: Frame, expr: Node) -> Frame:
 @builtin("group_modify")
 def group_modify(context: Context, _data: Frame, _f: Value) -> Frame:
     def make(part: Frame) -> Value:
-        others = part.select(name for name in part.columns if name not in _data.groups)
+        others = part.without(*_data.groups)
         return context.call(as_function(_f), others, part.select(_data.groups).take(pl.Series([0])))
 
     return _stacked(context, _data, Groups.of(context, _data), make)
@@ -65,13 +63,11 @@ def ddply(
         names = context.evaluate(_variables).texts()
     data, keys = replace(_data, tibble=False, groups=()), [_data.column(name) for name in names]
     context.session.rely_on_order(*keys)
-    rows = rows_alike(keys)
-    order = ordering([key.take(firsts(rows)) for key in keys], [False] * len(keys))
-    verb = deparse(_fun).strip('"').removeprefix("plyr::")
+    verb = word_of(_fun).removeprefix("plyr::")
 
     def make(part: Frame) -> Value:
         if verb in ("summarise", "summarize"):
             return summarise(context, part, dots)
         return context.call(as_function(context.evaluate(_fun)), part, more=dots.arguments)
 
-    return _stacked(context, data, Groups(tuple(names), [rows[at] for at in order]), make)
+    return _stacked(context, data, Groups(tuple(names), sorted_groups(keys)), make)

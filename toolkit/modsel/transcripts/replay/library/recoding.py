@@ -1,6 +1,6 @@
 """dplyr's and forcats' functions of a vector: recoding, shifting, ranking and ordering levels."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
@@ -9,22 +9,12 @@ import polars as pl
 
 from modsel.rlang.nodes import Argument, Name
 from modsel.transcripts.replay.evaluation import Context, Stored
-from modsel.transcripts.replay.library.elementwise import among, each
-from modsel.transcripts.replay.library.factors import as_factor, droplevels
-from modsel.transcripts.replay.library.grouping import group_size, rows_alike, stacked_vectors
-from modsel.transcripts.replay.library.vectors import ordering, seq_len
+from modsel.transcripts.replay.library.elementwise import each
+from modsel.transcripts.replay.library.factors import as_factor, droplevels, with_labels
+from modsel.transcripts.replay.library.grouping import of_group, rows_alike, stacked_vectors
+from modsel.transcripts.replay.library.vectors import among, ordering, seq_len
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import (
-    Frame,
-    Function,
-    List,
-    Value,
-    Vec,
-    factor_of,
-    need,
-    recycled,
-    vec,
-)
+from modsel.transcripts.replay.values import Frame, Function, List, Value, Vec, need, recycled, vec
 
 
 def _first_that_holds(cases: Iterable[tuple[Vec, Vec]], otherwise: Vec | None) -> Vec:
@@ -37,7 +27,7 @@ def _first_that_holds(cases: Iterable[tuple[Vec, Vec]], otherwise: Vec | None) -
 
 @builtin("if_else")
 def if_else(condition: Vec, true: Vec, false: Vec, missing: Vec | None = None) -> Vec:
-    return _first_that_holds([(condition, true), (each("!", [condition], []), false)], missing)
+    return _first_that_holds([(condition, true), (each("!", [condition]), false)], missing)
 
 
 def _sides(context: Context, dots: Dots) -> list[tuple[Vec, Vec]]:
@@ -81,28 +71,22 @@ def replace_some(context: Context, x: Value, list_: Vec, values: Vec) -> Value:
 
 @builtin("na_if")
 def na_if(x: Vec, y: Vec) -> Vec:
-    equal = each("==", [x, y], []).data.fill_null(False)
+    equal = each("==", [x, y]).data.fill_null(False)
     return x.take(pl.Series(np.arange(len(x))).set(equal, None))
 
 
 @builtin("between")
 def between(x: Vec, left: Vec, right: Vec) -> Value:
-    return each("&", [each(">=", [x, left], []), each("<=", [x, right], [])], [])
+    return each("&", [each(">=", [x, left]), each("<=", [x, right])])
 
 
-def _shift(sign: int) -> Callable[..., Vec]:
-    def shift(context: Context, x: Vec, n: int = 1, default: Vec | None = None) -> Vec:
-        ours = context.scope.owner("*size") or {"dplyr", "tidyverse"} & {*context.session.packages}
-        need(ours, "the `lag` of a time series")
-        rows = np.arange(len(x)) - sign * n
-        rows[(rows < 0) | (rows >= len(x))] = len(x)
-        return stacked_vectors([x, default or vec(None)]).take(pl.Series(rows))
-
-    return shift
-
-
-builtin("lag")(_shift(1))
-builtin("lead")(_shift(-1))
+@builtin("lag", "lead")
+def shift(context: Context, called: str, x: Vec, n: int = 1, default: Vec | None = None) -> Vec:
+    is_dplyrs = context.scope.owner("*n") or {"dplyr", "tidyverse"} & {*context.session.packages}
+    need(is_dplyrs, "the `lag` of a time series")
+    rows = np.arange(len(x)) + (n if called == "lead" else -n)
+    rows[(rows < 0) | (rows >= len(x))] = len(x)
+    return stacked_vectors([x, default or vec(None)]).take(pl.Series(rows))
 
 
 @builtin("nth")
@@ -113,19 +97,14 @@ def nth(x: Vec, n: int) -> Vec:
     )
 
 
-@builtin("first")
-def first(x: Vec) -> Vec:
-    return nth(x, 1)
-
-
-@builtin("last")
-def last(x: Vec) -> Vec:
-    return nth(x, -1)
+@builtin("first", "last")
+def first_or_last(called: str, x: Vec) -> Vec:
+    return nth(x, 1 if called == "first" else -1)
 
 
 @builtin("n_distinct")
 def n_distinct(dots: Dots, *, na_rm: bool = False) -> Vec:
-    keys = [key for x in dots for key in (x.vectors() if isinstance(x, Frame) else [x])]
+    keys = [key for x in dots for key in x.vectors()]
     groups = rows_alike(keys)
     return vec(sum(not (na_rm and any(k.missing()[rows[0]] for k in keys)) for rows in groups))
 
@@ -137,24 +116,19 @@ def _ranks(x: Vec, ties: Literal["average", "min", "max", "dense", "ordinal"]) -
 
 
 @builtin("rank")
-def rank(x: Vec, *, ties_method: str = "average") -> Vec:
-    need(not x.missing().any() and ties_method != "random", "this `rank`")
-    return Vec(_ranks(x, "ordinal" if ties_method == "first" else ties_method), x.names)  # type: ignore[arg-type]
+def rank(x: Vec, *, ties_method: Literal["average", "first", "min", "max"] = "average") -> Vec:
+    need(not x.missing().any(), "this `rank`")
+    return Vec(_ranks(x, "ordinal" if ties_method == "first" else ties_method), x.names)
 
 
-@builtin("min_rank")
-def min_rank(x: Vec) -> Vec:
-    return Vec(_ranks(x, "min"))
-
-
-@builtin("dense_rank")
-def dense_rank(x: Vec) -> Vec:
-    return Vec(_ranks(x, "dense"))
+@builtin("min_rank", "dense_rank")
+def min_rank(called: str, x: Vec) -> Vec:
+    return Vec(_ranks(x, "min" if called == "min_rank" else "dense"))
 
 
 @builtin("row_number")
 def row_number(context: Context, x: Vec | None = None) -> Vec:
-    return seq_len(group_size(context).data.item()) if x is None else Vec(_ranks(x, "ordinal"))
+    return seq_len(of_group(context, "n").data.item()) if x is None else Vec(_ranks(x, "ordinal"))
 
 
 @builtin("desc")
@@ -162,22 +136,14 @@ def descending(x: Vec) -> Vec:
     return Vec(-(x.data if x.is_numeric else _ranks(x, "min")))
 
 
-def _relabelled(x: Vec, new: Mapping[str, str | None]) -> Vec:
-    """Rename a factor's levels, merging those that come to have one name."""
-    labels = [new.get(level, level) for level in x.levels]
-    texts = x.strings().replace_strict(x.levels, labels, default=None, return_dtype=pl.String)
-    kept = factor_of(texts, dict.fromkeys(label for label in labels if label is not None))
-    return replace(x, data=kept.data, contrasts=None)
-
-
 @builtin("recode")
 def recode(_x: Vec, dots: Dots, *, _default: Vec | None = None) -> Vec:
     need(all(dots.names) and ".missing" not in dots.names, "this `recode`")
-    new = dict(zip(dots.names, dots, strict=True))
+    new = dict(dots.items())
     textual = all(value.is_text for value in new.values())
     if _x.is_factor and textual:
         labels = {old: new.get(old, _default or vec(old)).data.item() for old in _x.levels}
-        return _relabelled(_x, labels)
+        return with_labels(_x, labels)
     texts = _x.strings()
     rest = _default or (_x if textual == _x.is_text and not _x.is_factor else None)
     cases = [(Vec(texts == old), value) for old, value in new.items()]
@@ -187,18 +153,17 @@ def recode(_x: Vec, dots: Dots, *, _default: Vec | None = None) -> Vec:
 @builtin("fct_recode", "fct_collapse")
 def fct_recode(_f: Vec, dots: Dots) -> Vec:
     need(all(dots.names) and "other_level" not in dots.names, "this recoding")
-    pairs = zip(dots.names, dots, strict=True)
-    new = {old: None if name == "NULL" else name for name, olds in pairs for old in olds.texts()}
-    return _relabelled(as_factor(_f), new)
+    new = {old: None if k == "NULL" else k for k, olds in dots.items() for old in olds.texts()}
+    return with_labels(as_factor(_f), new)
 
 
 def _in_order(x: Vec, levels: Iterable[str]) -> Vec:
-    return replace(x, data=factor_of(x.data, levels).data, contrasts=None, guessed=False)
+    return replace(x.with_levels(levels), guessed=False)
 
 
 @builtin("fct_rev")
 def fct_rev(f: Vec) -> Vec:
-    return replace(_in_order(f, as_factor(f).levels[::-1]), guessed=f.guessed)
+    return f.with_levels(as_factor(f).levels[::-1])
 
 
 @builtin("fct_inorder")
@@ -219,7 +184,7 @@ def fct_drop(f: Vec) -> Value:
 def _reordered(context: Context, x: Vec, by: Vec, function: Value, down: bool) -> Vec:
     x = as_factor(x)
     scores = context.call("tapply", by, x, function)
-    return _in_order(x, [x.levels[at] for at in ordering([scores], [down])])
+    return _in_order(x, [x.levels[at] for at in ordering([scores], down)])
 
 
 @builtin("reorder")

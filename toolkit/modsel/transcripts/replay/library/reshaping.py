@@ -11,38 +11,29 @@ from modsel.rlang.nodes import Name, Node
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.applying import as_function
 from modsel.transcripts.replay.library.columns import columns_of, selection
-from modsel.transcripts.replay.library.grouping import firsts, rows_alike, stacked_vectors
+from modsel.transcripts.replay.library.grouping import (
+    firsts,
+    rows_alike,
+    sorted_groups,
+    stacked_vectors,
+)
 from modsel.transcripts.replay.library.strings import pieces, regex
 from modsel.transcripts.replay.library.tabulating import sides
-from modsel.transcripts.replay.library.vectors import ordering
-from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import (
-    Formula,
-    Frame,
-    Value,
-    Vec,
-    checked_length,
-    factor_of,
-    need,
-    vec,
-)
+from modsel.transcripts.replay.registry import Dots, builtin, word_of
+from modsel.transcripts.replay.values import Formula, Frame, Value, Vec, checked_length, need, vec
 
 
 def other_columns(data: Frame, names: Sequence[str]) -> list[str]:
     return [name for name in data.columns if name not in names]
 
 
-def label_of(node: Node) -> str:
-    """Read a new column's name, which may be bare or in quotes."""
-    return node.text if isinstance(node, Name) else str(getattr(node, "value"))  # noqa: B009
-
-
-def _long(data: Frame, names: list[str], key: str, value: str) -> Frame:
-    """Stack some columns, one after another, beside repeats of the rest."""
+def _long(data: Frame, names: list[str], key: str, value: str, *, factor: bool = False) -> Frame:
+    """Stack some columns beside repeats of the rest. Their names become text, or a ``factor``."""
     checked_length(data.height * len(names))
     rows = pl.Series(np.tile(np.arange(data.height), len(names)))
-    long = data.select(other_columns(data, names)).take(rows, renumber=True)
-    long = long.with_column(key, vec(np.repeat(names, data.height)))
+    keys = vec(np.repeat(names, data.height))
+    long = data.without(*names).take(rows, renumber=True)
+    long = long.with_column(key, keys.with_levels(names) if factor else keys)
     return long.with_column(value, stacked_vectors([data.column(name) for name in names]))
 
 
@@ -77,7 +68,7 @@ def pivot_longer(
     if ".value" in keys:
         return _by_value(long, data.height, [key for key in keys if key != ".value"])
     long = long.with_column(values__to, long.column("*value"))
-    long = long.select(other_columns(long, ["*name", "*value"]))
+    long = long.without("*name", "*value")
     return _present(long, values__to) if values__drop__na else long
 
 
@@ -105,10 +96,8 @@ def gather(
 ) -> Frame:
     need(not any(dots.names), "`gather` with such options")
     names = selection(context, data, dots.nodes) if dots else list(data.columns)
-    long = _long(data, names, label_of(key), label_of(value))
-    if factor__key:
-        long = long.with_column(label_of(key), factor_of(long.column(label_of(key)).data, names))
-    return _present(long, label_of(value)) if na_rm else long
+    long = _long(data, names, word_of(key), word_of(value), factor=factor__key)
+    return _present(long, word_of(value)) if na_rm else long
 
 
 @builtin("melt")
@@ -122,28 +111,34 @@ def melt(
     value_name: str = "value",
     na_rm: bool = False,
 ) -> Frame:
-    ids, names = (columns_of(context, data, at) if at else [] for at in (id_vars, measure_vars))
+    ids, names = (columns_of(context, data, at) for at in (id_vars, measure_vars))
     if not (ids or names):
         ids = [name for name in data.columns if not data.column(name).is_numeric]
     ids, names = ids or other_columns(data, names), names or other_columns(data, ids)
-    long = _long(replace(data.select(ids + names), tibble=False), names, variable_name, value_name)
-    long = long.with_column(variable_name, factor_of(long.column(variable_name).data, names))
+    wide = replace(data.select(ids + names), tibble=False)
+    long = _long(wide, names, variable_name, value_name, factor=True)
     return _present(long, value_name) if na_rm else long
 
 
 @builtin("stack")
 def stack(x: Frame) -> Frame:
-    long = _long(replace(x, tibble=False), list(x.columns), "ind", "values")
-    return long.with_column("ind", factor_of(long.column("ind").data, x.columns)).select(
-        ["values", "ind"]
-    )
+    long = _long(replace(x, tibble=False), list(x.columns), "ind", "values", factor=True)
+    return long.select(["values", "ind"])
 
 
 def _alike(data: Frame, names: Sequence[str], *, in_order: bool) -> list[pl.Series]:
     keys = [data.column(name) for name in names] or [vec(np.zeros(data.height))]
-    groups = rows_alike(keys)
-    heads = [key.take(firsts(groups)) for key in keys]
-    return [groups[at] for at in ordering(heads, [False] * len(keys))] if in_order else groups
+    return sorted_groups(keys) if in_order else rows_alike(keys)
+
+
+def _spread_over(
+    data: Frame, keys: Sequence[str], joiner: str, *, in_order: bool
+) -> dict[str, pl.Series]:
+    """Name a new column for each combination of keys, with the rows that go into it."""
+    return {
+        joiner.join(data.column(key).take(rows[:1]).texts()[0] for key in keys): rows
+        for rows in _alike(data, keys, in_order=in_order)
+    }
 
 
 def _wide(
@@ -193,13 +188,12 @@ def pivot_wider(
                 context.call(as_function(values__fn), whole.column(name).take(r)) for r in cells
             ]
             data = data.with_column(name, stacked_vectors(parts))
-    new = {}
-    for value in values:
-        for rows in _alike(data, keys, in_order=names__sort):
-            name = names__prefix + names__sep.join(
-                data.column(k).take(rows[:1]).texts()[0] for k in keys
-            )
-            new[(value + names__sep) * (len(values) > 1) + name] = data.column(value), rows
+    spread_rows = _spread_over(data, keys, names__sep, in_order=names__sort)
+    new = {
+        (value + names__sep) * (len(values) > 1) + names__prefix + name: (data.column(value), rows)
+        for value in values
+        for name, rows in spread_rows.items()
+    }
     if len(values) == 1 and len(getattr(values__fill, "values", ())) == 1:
         (values__fill,) = values__fill.values
     lines = _alike(data, ids, in_order=False)
@@ -241,11 +235,6 @@ def dcast(
         )
         data = data.take(firsts(cells)).with_column(value_var, stacked_vectors(parts))
         fill = fill or empty
-    new = {
-        "_".join(data.column(key).take(rows[:1]).texts()[0] for key in keys): (
-            data.column(value_var),
-            rows,
-        )
-        for rows in _alike(data, keys, in_order=True)
-    }
+    spread_rows = _spread_over(data, keys, "_", in_order=True)
+    new = {name: (data.column(value_var), rows) for name, rows in spread_rows.items()}
     return replace(_wide(data, _alike(data, ids, in_order=True), new, ids, fill), tibble=False)

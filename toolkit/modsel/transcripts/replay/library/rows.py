@@ -10,8 +10,8 @@ import polars as pl
 from modsel.rlang.nodes import Call, Constant, Name, Node, call
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.across import expanded
-from modsel.transcripts.replay.library.columns import selection
-from modsel.transcripts.replay.library.dplyr import group_by, groups_for
+from modsel.transcripts.replay.library.columns import columns_of, selection
+from modsel.transcripts.replay.library.dplyr import group_by
 from modsel.transcripts.replay.library.frames import rows_where
 from modsel.transcripts.replay.library.grouping import (
     Groups,
@@ -25,7 +25,7 @@ from modsel.transcripts.replay.library.indexing import positions
 from modsel.transcripts.replay.library.random import draw
 from modsel.transcripts.replay.library.vectors import ordering
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import Frame, Value, Vec, known, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, complete_rows, known, need
 
 
 def _chosen(
@@ -36,7 +36,7 @@ def _chosen(
     choose: Callable[[Value, int], pl.Series],
 ) -> pl.Series:
     """Evaluate in each group, and gather the rows that ``choose`` finds from that and the size."""
-    groups = groups_for(context, data, by)
+    groups = Groups.of(context, data, columns_of(context, data, by))
     pairs = zip(groups.evaluate(context, data, node), groups.rows, strict=True)
     found = [rows.gather(choose(known(value), len(rows)).drop_nulls()) for value, rows in pairs]
     return pl.concat([pl.Series(dtype=pl.Int64), *found])
@@ -62,57 +62,49 @@ def _size(height: int, n: int, prop: float | None) -> int:
     return min(n if prop is None else int(prop * height), height)
 
 
-def _end(*, last: bool) -> Callable[..., Frame]:
-    def take(
-        context: Context,
-        _data: Frame,
-        *,
-        n: int = 1,
-        prop: float | None = None,
-        by: Node | None = None,
-    ) -> Frame:
-        def choose(_: Value, height: int) -> pl.Series:
-            count = _size(height, n, prop)
-            return pl.Series(np.arange(count) + (height - count) * last)
+@builtin("slice_head", "slice_tail")
+def slice_end(
+    context: Context,
+    called: str,
+    _data: Frame,
+    *,
+    n: int = 1,
+    prop: float | None = None,
+    by: Node | None = None,
+) -> Frame:
+    def choose(_: Value, height: int) -> pl.Series:
+        count = _size(height, n, prop)
+        return pl.Series(np.arange(count) + (height - count) * (called == "slice_tail"))
 
-        return sliced(_data, _chosen(context, _data, by, Constant(None), choose))
-
-    return take
+    return sliced(_data, _chosen(context, _data, by, Constant(None), choose))
 
 
 def _best(key: Vec, count: int, *, largest: bool, ties: bool = True) -> pl.Series:
-    order = pl.Series(ordering([key], [largest]))
+    order = ordering([key], largest)
     ranked = key.data.gather(order)
     if ties and 0 < count < len(key):
         count += int(ranked[count:].eq_missing(ranked[count - 1]).sum())
     return order[:count]
 
 
-def _extreme(*, largest: bool) -> Callable[..., Frame]:
-    def take(
-        context: Context,
-        _data: Frame,
-        order__by: Node,
-        *,
-        n: int = 1,
-        prop: float | None = None,
-        by: Node | None = None,
-        with__ties: bool = True,
-    ) -> Frame:
-        def choose(key: Vec, height: int) -> pl.Series:
-            rows = _best(key, _size(height, n, prop), largest=largest, ties=with__ties)
-            need(not key.take(rows).missing().any(), "ranking NA, which depends on the version,")
-            return rows
+@builtin("slice_min", "slice_max")
+def slice_extreme(
+    context: Context,
+    called: str,
+    _data: Frame,
+    order__by: Node,
+    *,
+    n: int = 1,
+    prop: float | None = None,
+    by: Node | None = None,
+    with__ties: bool = True,
+) -> Frame:
+    def choose(key: Vec, height: int) -> pl.Series:
+        rows = _best(key, _size(height, n, prop), largest=called == "slice_max", ties=with__ties)
+        need(not key.take(rows).missing().any(), "ranking NA, which depends on the version,")
+        return rows
 
-        return sliced(_data, _chosen(context, _data, by, order__by, choose))
-
-    return take
-
-
-builtin("slice_head")(_end(last=False))
-builtin("slice_tail")(_end(last=True))
-builtin("slice_min")(_extreme(largest=False))
-builtin("slice_max")(_extreme(largest=True))
+    return sliced(_data, _chosen(context, _data, by, order__by, choose))
 
 
 @builtin("top_n")
@@ -169,7 +161,7 @@ def distinct(context: Context, _data: Frame, dots: Dots, *, _keep__all: bool = F
 @builtin("duplicated")
 def duplicated(x: Vec | Frame) -> Vec:
     need(isinstance(x, Frame) or not x.dim, "`duplicated` of a matrix")
-    table = key_table(x.vectors() if isinstance(x, Frame) else [x])
+    table = key_table(x.vectors())
     return Vec(~table.select(pl.struct(pl.all()).is_first_distinct()).to_series())
 
 
@@ -182,4 +174,4 @@ def unique(x: Vec | Frame) -> Value:
 @builtin("drop_na")
 def drop_na(context: Context, data: Frame, dots: Dots) -> Frame:
     considered = data.select(selection(context, data, dots.nodes)) if dots else data
-    return sliced(data, context.call("complete.cases", considered).data.arg_true())
+    return sliced(data, pl.Series(complete_rows(considered.vectors())).arg_true())

@@ -1,26 +1,34 @@
 """Classical tests on samples of measurements, by scipy with R's choices of method."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import scipy
 
 from modsel.numerics.arrays import Floats
-from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Node
-from modsel.transcripts.comparing.printouts import Printout, Sentence, Shape, Table, plain
+from modsel.transcripts.comparing.printouts import Sentence, plain
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.hypothesis import Test, limit_levels, side_of, tail
+from modsel.transcripts.replay.htest import Test, limit_levels, side_of, tail
 from modsel.transcripts.replay.library.applying import as_function
 from modsel.transcripts.replay.library.factors import as_factor, crossed
 from modsel.transcripts.replay.library.tabulating import sides, split
 from modsel.transcripts.replay.library.vectors import elements
-from modsel.transcripts.replay.registry import Dots, builtin, ignoring
+from modsel.transcripts.replay.printing import table_of
+from modsel.transcripts.replay.registry import Dots, builtin, word_of
 from modsel.transcripts.replay.values import Formula, Frame, List, Result, Value, Vec, need, vec
 
 #: Below this many values, and without ties, R's rank tests are exact.
 EXACT_BELOW = 50
+#: For each test, scipy's function and R's name for the statistic.
+_CHI_SQUARED = {
+    "kruskal.test": ("kruskal", "Kruskal-Wallis chi-squared"),
+    "bartlett.test": ("bartlett", "Bartlett's K-squared"),
+    "fligner.test": ("fligner", "Fligner-Killeen:med chi-squared"),
+    "friedman.test": ("friedmanchisquare", "Friedman chi-squared"),
+}
 
 
 def _present(x: Vec) -> Floats:
@@ -59,7 +67,7 @@ def _samples(
     return {"difference": _present(vec(first - second))}
 
 
-@builtin("t.test")
+@builtin("t.test", ignoring="na.rm")
 def t_test(
     context: Context,
     x: Vec | Formula | None = None,
@@ -92,7 +100,7 @@ def t_test(
     ).result(context.session)
 
 
-@builtin("wilcox.test")
+@builtin("wilcox.test", ignoring="na.rm conf.int conf.level")
 def wilcox_test(
     context: Context,
     x: Vec | Formula | None = None,
@@ -103,8 +111,6 @@ def wilcox_test(
     exact: bool | None = None,
     correct: bool = True,
     *,
-    conf_int: bool = False,
-    conf_level: float = 0.95,
     formula: Formula | None = None,
     data: Frame | None = None,
     subset: Node | None = None,
@@ -133,7 +139,7 @@ def wilcox_test(
     )
 
 
-@builtin("var.test")
+@builtin("var.test", ignoring="na.rm")
 def var_test(
     context: Context,
     x: Vec | Formula,
@@ -167,36 +173,26 @@ def shapiro_test(context: Context, x: Vec) -> Result:
     return Test(statistic={"W": statistic}, p_value=p_value).result(context.session)
 
 
-def _of_groups(test: Callable[..., Test]) -> Callable[..., Result]:
-    def compare(
-        context: Context,
-        x: Value = None,
-        g: Value = None,
-        *,
-        formula: Formula | None = None,
-        data: Frame | None = None,
-        subset: Node | None = None,
-    ) -> Result:
-        samples = by_group(context, formula or x, data or g, subset).values()
-        return test(*samples).result(context.session)
-
-    return compare
+def _chi_squared(context: Context, name: str, samples: Collection[Floats]) -> Result:
+    function, label = _CHI_SQUARED[name]
+    statistic, p_value = getattr(scipy.stats, function)(*samples)
+    test = Test(statistic={label: statistic}, parameter={"df": len(samples) - 1}, p_value=p_value)
+    return test.result(context.session)
 
 
-def _chi_squared(function: str, label: str) -> Callable[..., Test]:
-    def test(*samples: Floats) -> Test:
-        statistic, p_value = getattr(scipy.stats, function)(*samples)
-        return Test(
-            statistic={label: statistic}, parameter={"df": len(samples) - 1}, p_value=p_value
-        )
-
-    return test
-
-
-builtin("kruskal.test")(_of_groups(_chi_squared("kruskal", "Kruskal-Wallis chi-squared")))
-builtin("bartlett.test")(_of_groups(_chi_squared("bartlett", "Bartlett's K-squared")))
-
-builtin("fligner.test")(_of_groups(_chi_squared("fligner", "Fligner-Killeen:med chi-squared")))
+@builtin("kruskal.test", "bartlett.test", "fligner.test")
+def compare_groups(
+    context: Context,
+    called: str,
+    x: Value = None,
+    g: Value = None,
+    *,
+    formula: Formula | None = None,
+    data: Frame | None = None,
+    subset: Node | None = None,
+) -> Result:
+    samples = by_group(context, formula or x, data or g, subset)
+    return _chi_squared(context, called, samples.values())
 
 
 @builtin("oneway.test")
@@ -213,9 +209,8 @@ def oneway_test(
 
 
 @builtin("friedman.test")
-def friedman_test(context: Context, y: Vec) -> Result:
-    test = _chi_squared("friedmanchisquare", "Friedman chi-squared")
-    return test(*y.array()[~np.isnan(y.array()).any(axis=1)].T).result(context.session)
+def friedman_test(context: Context, called: str, y: Vec) -> Result:
+    return _chi_squared(context, called, y.array()[~np.isnan(y.array()).any(axis=1)].T)
 
 
 @builtin("ks.test")
@@ -245,25 +240,12 @@ def levene_test(
     center: Node | None = None,
 ) -> Result:
     samples = list(by_group(context, y, data or group).values())
-    centre = deparse(center).strip('"') if center else "median"
+    centre = word_of(center) if center else "median"
     statistic, p_value = scipy.stats.levene(*samples, center=centre)
     df = [len(samples) - 1, sum(map(len, samples)) - len(samples)]
-    columns: dict[str, Sequence[float | None]] = {
-        "Df": df,
-        "F value": [statistic, None],
-        "Pr(>F)": [p_value, None],
-    }
-    first_row = [[plain(values[0], "group", name)] for name, values in columns.items()]
+    columns = {"Df": df, "F value": [statistic, None], "Pr(>F)": [p_value, None]}
+    content = Frame.of(columns, ["group", " "])
+    first_row = table_of(content.take(pl.Series([0])))
+    context.session.quotable(Result.showing(first_row))
     # The second row has no name.
-    shapes: list[Shape] = [
-        Table(list(columns), ["group"], first_row),
-        Sentence([plain(df[1], "residual df")]),
-    ]
-    content = Frame({name: vec(values) for name, values in columns.items()}, 2, ["group", " "])
-    context.session.tables.append((context.session.line, lambda: [Printout(shapes[:1])]))
-    return Result("table", lambda: [Printout(shapes)], content)
-
-
-# R takes these without a word, and leaves out NA in any case.
-for _test in (t_test, wilcox_test, var_test):
-    ignoring(_test, "na.rm")
+    return Result.showing(first_row, Sentence([plain(df[1], "residual df")]), content=content)

@@ -7,7 +7,7 @@ from modsel.rlang.nodes import Name, Node
 from modsel.rlang.parser import parse
 from modsel.transcripts.replay.effects import allow_for_silent_call
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.registry import builtin, ignoring
+from modsel.transcripts.replay.registry import builtin
 from modsel.transcripts.replay.values import Closure, Unknown, Value, known, need
 
 
@@ -26,6 +26,7 @@ def _found(context: Context, file: Node, verb: str) -> Path | None:
     return path
 
 
+@builtin("source", visible=False, ignoring="encoding chdir echo verbose")
 def source(context: Context, file: Node, *, local: bool = False) -> Value:
     path = _found(context, file, "source")
     if path is None:
@@ -37,9 +38,6 @@ def source(context: Context, file: Node, *, local: bool = False) -> Value:
             allow_for_silent_call(statement, outcome, inside)
             failure = outcome
     return failure
-
-
-builtin("source", visible=False)(ignoring(source, "encoding", "chdir", "echo", "verbose"))
 
 
 @builtin("load", visible=False)

@@ -108,10 +108,8 @@ def structure(context: Context, object: Frame | Vec) -> None:
     def printouts() -> list[Printout]:
         if isinstance(object, Vec):
             return [Printout(_peeks("", object))]
-        height, width = (
-            plain(object.height, "observations"),
-            plain(len(object.columns), "variables"),
-        )
+        height = plain(object.height, "observations")
+        width = plain(len(object.columns), "variables")
         shapes: list[Shape] = [Sentence([height, "obs. of", width])]
         shapes += [Sentence(["tibble [", height, "×", width, "]"])] * object.tibble
         for name, column in object.columns.items():
@@ -125,10 +123,8 @@ def structure(context: Context, object: Frame | Vec) -> None:
 def glimpse(context: Context, x: Frame, width: Value = None) -> Frame:
     def printouts() -> list[Printout]:
         shapes: list[Shape] = []
-        for names, count in (
-            ("Rows Observations", x.height),
-            ("Columns Variables", len(x.columns)),
-        ):
+        sizes = {"Rows Observations": x.height, "Columns Variables": len(x.columns)}
+        for names, count in sizes.items():
             if count < 1000:  # a larger one is printed with commas
                 shapes += [Sentence([f"{name}:", plain(count, name)]) for name in names.split()]
         for name, column in x.columns.items():
@@ -176,42 +172,28 @@ def _data_summary(x: Frame | Vec) -> Result:
         return [Printout(newest, variants=older)]
 
     if isinstance(x, Frame):
-        return Result("data summary", printouts)
+        return Result(printouts)
     need(not x.dim and not isinstance(x.margins, Crossed), "`summary` of a matrix or a table")
     figures = _digest("", x, True, list)
-    return Result(
-        "data summary", printouts, vec([f.value for f in figures], [f.label for f in figures])
-    )
+    return Result(printouts, vec([f.value for f in figures], [f.label for f in figures]))
 
 
-def _summariser(as_lm: bool) -> Callable[..., Result]:
-    def summary(
-        object: Value,
-        *,
-        digits: int = 7,
-        dispersion: float | None = None,
-        correlation: bool = False,
-    ) -> Result:
-        if isinstance(object, Classical) and dispersion is not None:
-            return summarise_at(object, dispersion)
-        if isinstance(object, Classical):
-            by_terms = object.function == "aov" and not as_lm
-            return summarise_aov(object) if by_terms else summarise_model(object)
-        if isinstance(object, Result) and hasattr(object.source, "summary"):
-            return object.source.summary()
-        need(isinstance(object, Frame | Vec) and digits == 7, "`summary` of this value")
-        if getattr(object, "dim", None) and object.margins is None:
-            names = object.columns or [f"V{at + 1}" for at in range(object.dim[1])]
-            object = Frame(dict(zip(names, map(vec, object.array().T), strict=True)), object.dim[0])
-        return _data_summary(object)
-
-    return summary
-
-
-builtin("summary")(_summariser(as_lm=False))
-builtin("summary.lm", "summary.glm")(_summariser(as_lm=True))
-
-
-@builtin("summary.aov")
-def summary_by_terms(object: Classical) -> Result:
-    return summarise_aov(object)
+@builtin("summary", "summary.lm", "summary.glm")
+def summary(
+    called: str,
+    object: Value,
+    *,
+    digits: int = 7,
+    dispersion: float | None = None,
+    correlation: bool = False,
+) -> Result:
+    if isinstance(object, Classical) and dispersion is not None:
+        return summarise_at(object, dispersion)
+    if isinstance(object, Classical):
+        by_terms = object.function == "aov" and called == "summary"
+        return summarise_aov(object) if by_terms else summarise_model(object)
+    need(isinstance(object, Frame | Vec) and digits == 7, "`summary` of this value")
+    if getattr(object, "dim", None) and object.margins is None:
+        names = object.columns or [f"V{at + 1}" for at in range(object.dim[1])]
+        object = Frame.of(dict(zip(names, object.array().T, strict=True)))
+    return _data_summary(object)

@@ -11,11 +11,11 @@ import polars as pl
 
 from modsel.explore import describe
 from modsel.numerics.arrays import Floats
-from modsel.transcripts.comparing.printouts import Listing, Printout, plain
+from modsel.transcripts.comparing.printouts import Listing, plain
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.library.matrices import as_matrix, ncol
+from modsel.transcripts.replay.library.matrices import as_matrix, shape_of
 from modsel.transcripts.replay.printing import printouts_of, table_of
-from modsel.transcripts.replay.registry import Dots, builtin
+from modsel.transcripts.replay.registry import Dots, builtin, method
 from modsel.transcripts.replay.tables import frame_from
 from modsel.transcripts.replay.values import (
     Frame,
@@ -25,6 +25,7 @@ from modsel.transcripts.replay.values import (
     checked_length,
     content_of,
     matrix,
+    names_of,
     need,
     vec,
 )
@@ -35,24 +36,6 @@ def _numbers(x: Vec, na_rm: bool) -> Floats:
     return values[~np.isnan(values)] if na_rm else values
 
 
-def _of_all(statistic: Callable[[Floats], Any]) -> Callable[..., Vec]:
-    def compute(dots: Dots, *, na_rm: bool = False) -> Vec:
-        parts = [as_matrix(content_of(part)) for part in dots]
-        dates = all(part.is_date for part in parts) and statistic in (_lowest, _highest, _range)
-        parts = [Vec(part.data.cast(pl.Int64)) if dates else part for part in parts]
-        result = vec(statistic(np.concatenate([_numbers(part, na_rm) for part in parts])))
-        return Vec(result.data.cast(pl.Int32, strict=False).cast(pl.Date)) if dates else result
-
-    return compute
-
-
-def _of_one(statistic: Callable[[Floats], Any]) -> Callable[..., Vec]:
-    def compute(x: Vec, *, na_rm: bool = False) -> Vec:
-        return vec(statistic(_numbers(x, na_rm)))
-
-    return compute
-
-
 def _truth(decisive: float) -> Callable[[Floats], bool | None]:
     """``any`` is decided by one true value and ``all`` by one false one; otherwise NA spoils it."""
     return lambda x: (
@@ -60,19 +43,12 @@ def _truth(decisive: float) -> Callable[[Floats], bool | None]:
     )
 
 
-_lowest, _highest = partial(np.min, initial=np.inf), partial(np.max, initial=-np.inf)
-
-
-def _range(x: Floats) -> list[float]:
-    return [_lowest(x), _highest(x)]
-
-
 _OF_ALL: dict[str, Callable[[Floats], Any]] = {
     "sum": math.fsum,
     "prod": np.prod,
-    "min": _lowest,
-    "max": _highest,
-    "range": _range,
+    "min": partial(np.min, initial=np.inf),
+    "max": partial(np.max, initial=-np.inf),
+    "range": lambda x: [_OF_ALL["min"](x), _OF_ALL["max"](x)],
     "any": _truth(1),
     "all": _truth(0),
 }
@@ -82,10 +58,21 @@ _OF_ONE: dict[str, Callable[[Floats], Any]] = {
     "mad": lambda x: 1.4826 * np.median(np.abs(x - np.median(x))),
     "IQR": lambda x: np.diff(np.quantile(x, [0.25, 0.75])),
 }
-for _name, _statistic in _OF_ALL.items():
-    builtin(_name)(_of_all(_statistic))
-for _name, _statistic in _OF_ONE.items():
-    builtin(_name)(_of_one(_statistic))
+_RUNNING = {"cumsum": np.add, "cumprod": np.multiply, "cummax": np.maximum, "cummin": np.minimum}
+
+
+@builtin(*_OF_ALL)
+def of_all(called: str, dots: Dots, *, na_rm: bool = False) -> Vec:
+    parts = [as_matrix(content_of(part)) for part in dots]
+    dates = all(part.is_date for part in parts) and called in ("min", "max", "range")
+    parts = [Vec(part.data.cast(pl.Int64)) if dates else part for part in parts]
+    result = vec(_OF_ALL[called](np.concatenate([_numbers(part, na_rm) for part in parts])))
+    return Vec(result.data.cast(pl.Int32, strict=False).cast(pl.Date)) if dates else result
+
+
+@builtin(*_OF_ONE)
+def of_one(called: str, x: Vec, *, na_rm: bool = False) -> Vec:
+    return vec(_OF_ONE[called](_numbers(x, na_rm)))
 
 
 @builtin("mean")
@@ -98,20 +85,9 @@ def mean(x: Vec, trim: float = 0, na_rm: bool = False) -> Vec:
     return vec(math.fsum(values) / len(values) if len(values) else math.nan)
 
 
-def _running(operation: np.ufunc) -> Callable[..., Vec]:
-    def compute(x: Vec) -> Vec:
-        return vec(operation.accumulate(x.floats()), None if x.dim else x.names)
-
-    return compute
-
-
-for _name, _operation in {
-    "sum": np.add,
-    "prod": np.multiply,
-    "max": np.maximum,
-    "min": np.minimum,
-}.items():
-    builtin(f"cum{_name}")(_running(_operation))
+@builtin(*_RUNNING)
+def running(called: str, x: Vec) -> Vec:
+    return vec(_RUNNING[called].accumulate(x.floats()), names_of(x))
 
 
 @builtin("weighted.mean")
@@ -145,7 +121,7 @@ def _polars(x: Vec | Frame) -> pl.DataFrame:
 
 
 def _check_width(x: Vec | Frame, y: Vec | Frame | None) -> None:
-    checked_length(sum(ncol(side).data[0] for side in (x, x if y is None else y)) ** 2)
+    checked_length(sum(shape_of(side)[1] for side in (x, x if y is None else y)) ** 2)
 
 
 def _crossed(values: Floats, x: Vec | Frame, y: Vec | Frame | None) -> Vec:
@@ -217,7 +193,7 @@ def describe_columns(context: Context, x: Frame | Vec, *, na_rm: bool = True) ->
             "se": sd / np.sqrt(n),
         }
     table = replace(frame_from(pl.DataFrame(list(rows.values()))), rows=list(rows))
-    return Result("description", lambda: printouts_of(table, context.session), table)
+    return Result(lambda: printouts_of(table, context.session), table)
 
 
 @dataclass(frozen=True, slots=True)
@@ -226,15 +202,17 @@ class _Components:
 
     deviations: Floats
 
-    def summary(self) -> Result:
-        shares = self.deviations**2 / (self.deviations**2).sum()
-        table = matrix(
-            [self.deviations, shares.round(5), shares.cumsum().round(5)],
-            ["Standard deviation", "Proportion of Variance", "Cumulative Proportion"],
-            [f"PC{at + 1}" for at in range(len(shares))],
-        )
-        content = List.of({"sdev": vec(self.deviations), "importance": table})
-        return Result("importance", lambda: [Printout([table_of(table)])], content)
+
+@method("summary")
+def importance(object: _Components) -> Result:
+    shares = object.deviations**2 / (object.deviations**2).sum()
+    table = matrix(
+        [object.deviations, shares.round(5), shares.cumsum().round(5)],
+        ["Standard deviation", "Proportion of Variance", "Cumulative Proportion"],
+        [f"PC{at + 1}" for at in range(len(shares))],
+    )
+    content = List.of({"sdev": vec(object.deviations), "importance": table})
+    return Result.showing(table_of(table), content=content)
 
 
 @builtin("prcomp")
@@ -245,4 +223,4 @@ def principal_components(x: Vec | Frame, *, center: bool = True, dots: Dots) -> 
     deviations = np.linalg.svd(values, compute_uv=False) / np.sqrt(len(values) - 1)
     listing = Listing([plain(value) for value in deviations])
     content = List.of({"sdev": vec(deviations)})
-    return Result("components", lambda: [Printout([listing])], content, _Components(deviations))
+    return Result.showing(listing, content=content, source=_Components(deviations))

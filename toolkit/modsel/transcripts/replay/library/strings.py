@@ -7,7 +7,6 @@ from dataclasses import replace
 import polars as pl
 
 from modsel.display.numbers import fmt as formatted
-from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.registry import Dots, builtin
 from modsel.transcripts.replay.tables import syntactic
 from modsel.transcripts.replay.values import (
@@ -22,6 +21,14 @@ from modsel.transcripts.replay.values import (
 )
 
 _LETTERS = {"alpha": r"\p{L}", "alnum": r"\p{L}0-9", "upper": r"\p{Lu}", "lower": r"\p{Ll}"}
+_CHANGES: dict[str, Callable[[str], str]] = {
+    **dict.fromkeys(["tolower", "str_to_lower"], str.lower),
+    **dict.fromkeys(["toupper", "str_to_upper"], str.upper),
+    **dict.fromkeys(["trimws", "str_trim"], str.strip),
+    "str_to_title": lambda text: re.sub(r"[\w']+", lambda word: word[0].capitalize(), text),
+    "str_squish": lambda text: " ".join(text.split()),
+    "make.names": lambda text: syntactic([text])[0],
+}
 
 
 def regex(text: str, *, fixed: bool = False, ignore_case: bool = False) -> str:
@@ -54,41 +61,32 @@ def _each_text(
     return Vec(changed, x.names, x.dim, x.columns)
 
 
-def _substitution(count: int) -> Callable[..., Vec]:
-    def substitute(
-        pattern: str,
-        replacement: str,
-        x: Vec,
-        ignore_case: bool = False,
-        perl: bool = False,
-        fixed: bool = False,
-    ) -> Vec:
-        found, texts = regex(pattern, fixed=fixed, ignore_case=ignore_case), x.strings()
-        need(not re.search(r"\\\D", replacement), "this replacement")
-        need(count or not pl.Series([""]).str.contains(found)[0], "replacing what may be empty")
-        need(texts.str.len_bytes().sum() * len(replacement) <= MAX_LENGTH, "making so much text")
-        new = re.sub(r"\\(\d)", r"${\1}", replacement.replace("$", "$$"))
-        changed = texts.str.replace(found, new) if count else texts.str.replace_all(found, new)
-        return Vec(changed, x.names, x.dim, x.columns)
-
-    return substitute
-
-
-def _register_replacing(base: str, suffix: str, count: int) -> None:
-    substitute = builtin(base)(_substitution(count))
-
-    @builtin(f"str_replace{suffix}")
-    def replace_text(string: Vec, pattern: Vec, replacement: str = "") -> Vec:
-        pairs = zip(pattern.names, pattern.texts(), strict=True) if pattern.names else None
-        for old, new in pairs or [(pattern.data.item(), replacement)]:
-            string = substitute(old, new, string)
-        return string
-
-    builtin(f"str_remove{suffix}")(replace_text)
+@builtin("sub", "gsub")
+def substitute(
+    called: str,
+    pattern: str,
+    replacement: str,
+    x: Vec,
+    ignore_case: bool = False,
+    perl: bool = False,
+    fixed: bool = False,
+) -> Vec:
+    found, texts = regex(pattern, fixed=fixed, ignore_case=ignore_case), x.strings()
+    once = called == "sub"
+    need(not re.search(r"\\\D", replacement), "this replacement")
+    need(once or not pl.Series([""]).str.contains(found)[0], "replacing what may be empty")
+    need(texts.str.len_bytes().sum() * len(replacement) <= MAX_LENGTH, "making so much text")
+    new = re.sub(r"\\(\d)", r"${\1}", replacement.replace("$", "$$"))
+    changed = texts.str.replace(found, new) if once else texts.str.replace_all(found, new)
+    return Vec(changed, x.names, x.dim, x.columns)
 
 
-_register_replacing("sub", "", 1)
-_register_replacing("gsub", "_all", 0)
+@builtin("str_replace", "str_replace_all", "str_remove", "str_remove_all")
+def str_replace(called: str, string: Vec, pattern: Vec, replacement: str = "") -> Vec:
+    pairs = zip(pattern.names, pattern.texts(), strict=True) if pattern.names else None
+    for old, new in pairs or [(pattern.data.item(), replacement)]:
+        string = substitute("gsub" if called.endswith("_all") else "sub", old, new, string)
+    return string
 
 
 @builtin("fixed")
@@ -163,18 +161,9 @@ def nchar(x: Vec) -> Vec:
     return _each_text(x, len, pl.Int64)
 
 
-def _register_change(names: str, change: Callable[[str], str]) -> None:
-    @builtin(*names.split())
-    def changed(x: Vec) -> Vec:
-        return _each_text(x, change)
-
-
-_register_change("tolower str_to_lower", str.lower)
-_register_change("toupper str_to_upper", str.upper)
-_register_change("str_to_title", lambda text: re.sub(r"[\w']+", lambda w: w[0].capitalize(), text))
-_register_change("trimws str_trim", str.strip)
-_register_change("str_squish", lambda text: " ".join(text.split()))
-_register_change("make.names", lambda text: syntactic([text])[0])
+@builtin(*_CHANGES)
+def changed(called: str, x: Vec) -> Vec:
+    return _each_text(x, _CHANGES[called])
 
 
 @builtin("parse_number")
@@ -185,13 +174,7 @@ def parse_number(x: Vec) -> Vec:
 
 @builtin("format")
 def format_values(
-    context: Context,
-    x: Vec,
-    format: str = "",
-    *,
-    digits: int = 7,
-    nsmall: int = 0,
-    scientific: bool | None = None,
+    x: Vec, format: str = "", *, digits: int = 7, nsmall: int = 0, scientific: bool | None = None
 ) -> Value:
     if x.is_date:
         return Vec(x.data.dt.strftime(format or "%Y-%m-%d"))

@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from modsel.rlang.nodes import Node
-from modsel.transcripts.comparing.printouts import Printout
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.printing import table_of
-from modsel.transcripts.replay.registry import Dots, builtin, ignoring
+from modsel.transcripts.replay.registry import Dots, builtin
 from modsel.transcripts.replay.values import Frame, Result, Vec, need, numbered, recycled, vec
 
 #: Options, and functions of a finished table, that change its looks and none of its cells.
@@ -20,6 +19,7 @@ _DECORATORS = """kable_styling kable_classic kable_classic_2 kable_paper kable_m
     set_caption bold fontsize tab_header tab_options tab_source_note"""
 
 
+@builtin("kable", "kbl", ignoring=_LOOKS)
 def kable(
     context: Context,
     x: Frame | Vec,
@@ -42,18 +42,15 @@ def kable(
         table = replace(table, columns=col_names.texts()[-len(table.columns) :])
     if not (frame.row_names != numbered(frame.height) if row_names is None else row_names):
         table = replace(table, rows=None)
-    return Result("kable", lambda: [Printout([table])])
+    return Result.showing(table)
 
 
+@builtin("pander", "gt", "flextable", "qflextable", "tt", ignoring=_LOOKS)
 def unrounded(context: Context, x: Frame | Vec | Result, *, digits: Node | None = None) -> Result:
     """These round as they print, which the comparison allows for."""
     if isinstance(x, Result) and not isinstance(x.content, Frame | Vec):
         return x
     return kable(context, x.content if isinstance(x, Result) else x, digits=vec(300))
-
-
-builtin("kable", "kbl")(ignoring(kable, *_LOOKS.split()))
-builtin("pander", "gt", "flextable", "qflextable", "tt")(ignoring(unrounded, *_LOOKS.split()))
 
 
 @builtin(*_DECORATORS.split())

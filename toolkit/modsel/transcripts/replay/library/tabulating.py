@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from string import ascii_uppercase
 
 import numpy as np
 import polars as pl
 
 from modsel.numerics.arrays import Floats
-from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Argument, Call, Name, Node
 from modsel.transcripts.comparing.printouts import Printout, sentence
 from modsel.transcripts.replay.evaluation import Context
@@ -17,7 +17,7 @@ from modsel.transcripts.replay.library.factors import as_factor, crossed, drople
 from modsel.transcripts.replay.library.grouping import Groups, firsts, rows_alike, stacked_vectors
 from modsel.transcripts.replay.library.vectors import elements
 from modsel.transcripts.replay.printing import printouts_of
-from modsel.transcripts.replay.registry import Dots, builtin, match_arguments
+from modsel.transcripts.replay.registry import Dots, builtin, label_of, match_arguments, word_of
 from modsel.transcripts.replay.values import (
     Crossed,
     Formula,
@@ -29,9 +29,11 @@ from modsel.transcripts.replay.values import (
     Vec,
     as_column,
     checked_length,
+    complete_rows,
     content_of,
     known,
     matrix,
+    names_of,
     need,
     vec,
 )
@@ -61,7 +63,7 @@ def sides(
     unnamed = [Name(name) for name in (data.columns if data else ()) if Name(name) not in nodes]
     found = [
         [
-            (n.text if isinstance(n, Name) else deparse(n), content_of(inside.evaluate(n)))
+            (label_of(n), content_of(inside.evaluate(n)))
             for node in side
             for n in (unnamed if node == Name(".") else [node])
         ]
@@ -69,7 +71,7 @@ def sides(
     ]
     columns = [column for side in found for _, column in side]
     need(len({len(column) for column in columns}) == 1, "variables of different lengths")
-    keep = ~np.any([column.missing().to_numpy() & complete for column in columns], axis=0)
+    keep = complete_rows(columns) | (not complete)
     if subset is not None:
         need(inside.evaluate(subset).is_logical, "a `subset` that is not logical")
         keep &= inside.evaluate(subset).floats() == 1
@@ -114,7 +116,7 @@ def _variables(value: Value, name: str = "") -> Variables:
     value = content_of(value)
     if isinstance(value, Vec):
         return [(name, value)]
-    names = list(value.columns) if isinstance(value, Frame) else value.names
+    names = names_of(value)
     parts = [known(part) for part in elements(value)]
     return list(zip(names or [""] * len(parts), parts, strict=True))
 
@@ -122,11 +124,8 @@ def _variables(value: Value, name: str = "") -> Variables:
 @builtin("table")
 def table(dots: Dots, *, useNA: str = "no", dnn: Vec | None = None) -> Vec:
     need(not {"exclude", "deparse.level"} & set(dots.names), "this `table`")
-    names = [
-        name or (node.text if isinstance(node, Name) else "")
-        for name, node in zip(dots.names, dots.nodes, strict=True)
-    ]
-    variables = [pair for name, x in zip(names, dots, strict=True) for pair in _variables(x, name)]
+    given = zip(dots.symbols, dots, strict=True)
+    variables = [pair for name, x in given for pair in _variables(x, name)]
     made = counted(variables, use_na=useNA)
     return replace(made, margins=Crossed(dnn.texts())) if dnn else made
 
@@ -142,7 +141,7 @@ def xtabs(
 
 @builtin("as.table")
 def as_table(x: Vec) -> Vec:
-    letters = [chr(ord("A") + at) for at in range(26)]
+    letters = list(ascii_uppercase)
     height, width = x.dim or (len(x), 0)
     levels = [x.names or letters[:height], x.columns or letters[:width]][: 1 + bool(x.dim)]
     return _shaped(x.data, levels, Crossed(x.margins or [""] * len(levels)))
@@ -217,7 +216,7 @@ def by(context: Context, data: Vec | Frame, INDICES: Value, FUN: Value, dots: Do
             for inner in printouts_of(result, context.session)[:1]
         ]
 
-    return Result("by", printouts, List(results, [".".join(label) for label in labels]))
+    return Result(printouts, List(results, [".".join(label) for label in labels]))
 
 
 @builtin("ave")
@@ -238,7 +237,7 @@ def aggregate(context: Context, dots: Dots, *, na_action: Node | None = None) ->
     x, by, function = (context.evaluate(given.get(key, Name("NULL"))) for key in ("x", "by", "FUN"))
     x, by = (by, x) if isinstance(by, Formula) else (x, by)
     if isinstance(x, Formula):
-        complete = na_action is None or deparse(na_action).strip('"') == "na.omit"
+        complete = na_action is None or word_of(na_action) == "na.omit"
         values, keys = sides(context, x, by, given.get("subset"), complete=complete)
         left = x.node.operands[0]
         if isinstance(left, Call) and left.name == "cbind":

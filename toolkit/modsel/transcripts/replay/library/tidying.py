@@ -1,6 +1,5 @@
 """tidyr's functions that part, unite, fill and complete columns."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,21 +8,13 @@ import polars as pl
 from modsel.rlang.nodes import Node, call
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.columns import columns_of, moved, selection
+from modsel.transcripts.replay.library.frames import combinations
 from modsel.transcripts.replay.library.grouping import Groups
-from modsel.transcripts.replay.library.reshaping import label_of, other_columns
 from modsel.transcripts.replay.library.strings import pieces, regex
 from modsel.transcripts.replay.library.vectors import ordering
-from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.tables import Layout
-from modsel.transcripts.replay.tables import _converted as converted
-from modsel.transcripts.replay.values import (
-    Frame,
-    List,
-    Vec,
-    checked_length,
-    need,
-    vec,
-)
+from modsel.transcripts.replay.registry import Dots, builtin, word_of
+from modsel.transcripts.replay.tables import Layout, converted
+from modsel.transcripts.replay.values import Frame, List, Vec, need, vec
 
 
 @builtin("separate")
@@ -64,10 +55,10 @@ def unite(
     context: Context, data: Frame, col: Node, dots: Dots, *, sep: str = "_", remove: bool = True
 ) -> Frame:
     need(not any(dots.names), "`unite` with such options")
-    names, new = selection(context, data, dots.nodes or [call("everything")]), label_of(col)
+    names, new = selection(context, data, dots.nodes or [call("everything")]), word_of(col)
     texts = map(sep.join, zip(*(data.column(name).texts() for name in names), strict=True))
     result = moved(data.with_column(new, vec(list(texts))), [new], names, [])
-    return result.select(other_columns(result, [n for n in names if remove and n != new]))
+    return result.without(*(name for name in names if remove and name != new))
 
 
 @builtin("fill")
@@ -85,18 +76,10 @@ def fill_down(context: Context, data: Frame, dots: Dots, *, _direction: str = "d
     return data
 
 
-@builtin("expand_grid")
-def expand_grid(dots: Dots) -> Frame:
-    return _grid(dict(zip(dots.labels, dots, strict=True)))
-
-
-def _grid(values: dict[str, Vec]) -> Frame:
-    """Cross some vectors, the last varying fastest."""
-    sizes = [len(value) for value in values.values()]
-    checked_length(math.prod(sizes))
-    rows = np.indices(sizes).reshape(len(sizes), -1)
-    columns = {k: v.take(pl.Series(r)) for (k, v), r in zip(values.items(), rows, strict=True)}
-    return Frame(columns, rows.shape[1], tibble=True)
+@builtin("expand_grid", "crossing")
+def expand_grid(called: str, dots: Dots) -> Frame:
+    values = map(_possible, dots) if called == "crossing" else dots
+    return replace(combinations(dict(zip(dots.labels, values, strict=True)), "C"), tibble=True)
 
 
 def _possible(x: Vec) -> Vec:
@@ -104,17 +87,12 @@ def _possible(x: Vec) -> Vec:
     if x.is_factor:
         return replace(x, data=pl.Series(x.levels, dtype=x.dtype))
     x = Vec(x.data.unique())
-    return x.take(pl.Series(ordering([x], [False])))
-
-
-@builtin("crossing")
-def crossing(dots: Dots) -> Frame:
-    return _grid({name: _possible(x) for name, x in zip(dots.labels, dots, strict=True)})
+    return x.take(ordering([x]))
 
 
 @builtin("complete")
 def complete(context: Context, data: Frame, dots: Dots, *, fill: List | None = None) -> Frame:
     need(not data.groups and not any(dots.names), "this `complete`")
-    grid = crossing(Dots(context.within(data.columns), dots.arguments))
+    grid = expand_grid("crossing", Dots(context.within(data.columns), dots.arguments))
     joined = context.call("left_join", grid, data)
     return context.call("replace_na", joined, fill) if fill else joined

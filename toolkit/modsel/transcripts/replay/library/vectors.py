@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from modsel.data.collation import sort_levels
-from modsel.numerics.arrays import Ints
 from modsel.transcripts.replay.evaluation import Context, Stored
 from modsel.transcripts.replay.registry import Dots, builtin
 from modsel.transcripts.replay.values import (
@@ -17,8 +16,10 @@ from modsel.transcripts.replay.values import (
     Vec,
     checked_length,
     content_of,
+    forced,
     joined,
     known,
+    names_of,
     need,
     recycled,
     vec,
@@ -36,7 +37,7 @@ def elements(x: Value) -> list[Value]:
         return [Vec(data.slice(i, 1)) for i in range(len(x))]
     need(x is None or isinstance(x, Frame | List), "looping over this value")
     items = x.columns.values() if isinstance(x, Frame) else x.values if x else []
-    return [item() if callable(item) else item for item in items]
+    return list(map(forced, items))
 
 
 def _combined(values: Sequence[Value], names: Sequence[str]) -> Value:
@@ -47,7 +48,7 @@ def _combined(values: Sequence[Value], names: Sequence[str]) -> Value:
     checked_length(sum(counts))
     labels: list[str] = []
     for (name, _), part, count in zip(pairs, parts, counts, strict=True):
-        own = None if isinstance(part, Vec) and part.dim else part.names
+        own = names_of(part)
         if not (name or own):
             labels += [""] * count
             continue
@@ -71,9 +72,8 @@ def combine(dots: Dots) -> Value:
 def unlist(x: Vec | List | Frame, *, use_names: bool = True) -> Value:
     if isinstance(x, Vec):
         return x
-    names = list(x.columns) if isinstance(x, Frame) else x.names
     parts = [unlist(part) if isinstance(part, List | Frame) else part for part in elements(x)]
-    flat = _combined(parts, names or [""] * len(parts))
+    flat = _combined(parts, names_of(x) or [""] * len(parts))
     return flat if use_names else replace(flat, names=None)
 
 
@@ -104,9 +104,9 @@ def empty_vector(mode: str = "logical", length: int = 0) -> Value:
     return recycled(vec({"logical": False, "character": ""}.get(mode, 0.0)), length)
 
 
-@builtin("numeric", "double", "integer")
-def zeros(length: int = 0) -> Vec:
-    return vec(np.zeros(checked_length(length)))
+@builtin("numeric", "double", "integer", "character")
+def blanks(called: str, length: int = 0) -> Value:
+    return empty_vector(called, length)
 
 
 @builtin("length")
@@ -176,41 +176,37 @@ def rev(x: Vec) -> Vec:
     return x.take(pl.Series(np.arange(len(x))[::-1]))
 
 
-def ordering(keys: Sequence[Vec], decreasing: Sequence[bool]) -> Ints:
+def ordering(keys: Sequence[Vec], decreasing: Sequence[bool] | bool = False) -> pl.Series:
     """Return the positions in order; ties keep theirs, and missing values come last."""
     columns = []
-    for key, down in zip(keys, decreasing, strict=True):
+    for key, down in zip(keys, np.broadcast_to(decreasing, len(keys)), strict=True):
         data = key.data
         if key.is_text:
             data = data.cast(pl.Enum(sort_levels(data.drop_nulls().unique())))
         ranks = data.to_physical().cast(pl.Float64).to_numpy()
         columns.append(-ranks if down else ranks)
-    return np.lexsort(columns[::-1])
+    return pl.Series(np.lexsort(columns[::-1]))
 
 
 @builtin("order")
 def order(dots: Dots, *, decreasing: bool = False) -> Vec:
     need(not any(dots.names), "`order` with such options")
-    return vec(ordering(list(dots), [decreasing] * len(dots)) + 1)
+    return vec(ordering(list(dots), decreasing) + 1)
 
 
 @builtin("sort")
 def sort(x: Vec, decreasing: bool = False) -> Vec:
-    return x.take(pl.Series(ordering([x], [decreasing])[: len(x) - int(x.missing().sum())]))
+    return x.take(ordering([x], decreasing)[: len(x) - int(x.missing().sum())])
 
 
 def _distinct(x: Vec) -> Vec:
     return Vec((x.strings() if x.is_factor else x.data).unique(maintain_order=True))
 
 
-@builtin("setdiff")
-def setdiff(x: Vec, y: Vec) -> Vec:
-    return Vec(_distinct(x).data.filter(match(_distinct(x), y).missing()))
-
-
-@builtin("intersect")
-def intersect(x: Vec, y: Vec) -> Vec:
-    return Vec(_distinct(x).data.filter(~match(_distinct(x), y).missing()))
+@builtin("setdiff", "intersect")
+def set_operation(called: str, x: Vec, y: Vec) -> Vec:
+    distinct = _distinct(x)
+    return Vec(distinct.data.filter(among(distinct, y).data == (called == "intersect")))
 
 
 @builtin("union")
@@ -220,8 +216,22 @@ def union(x: Vec, y: Vec) -> Vec:
 
 @builtin("match")
 def match(x: Vec, table: Vec) -> Vec:
-    places = {text: at for at, text in reversed(list(enumerate(table.texts(), 1)))}
-    return Vec(pl.Series([places.get(text) for text in x.texts()], dtype=pl.Int64))
+    """Compare numbers as numbers, and anything else as text. NA matches NA."""
+    numbers = all(side.is_logical or side.is_numeric for side in (x, table))
+    wanted, options = (
+        side.data.cast(pl.Float64).fill_nan(None) if numbers else side.strings()
+        for side in (x, table)
+    )
+    first = options.is_first_distinct()
+    places = first.arg_true().cast(pl.Int64) + 1
+    return Vec(
+        wanted.replace_strict(options.filter(first), places, default=None, return_dtype=pl.Int64)
+    )
+
+
+@builtin("%in%")
+def among(x: Vec, table: Vec) -> Vec:
+    return Vec(~match(x, table).missing())
 
 
 @builtin("append")
@@ -229,30 +239,16 @@ def append(x: Value, values: Value) -> Value:
     return _combined([x, values], ["", ""])
 
 
-def _positions(x: Vec, rows: Sequence[int] | Ints) -> Vec:
-    every = replace(seq_len(len(x)), names=None if x.dim else x.names)
-    return every.take(pl.Series(rows, dtype=pl.Int64))
-
-
-@builtin("which")
-def which(x: Vec) -> Vec:
-    return _positions(x, np.flatnonzero(x.floats() == 1))
-
-
-@builtin("which.min")
-def which_min(x: Vec) -> Vec:
-    return _positions(x, [int(np.nanargmin(x.floats()))])
-
-
-@builtin("which.max")
-def which_max(x: Vec) -> Vec:
-    return _positions(x, [int(np.nanargmax(x.floats()))])
+@builtin("which", "which.min", "which.max")
+def which(called: str, x: Vec) -> Vec:
+    extreme = np.nanargmin if called == "which.min" else np.nanargmax
+    rows = np.flatnonzero(x.floats() == 1) if called == "which" else [extreme(x.floats())]
+    return replace(seq_len(len(x)), names=names_of(x)).take(pl.Series(rows, dtype=pl.Int64))
 
 
 @builtin("names")
-def names_of(x: Vec | List | Frame) -> Vec | None:
-    names = list(x.columns) if isinstance(x, Frame) else x.names
-    return None if names is None or getattr(x, "dim", None) else vec(list(names))
+def get_names(x: Vec | List | Frame) -> Vec | None:
+    return None if (names := names_of(x)) is None else vec(list(names))
 
 
 @builtin("setNames", "set_names", "set_colnames")
@@ -281,10 +277,4 @@ def as_vector(x: Vec) -> Vec:
 
 @builtin("as.list")
 def as_list(x: Vec | List | Frame) -> List:
-    names = names_of(x)
-    return List(elements(x), names.texts() if names else None)
-
-
-@builtin("character")
-def blanks(length: int = 0) -> Vec:
-    return Vec(pl.repeat("", checked_length(length), eager=True))
+    return List(elements(x), names_of(x) or None)

@@ -8,7 +8,9 @@ from typing import Literal
 
 from modsel.display.blocks import Figure
 from modsel.rlang.rounding import signif
-from modsel.transcripts.comparing.printouts import Named, Printout, Sentence, Shape, plain
+from modsel.transcripts.comparing.printouts import Printout, Sentence, Shape, plain
+from modsel.transcripts.replay.printing import named
+from modsel.transcripts.replay.registry import chosen, method
 from modsel.transcripts.replay.session import Session
 from modsel.transcripts.replay.values import Frame, List, Result, Unknown, Value, need, vec
 
@@ -22,10 +24,7 @@ _OLDER = {"mean difference": "mean of the differences"}
 
 def side_of(alternative: str) -> Side:
     """Read R's ``alternative``, which may be cut short, as scipy spells it."""
-    sides: dict[str, Side] = {"two.sided": "two-sided", "less": "less", "greater": "greater"}
-    found = [side for name, side in sides.items() if name.startswith(alternative)]
-    need(len(found) == 1, f"`alternative = {alternative}`")
-    return found[0]
+    return chosen(alternative, ["two.sided", "less", "greater"], "alternative").replace(".", "-")
 
 
 def tail(below: float, above: float, side: Side) -> float:
@@ -57,12 +56,8 @@ class Test:
     extras: Mapping[str, Value] = field(default_factory=dict)
 
     def result(self, session: Session) -> Result:
-        named = {
-            "statistic": self.statistic,
-            "parameter": self.parameter,
-            "estimate": self.estimate,
-        }
-        parts = {k: vec([float(x) for x in v.values()], v) for k, v in named.items() if v}
+        own = {"statistic": self.statistic, "parameter": self.parameter, "estimate": self.estimate}
+        parts = {k: vec([float(x) for x in v.values()], v) for k, v in own.items() if v}
         parts["p.value"] = vec(float(self.p_value))
         if len(self.interval):
             parts["conf.int"] = vec([float(limit) for limit in self.interval])
@@ -73,8 +68,7 @@ class Test:
         unsure = Unknown("this part of a test, by its position, is not replayed")
         values = [*first.values(), *[unsure] * _MOST_PARTS, *by_name.values()]
         content = List(values, [*first, *[""] * _MOST_PARTS, *by_name])
-        session.tables.append((session.line, self.printouts))
-        return Result("test", self.printouts, content, self)
+        return session.quotable(Result(self.printouts, content, self))
 
     def printouts(self) -> list[Printout]:
         newest, *others = (self._shapes(*form) for form in product(["=", ""], [{}, _OLDER]))
@@ -91,10 +85,8 @@ class Test:
             # Older versions pad a large number with zeros after its fifth digit.
             padded = replace(figure, text=f"{signif(figure.value, 5):.0f}")
             line += [f"{name} =", padded if 1e5 <= abs(value) < math.inf else figure, ","]
-        shapes: list[Shape] = [
-            Sentence([*line, f"p-value {equals}", plain(self.p_value, "p-value")])
-        ]
-        shapes.insert(0, Sentence(["data:"]))
+        line += [f"p-value {equals}", plain(self.p_value, "p-value")]
+        shapes: list[Shape] = [Sentence(["data:"]), Sentence(line)]
         if self.null is not None:
             shapes.append(Sentence([_RELATIONS[self.side], plain(self.null, "null value")]))
         if len(self.interval):
@@ -102,22 +94,23 @@ class Test:
             level = plain(100 * self.level, "confidence level")
             shapes.append(Sentence([level, "percent confidence interval:", *limits]))
         if self.estimate:
-            labels = [names.get(name, name) for name in self.estimate]
-            shapes.append(Named(labels, list(map(plain, self.estimate.values(), labels))))
+            shapes.append(named({names.get(name, name): x for name, x in self.estimate.items()}))
         return shapes
 
-    def tidy(self) -> Frame:
-        """Return the row that broom makes of a test."""
-        estimates = list(self.estimate.values())
-        columns = {f"estimate{at}": value for at, value in enumerate(estimates, 1)}
-        if len(estimates) == 1:
-            columns = {"estimate": estimates[0]}
-        elif len(estimates) == 2 and "t" in self.statistic:
-            columns = {"estimate": estimates[0] - estimates[1], **columns}
-        columns |= dict(zip(["statistic"], self.statistic.values(), strict=False))
-        columns["p.value"] = self.p_value
-        need(len(self.parameter) < 2, "`tidy` of this test")
-        columns |= dict(zip(["parameter"], self.parameter.values(), strict=False))
-        columns |= dict(zip(("conf.low", "conf.high"), self.interval, strict=False))
-        texts = dict.fromkeys(["method", "alternative"], Unknown("a test's title is not replayed"))
-        return Frame({**{k: vec(float(v)) for k, v in columns.items()}, **texts}, 1, tibble=True)
+
+@method("tidy", ignoring="conf.int conf.level exponentiate")
+def tidy(x: Test) -> Frame:
+    """Return the row that broom makes of a test."""
+    estimates = list(x.estimate.values())
+    columns = {f"estimate{at}": value for at, value in enumerate(estimates, 1)}
+    if len(estimates) == 1:
+        columns = {"estimate": estimates[0]}
+    elif len(estimates) == 2 and "t" in x.statistic:
+        columns = {"estimate": estimates[0] - estimates[1], **columns}
+    columns |= dict(zip(["statistic"], x.statistic.values(), strict=False))
+    columns["p.value"] = x.p_value
+    need(len(x.parameter) < 2, "`tidy` of this test")
+    columns |= dict(zip(["parameter"], x.parameter.values(), strict=False))
+    columns |= dict(zip(("conf.low", "conf.high"), x.interval, strict=False))
+    texts = dict.fromkeys(["method", "alternative"], Unknown("a test's title is not replayed"))
+    return Frame({**{k: vec(float(v)) for k, v in columns.items()}, **texts}, 1, tibble=True)

@@ -1,10 +1,17 @@
-"""Linear hypotheses about coefficients, each a matrix with one row for each restriction."""
+"""Wald tests under any covariance. A hypothesis is a matrix with one row for each restriction."""
 
 import numpy as np
 
 from modsel.formula.terms import margins
-from modsel.models.parameters import Parameters
+from modsel.models.parameters import Parameters, two_sided
 from modsel.numerics.arrays import Floats
+
+
+def coefficient_tests(estimates: Floats, errors: Floats, df: Floats | float) -> dict[str, Floats]:
+    """Return the columns of R's table of coefficients, with z tests if ``df`` is infinite."""
+    letter, statistics = "z" if np.isinf(df).all() else "t", estimates / errors
+    tests = {f"{letter} value": statistics, f"Pr(>|{letter}|)": two_sided(statistics, df)}
+    return {"Estimate": estimates, "Std. Error": errors, **tests}
 
 
 def wald(
