@@ -40,8 +40,8 @@ def log_gamma_to_trigamma(x: Floats, *, trigamma_alone: bool = False) -> Floats:
 
 def rough_digamma_and_trigamma(x: Floats) -> Floats:
     """Return the two well enough to choose a starting value, in a quarter of the time."""
-    found, inverse, z = np.empty((2, *x.shape)), np.reciprocal(x), x + 0.5
-    shifted = np.reciprocal(z)
+    found, inverse, z = np.empty((2, *x.shape)), 1.0 / x, x + 0.5
+    shifted = 1.0 / z
     np.add(np.log(z) - inverse, shifted * shifted / 24.0, out=found[0])
     np.add(inverse * inverse, shifted, out=found[1])
     return found
@@ -59,7 +59,7 @@ def _fill(x: Floats, out: Floats) -> None:
     first /= product
     second /= product
 
-    inverse = np.reciprocal(z)
+    inverse = 1.0 / z
     square, half = np.multiply(inverse, inverse, out=powers[0]), inverse * 0.5
     for k in range(1, 7):
         np.multiply(powers[k - 1], square, out=powers[k])

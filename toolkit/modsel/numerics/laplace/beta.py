@@ -22,7 +22,7 @@ class BetaRows:
     ) -> None:
         if link == "logit":
             odds = np.exp(eta)
-            rest = np.reciprocal(odds + 1.0)
+            rest = 1.0 / (odds + 1.0)
             slope = (mu := odds * rest) * rest
         else:
             mu = LINKS[link].inverse(eta)

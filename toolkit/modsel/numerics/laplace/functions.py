@@ -114,7 +114,7 @@ def softplus_derivatives(x: Floats, order: int) -> list[Floats]:
     value = np.maximum(np.log1p(odds), x)
     if not order:
         return [value]
-    rest = np.reciprocal(odds + 1.0)
+    rest = 1.0 / (odds + 1.0)
     p = odds * rest
     spread = p * rest
     if order <= 2:

@@ -153,9 +153,12 @@ def _newton_step(
     gradient, information, parameters = point.gradient, point.information, point.parameters
     # Well above its optimum, the likelihood is concave only in a standard deviation's logarithm.
     deviations, logarithmic = parameters.take(scales, 1), False
-    if len(scales) and (shrinking := gradient.take(scales, 1) * deviations < -0.5).any():
-        information, logarithmic = information.copy(), True
-        information[:, scales, scales] -= np.where(shrinking, gradient[:, scales] / deviations, 0.0)
+    if len(scales):
+        pulls = -gradient.take(scales, 1) / deviations
+        shrinking = (pulls * deviations**2 > 0.5) & (5 * pulls > information[:, scales, scales])
+        if logarithmic := shrinking.any():
+            information = information.copy()
+            information[:, scales, scales] += np.where(shrinking, pulls, 0.0)
     if projectors is not None:
         gradient = (projectors @ gradient[:, :, None])[:, :, 0]
         information = projectors @ information @ projectors
@@ -211,7 +214,7 @@ def _as_variances(
     What that variance gives up, the other ``plain`` ones take over as variance too.
     """
     errors, ratios = inverse[:, scales, np.arange(len(scales))], step[:, scales] / deviations
-    near = falling & (deviations**2 < 8 * errors) & (ratios > -0.9)
+    near = falling & (deviations**2 < 16 * errors) & (ratios > -0.9)
     extra = (np.maximum(ratios / (1 + ratios), -0.5) - ratios) * deviations / errors
     step = step + (inverse @ np.where(near, extra, 0.0)[:, :, None])[:, :, 0]
     bent = deviations * (np.sqrt(np.maximum(1 + 2 * step[:, scales] / deviations, 1e-4)) - 1)

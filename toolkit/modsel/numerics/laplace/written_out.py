@@ -43,7 +43,7 @@ def two_part_count(
 
     # Given a zero, the log odds that it is structural are the zero part's less the count's.
     odds = np.exp(np.minimum(zeta - found[0], 700.0)) * zero
-    counted = np.reciprocal(odds + 1.0)
+    counted = 1.0 / (odds + 1.0)
     structural = odds * counted
     doubt = structural * counted
     mixed = {key: term * counted for key, term in found.items() if key}
