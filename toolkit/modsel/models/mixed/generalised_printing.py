@@ -9,6 +9,7 @@ from modsel.display.blocks import Block, Figure, Line
 from modsel.display.layouts import coefficient_grid, vector_grid
 from modsel.display.numbers import number
 from modsel.formula.components import Parts, right_side
+from modsel.formula.terms import expand
 from modsel.models.mixed.base import MixedFit
 from modsel.models.mixed.printing import (
     call_lines,
@@ -23,7 +24,8 @@ from modsel.models.mixed.printing import (
 from modsel.models.parameters import Component
 from modsel.models.summary import count_figure, wald_grid
 from modsel.rlang.deparser import deparse
-from modsel.rlang.nodes import Node
+from modsel.rlang.nodes import Call, Name, Node, call
+from modsel.rlang.parser import parse
 
 _HEADINGS: dict[Component, str] = {
     "mean": "\nConditional model:",
@@ -71,6 +73,10 @@ def _lme4_opening(fit: MixedFit, formula: Node, nagq: int) -> list[Block]:
     method = f"Adaptive Gauss-Hermite Quadrature, nAGQ = {nagq}"
     method = method if nagq > 1 else "Laplace Approximation"
     title = f"Generalized linear mixed model fit by maximum likelihood ({method}) [glmerMod]"
+    # lme4's expansion would claim correlations between a factor's levels, which the fit lacks.
+    split = (b.design for b in fit.structure.blocks if b.term.double_bar)
+    if all(len(span) == 1 for design in split for span in design.spans):
+        formula = _expanded(formula)
     return [
         Line(textwrap.fill(title, 71, subsequent_indent="  ", break_on_hyphens=False)),
         _family_line(fit),
@@ -78,12 +84,33 @@ def _lme4_opening(fit: MixedFit, formula: Node, nagq: int) -> list[Block]:
     ]
 
 
+def _expanded(node: Node) -> Node:
+    """Write ``x || g`` as ``(1 | g) + (0 + x | g)``, as lme4's ``glmer`` does."""
+    if not (isinstance(node, Call) and node.name in ("~", "+", "-", "(", "||")):
+        return node
+    if node.name != "||":
+        return call(node.name, *map(_expanded, node.operands))
+    left = expand(call("~", Name("y"), node.operands[0]), ())
+    effects = ["1"] * left.intercept + [f"0 + {label}" for label in left.labels]
+    return parse(" + ".join(f"({effect} | {deparse(node.operands[1])})" for effect in effects))
+
+
+def _tmb_spreads(fit: MixedFit, *, variances: bool) -> Block:
+    """glmmTMB lists the uncorrelated effects of one term under one name."""
+    blocks = fit.structure.blocks
+    names = {b.name: next(a.name for a in blocks if a.term is b.term) for b in blocks}
+    spreads = [
+        spread._replace(group=names.get(spread.group, spread.group)) for spread in fit.spreads
+    ]
+    return spread_grid(spreads, variances=variances)
+
+
 def tmb_printout(fit: MixedFit, formula: Node, parts: Parts, sigma: float | None) -> list[Block]:
     blocks = [*_tmb_call(fit, formula, parts), criteria_row(fit, 5)]
     counts: list[str | Figure] = ["\nNumber of obs: ", count_figure("Number of obs", fit.nobs)]
     if fit.structure.blocks:
         blocks += [Line("Random-effects (co)variances:"), Line(_HEADINGS["mean"])]
-        blocks.append(spread_grid(fit.spreads, variances=False))
+        blocks.append(_tmb_spreads(fit, variances=False))
     for i, (name, count) in enumerate(fit.structure.counts.items()):
         counts += ["; " if i else " / Conditional model: ", f"{name}, ", count_figure(name, count)]
     blocks += [Line(*counts), *_dispersion_line(fit, sigma), Line("\nFixed Effects:")]
@@ -103,7 +130,7 @@ def tmb_summary(fit: MixedFit, formula: Node, parts: Parts, sigma: float | None)
         Line(),
     ]
     if fit.structure.blocks:
-        table = random_effect_blocks(fit, variances=True)[1:]
+        table = _tmb_spreads(fit, variances=True), random_effect_blocks(fit, variances=True)[-1]
         blocks += [Line("Random effects:"), Line(_HEADINGS["mean"]), *table]
     blocks += _dispersion_line(fit, sigma)
     for component in _shown(fit, sigma):
