@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import modsel as ms
+from modsel.conventions import Conventions
 from modsel.models.candidates import candidates_for
 from modsel.models.mixed.generalised import GeneralisedMixedModel
 from modsel.numerics.laplace import estimates
@@ -106,9 +107,63 @@ def test_a_hurdle_whose_theta_is_zero_predicts_as_the_logarithmic_series():
     assert_allclose(fit.predict().row(0), [y.mean(), variance**0.5], rtol=1e-4)
 
 
-def test_groups_that_nearly_separate_the_outcomes_are_remarked_on():
+def test_groups_that_nearly_separate_the_outcomes_need_quadrature():
     pairs = np.repeat([[0, 0], [1, 1], [0, 1]], [40, 12, 2], axis=0)
     data = {"y": pairs.ravel(), "g": np.arange(108) // 2}
-    assert "nagq" in " ".join(ms.glmer("y ~ (1 | g)", data, "binomial").remarks)
+    with pytest.raises(ms.ModselError, match="nagq=25"):
+        ms.glmer("y ~ (1 | g)", data, "binomial")
+    as_r = Conventions(as_r=True)
+    assert ms.var_corr(ms.glmer("y ~ (1 | g)", data, "binomial", conventions=as_r))
+    assert "nagq=25" in as_r.cautions[0]
     assert not ms.glmer("y ~ (1 | g)", data, "binomial", nagq=25).remarks
     assert not ms.glmer("y > 2 ~ x + (1 | g)", DATA, "binomial").remarks
+
+
+def test_groups_that_each_have_one_outcome_are_refused_under_quadrature_too():
+    data = {"y": np.repeat([0, 1], [20, 24]), "g": np.arange(44) // 2}
+    with pytest.raises(ms.ModselError, match="No group of `g` has both outcomes"):
+        ms.glmer("y ~ (1 | g)", data, "binomial", nagq=25)
+
+
+def highest_laplace(counts):
+    """Search a grid for the best intercept and SD, given how many groups have 0, 1, ... events."""
+    size, k = len(counts) - 1, np.arange(len(counts))
+    mean, sd = np.meshgrid(np.linspace(-12, 12, 241), np.geomspace(0.5, 40, 150))
+    mean, sd, low, high = mean[..., None], sd[..., None], -10.0, 10.0
+    for _ in range(40):
+        u = (low + high) / 2
+        rising = sd * (k - size * special.expit(mean + sd * u)) > u
+        low, high = np.where(rising, u, low), np.where(rising, high, u)
+    p, eta = special.expit(mean + sd * u), mean + sd * u
+    joint = k * eta - size * np.logaddexp(0, eta) - u * u / 2
+    return ((joint - np.log1p(sd * sd * size * p * (1 - p)) / 2) @ counts).max()
+
+
+@pytest.mark.parametrize("counts", [(18, 4, 20), (20, 2, 20), (20, 5, 5, 30)])
+def test_a_lower_maximum_is_refused_where_the_highest_is_separated(counts):
+    size = len(counts) - 1
+    y = np.repeat(np.tri(size + 1, size, -1), counts, axis=0).ravel()
+    data = {"y": y, "g": np.arange(len(y)) // size}
+    first = ms.glmer("y ~ (1 | g)", data, "binomial", conventions=Conventions(as_r=True))
+    assert first.loglik < highest_laplace(counts) - 1e-3
+    with pytest.raises(ms.ModselError, match="nagq=25"):
+        ms.glmer("y ~ (1 | g)", data, "binomial")
+
+
+def test_a_binary_fit_and_its_search_go_on_to_the_higher_maximum():
+    draw, pair = np.random.default_rng(32), np.arange(40) // 2
+    x = draw.normal(size=40)
+    y = 3 + 4 * draw.normal(size=20)[pair] + draw.logistic(size=40) > 0
+    data, formula = {"y": y, "x": x, "g": pair}, "y ~ x + (1 | g)"
+    first = ms.glmer(formula, data, "binomial", conventions=Conventions(as_r=True))
+    fit = ms.glmer(formula, data, "binomial")
+    assert fit.loglik > first.loglik + 0.01
+    assert ms.dredge(fit).table["loglik"].max() == pytest.approx(fit.loglik)
+
+
+def test_a_double_bar_prints_as_in_lme4_and_glmmtmb():
+    assert "y ~ x + ((1 | g) + (0 + x | g))" in str(ms.glmer("y ~ x + (x || g)", DATA, "poisson"))
+    assert "y ~ (f || g)" in str(ms.glmer("y ~ (f || g)", DATA, "poisson"))
+    as_tmb = ms.glmer("y ~ x + (x || g)", DATA, "negbin")
+    for text in map(str, (as_tmb, as_tmb.summary())):
+        assert "(x || g)" in text and "g.1" not in text

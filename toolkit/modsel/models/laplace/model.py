@@ -148,6 +148,7 @@ class LaplaceModel(Model):
             trials=observed.trials,
             weights=observed.frequencies,
             points=points,
+            seeks_separation=not self.conventions.as_r,
         )
         return Prepared(designs, observed, problem)
 

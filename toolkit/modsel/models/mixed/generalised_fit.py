@@ -29,9 +29,6 @@ from modsel.numerics.laplace import predicting
 from modsel.numerics.laplace.distribution import RowLikelihood
 from modsel.numerics.laplace.quantities import variance_components
 
-#: With effects this wide, most groups' probabilities are within 0.01 of 0 or 1.
-_SEPARATING_SD = 10.0
-
 
 @dataclass(frozen=True, eq=False)
 class MixedLaplaceModel(LaplaceModel):
@@ -101,16 +98,7 @@ class GeneralisedMixedFit(LaplaceFit, MixedFit):
         lost = (
             f"The separation also leaves the variances of {listing(self.unidentified)} unsettled."
         )
-        own = [*[lost] * bool(self.unidentified), *self.singular_remarks]
-        spread = sum(np.square(factor).sum() for factor in self.factors) ** 0.5
-        binary = self.model.distribution.family.support == "trials"
-        if binary and self.model.nagq == 1 and spread > _SEPARATING_SD:
-            own.append(
-                f"The groups' effects have a standard deviation of {spread:.0f} on the link scale, "
-                "so they nearly separate the outcomes. The Laplace approximation then inflates the "
-                "estimates and their significance. Fit a single random intercept with `nagq=25`."
-            )
-        return *super().remarks, *own
+        return *super().remarks, *[lost] * bool(self.unidentified), *self.singular_remarks
 
     @property
     def unidentified(self) -> list[str]:

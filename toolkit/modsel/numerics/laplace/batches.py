@@ -1,5 +1,7 @@
 """Many fits of one problem at once: to subsets of its columns, or to simulated responses."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,10 @@ from modsel.numerics.laplace.problem import Problem
 
 #: The last step's predicted gain is added, so this leaves a log-likelihood exact to about 1e-8.
 _BATCH_TOLERANCE = 1e-6
+#: A second start is climbed only so far as to see whether it beats the first.
+_ROUGH = 1e-2
+#: The effects' standard deviation, and a shift of the intercept.
+_FAR_STARTS = [(20.0, 10.0), (20.0, -10.0), (80.0, 0.0), (80.0, 12.0), (80.0, -12.0)]
 
 
 def best_maxima(
@@ -18,15 +24,13 @@ def best_maxima(
     """Fit each model, and try other starts for those that failed or may have a higher maximum."""
     best, converged = problem.maximise(projectors, tolerance=tolerance)
 
-    def retry(doubtful: Bools, zeros: float = 0.5, deviation: float | None = None) -> None:
+    def retry(doubtful: Bools, climb: Callable[..., tuple[Point, Bools]]) -> None:
         if not doubtful.any():
             return
         models = np.flatnonzero(doubtful)
-        some, confined = (
-            problem.of_models(models),
-            None if projectors is None else projectors[models],
-        )
-        point, _ = some.maximise(confined, tolerance=1e-2, zeros=zeros, deviation=deviation)
+        some = problem.of_models(models)
+        confined = None if projectors is None else projectors[models]
+        point, _ = climb(some, confined, best.take(models))
         rivals = np.flatnonzero(~converged[models] | (point.value > best.value[models] + 1e-7))
         if len(rivals):
             point, confined = point.take(rivals), None if confined is None else confined[rivals]
@@ -44,16 +48,56 @@ def best_maxima(
     distribution, effects = problem.distribution, problem.effects
     if effects:
         for deviation in (0.3, 0.02):
-            retry(~converged, deviation=deviation)
+            retry(~converged, partial(_afresh, deviation=deviation))
         # Among correlated effects, a variance of 0 may be only a local maximum.
         singular = any_of(np.abs(best.parameters[:, problem.objective.scales]) < 1e-3)
-        retry(~converged | (singular & (len(effects.entries[0]) > effects.width)), deviation=1.0)
+        correlated = len(effects.entries[0]) > effects.width
+        retry(~converged | (singular & correlated), partial(_afresh, deviation=1.0))
+    if problem.may_separate and problem.seeks_separation:
+        suspect, small = _nearly_separated(problem, best.parameters)
+        for spread, shift in _FAR_STARTS if suspect.any() else ():
+            doubtful = suspect & (small | (spread == _FAR_STARTS[0][0]))
+            doubtful &= converged & ~problem.is_separated(best.parameters)
+            retry(doubtful, partial(_from_afar, spread=spread, shift=shift))
     if distribution.zero_part and not distribution.is_hurdle:
         # A mixture can have several maxima, and a climb that ran to a limit may have missed one.
         drifted = _least_curvature(best, projectors) < 1e-4
         for zeros in (0.95, 0.05):
-            retry(~converged | drifted, zeros=zeros)
+            retry(~converged | drifted, partial(_afresh, zeros=zeros))
     return best, converged
+
+
+def _afresh(
+    problem: Problem, projectors: Floats | None, _: Point, **start: float
+) -> tuple[Point, Bools]:
+    return problem.maximise(projectors, tolerance=_ROUGH, **start)
+
+
+def _nearly_separated(problem: Problem, parameters: Floats) -> tuple[Bools, Bools]:
+    """Tell where the approximation may have a second maximum, and where few groups oppose one.
+
+    With very wide effects, a group that has only one outcome seems to cost almost no likelihood.
+    """
+    mixed, counts = problem.mixed_groups()
+    wide = np.linalg.norm(parameters[:, problem.fixed :], axis=1, keepdims=True) > 3
+    few = (mixed <= 15) & (mixed <= 0.6 * counts)
+    return any_of(few | (mixed <= np.where(wide, 0.6, 0.2) * counts)), any_of(few)
+
+
+def _from_afar(
+    problem: Problem, projectors: Floats | None, best: Point, *, spread: float, shift: float
+) -> tuple[Point, Bools]:
+    """Climb from effects of a given spread, with the slopes scaled up and the intercept shifted."""
+    start, fixed, mean = best.parameters.copy(), problem.fixed, problem.plain.spans[0]
+    start[:, problem.objective.scales] = np.abs(start[:, problem.objective.scales]) + 0.1
+    present = np.linalg.norm(start[:, fixed:], axis=1, keepdims=True)
+    start[:, fixed:] *= spread / present
+    # The logistic distribution adds a spread of its own.
+    start[:, mean] *= spread / np.hypot(present, 1.7)
+    start[:, mean] += shift * problem.parts[0].columns.mean(1)
+    start = start if projectors is None else (projectors @ start[:, :, None])[:, :, 0]
+    modes = np.zeros_like(best.modes)
+    return maximise(problem.objective, start, modes, projectors, tolerance=_ROUGH, iterations=30)
 
 
 def _least_curvature(point: Point, projectors: Floats | None) -> Floats:
@@ -66,10 +110,11 @@ def _least_curvature(point: Point, projectors: Floats | None) -> Floats:
 
 
 def fit_subsets(problem: Problem, included: Bools) -> tuple[Floats, Ints, Floats]:
-    """Return each subset's log-likelihood, NaN if no maximum was reached, K and parameters."""
+    """Return each subset's log-likelihood, NaN if it has no sound maximum, K and parameters."""
     projectors = problem.projectors(included)
     point, converged = best_maxima(problem, projectors, _BATCH_TOLERANCE)
     counts = np.rint(np.trace(projectors, axis1=1, axis2=2)).astype(int)
+    converged &= ~problem.is_separated(point.parameters)
     return np.where(converged, point.value, np.nan), counts, point.parameters
 
 

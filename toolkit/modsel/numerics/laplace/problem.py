@@ -27,6 +27,8 @@ from modsel.numerics.linear import least_squares
 from modsel.numerics.linear.triangle import Rows, invert, safe_cholesky, triangulate
 
 _BATCH_VALUES = 300_000
+#: With effects this wide, most groups' probabilities are within 0.01 of 0 or 1.
+SEPARATING_SD = 10.0
 
 
 class Problem:
@@ -40,6 +42,8 @@ class Problem:
         The mean, the zero part and the dispersion, whose link is the logarithm.
     points : int
         The nodes of the quadrature. One gives the Laplace approximation.
+    seeks_separation : bool
+        Whether to look for a higher maximum among very wide effects, which R does not.
 
     Attributes
     ----------
@@ -59,11 +63,17 @@ class Problem:
         trials: Floats | None = None,
         weights: Floats | None = None,
         points: int = 1,
+        seeks_separation: bool = True,
     ) -> None:
         # Once it has freed one large block, the C library keeps smaller ones for reuse. Otherwise
         # it hands each temporary array back to the system, which doubles the time of a fit.
         np.empty(4_000_000)
         self.distribution, self.points = distribution, points
+        self.seeks_separation = seeks_separation
+        #: Whether the groups' effects could separate the outcomes, and so spoil the approximation.
+        self.may_separate = (
+            bool(groupings) and points == 1 and distribution.family.support == "trials"
+        )
         informative = [values > 0 for values in (trials, weights) if values is not None]
         used = np.logical_and.reduce(informative) if informative else None
         self._order: Ints | None = None if used is None or used.all() else np.flatnonzero(used)
@@ -128,6 +138,22 @@ class Problem:
         if self.effects and self.points > 1:
             return QuadratureObjective(self.rows, self.parts, self.effects, self.points)
         return self.laplace
+
+    def mixed_groups(self) -> tuple[Ints, Ints]:
+        """Count each term's groups with both outcomes, for each response, and all its groups."""
+        assert self.effects is not None
+        rows, levels = self.rows, self.effects.levels
+        successes, failures = map(self.effects.cells.runs.sum, (rows.y, rows.trials - rows.y))
+        mixed = [
+            [np.count_nonzero(np.bincount(own, yes) * np.bincount(own, no)) for own in levels]
+            for yes, no in zip(successes, failures, strict=True)
+        ]
+        return np.array(mixed), np.array(self.effects.counts)
+
+    def is_separated(self, parameters: Floats) -> Bools:
+        """Tell, for each model, whether its effects are too wide for the Laplace approximation."""
+        theta = parameters[:, self.fixed :] * self.rows.unit
+        return (np.vecdot(theta, theta) > SEPARATING_SD**2) & self.may_separate
 
     def with_responses(self, responses: Floats) -> "Problem":
         """Return a batch of problems, one for each row of responses."""
