@@ -179,3 +179,12 @@ def test_deep_nesting_is_quick_and_pickles(opening, closing, expected):
     data = arrays(20)
     fit = pickle.loads(pickle.dumps(ms.lm(f"y ~ {opening * 25}x{closing * 25}", data)))
     assert_allclose(fit.design.evaluate(data)[0][1], expected(data["x"]))
+
+
+@pytest.mark.parametrize("once", ["as.numeric(factor({}))", "as.numeric(cut({}, 3))"])
+def test_a_factor_made_twenty_times_over_is_the_factor_made_once(once):
+    data, nested = arrays(20), "x"
+    for _ in range(20):
+        nested = once.format(nested)
+    fit = pickle.loads(pickle.dumps(ms.lm(f"y ~ {nested}", data)))
+    assert_allclose(fit.predict(data)["fit"], ms.lm(f"y ~ {once.format('x')}", data).fitted)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import pi
 from typing import Any, cast
 
@@ -20,6 +20,7 @@ from modsel.formula.values import (
     Numeric,
     Text,
     Value,
+    applied,
     collect,
     column_named,
     column_types,
@@ -156,9 +157,8 @@ class BaseCompiler(ABC):
         # Numbers that differ beyond their 15th digit share a level.
         levels = {label: code for code, label in enumerate(dict.fromkeys(labels))}
         known = pl.Series(numbers, dtype=pl.Float64)
-        unseen = source.cast(pl.String).str.strip_suffix(".0")
         return Factor(
-            source.replace_strict(known, labels, default=unseen, return_dtype=pl.String),
+            applied(partial(_labelled, known, labels), [source], pl.String, node),
             source.replace_strict(
                 known, [levels[label] for label in labels], default=None, return_dtype=pl.UInt32
             ),
@@ -190,6 +190,12 @@ class BaseCompiler(ABC):
         if len(values) != 1 or not isinstance(values[0], int | float) or not np.isfinite(values[0]):
             raise ModselError(f"`{deparse(node)}` must be a single finite number, TRUE or FALSE.")
         return kind(values[0])
+
+
+def _labelled(known: pl.Series, labels: list[str], numbers: pl.Expr) -> pl.Expr:
+    """Give each number its label. A new one gets its digits, so that a refusal can name it."""
+    unseen = numbers.cast(pl.String).str.strip_suffix(".0")
+    return numbers.replace_strict(known, labels, default=unseen, return_dtype=pl.String)
 
 
 def _distinct(node: Node, unique: pl.Series) -> list[Any]:

@@ -1,6 +1,7 @@
 """The formula functions that make factors."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise, product
 from math import prod
 
@@ -10,7 +11,7 @@ import polars as pl
 from modsel.errors import ModselError, suggestion
 from modsel.formula.compiling import BaseCompiler, level_text
 from modsel.formula.constants import numbers, quantiles
-from modsel.formula.values import MAX_LEVELS, Factor, Logical, Numeric, present
+from modsel.formula.values import MAX_LEVELS, Factor, Logical, Numeric, applied, present
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Constant, Node
 
@@ -94,15 +95,22 @@ def cut(
     closed_ends = compiler.constant(include_lowest, False, bool)
     names = _intervals(edges, compiler.constant(dig_lab, 3, int), closed_right, closed_ends)
     names = _labels(compiler, labels, names)
+    binned = partial(_binned, edges, names, closed_right, closed_ends)
+    text = applied(binned, [values], pl.String, x)
+    levels = tuple(dict.fromkeys(names))
+    return Factor.of(text, levels, compiler.constant(ordered_result, False, bool))
+
+
+def _binned(
+    edges: list[float], names: list[str], closed_right: bool, closed_ends: bool, values: pl.Expr
+) -> pl.Expr:
     bins = pl.sum_horizontal(
         values > e if closed_right else values >= e for e in edges[1:-1] or edges[-1:]
     )
     inside = values.is_between(
         edges[0], edges[-1], "both" if closed_ends else "right" if closed_right else "left"
     )
-    text = pl.when(inside).then(bins.replace_strict(range(len(names)), names, default=names[-1]))
-    levels = tuple(dict.fromkeys(names))
-    return Factor.of(text, levels, compiler.constant(ordered_result, False, bool))
+    return pl.when(inside).then(bins.replace_strict(range(len(names)), names, default=names[-1]))
 
 
 def position(text: pl.Expr, among: Factor) -> pl.Expr:

@@ -5,7 +5,7 @@ case, with ``_`` for ``.``).
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
@@ -23,13 +23,14 @@ from modsel.formula.values import (
     Numeric,
     Text,
     Value,
+    applied,
     divide,
     present,
     through_numpy,
 )
 from modsel.numerics.arrays import Floats
 from modsel.rlang.deparser import deparse
-from modsel.rlang.nodes import Call, Constant, Node, walk
+from modsel.rlang.nodes import Constant, Node, walk
 from modsel.rlang.rounding import r_round
 
 Function = Callable[..., Value]
@@ -142,20 +143,12 @@ def _ifelse(compiler: BaseCompiler, test: Node, yes: Node, no: Node) -> Value:
     elif all(isinstance(branch, Logical) for branch in branches):
         kind, convert = Logical, compiler.truth
     parts = compiler.truth(test), convert(yes), convert(no)
-    if not any(isinstance(part, Call) and part.name == "ifelse" for part in walk(test)):
-        return kind(_choice(*parts))
-    # The choice names its condition twice, so one that holds other choices is worked out first.
     dtype = {Text: pl.String, Logical: pl.Boolean, Numeric: pl.Float64}[kind]
-    return kind(pl.map_batches(parts, _chosen, dtype, is_elementwise=True))
+    return kind(applied(_choice, parts, dtype, test))
 
 
 def _choice(condition: pl.Expr, yes: pl.Expr, no: pl.Expr) -> pl.Expr:
     return pl.when(condition).then(yes).when(~condition).then(no)
-
-
-def _chosen(columns: Sequence[pl.Series]) -> pl.Series:
-    parts = (pl.lit(column).first() if len(column) == 1 else pl.lit(column) for column in columns)
-    return pl.select(_choice(*parts)).to_series()
 
 
 def _is_na(compiler: BaseCompiler, x: Node) -> Value:

@@ -11,6 +11,7 @@ import polars as pl
 
 from modsel.data.frames import contents
 from modsel.errors import ModselError
+from modsel.rlang.nodes import Call, Node, walk
 
 if TYPE_CHECKING:
     from modsel.formula.bases import Basis
@@ -124,6 +125,24 @@ def through_numpy(ufunc: Callable[..., Any]) -> Callable[..., pl.Expr]:
 def _apply(ufunc: Callable[..., Any], columns: Sequence[pl.Series]) -> pl.Series:
     with np.errstate(all="ignore"):
         return pl.Series(ufunc(*(column.to_numpy() for column in columns)))
+
+
+def applied(
+    function: Callable[..., pl.Expr], exprs: Sequence[pl.Expr], dtype: type[pl.DataType], of: Node
+) -> pl.Expr:
+    """Apply a function that names an argument more than once, which came from the tree ``of``.
+
+    Nested, such calls would double the expression at each level, so a deep argument is worked out
+    first.
+    """
+    if not (isinstance(of, Call) and sum(isinstance(part, Call) for part in walk(of)) > 2):
+        return function(*exprs)
+    return pl.map_batches(exprs, partial(_apply_to_values, function), dtype, is_elementwise=True)
+
+
+def _apply_to_values(function: Callable[..., pl.Expr], columns: Sequence[pl.Series]) -> pl.Series:
+    parts = (pl.lit(column).first() if len(column) == 1 else pl.lit(column) for column in columns)
+    return pl.select(function(*parts)).to_series()
 
 
 def collect(data: pl.DataFrame | pl.LazyFrame, *exprs: pl.Expr) -> pl.DataFrame:
