@@ -166,3 +166,14 @@ def test_side_by_side_takes_any_class_of_model(tmp_path):
     assert "different rows" in str(result) and "by maximum likelihood" in str(result)
     with pytest.raises(ms.ModselError, match="no fit under `a`"):
         side_by_side({"a": "time ~ dist"})
+
+
+def test_a_table_too_long_for_a_sheet_is_refused_before_it_is_laid_out(tmp_path):
+    class Long(ms.Result):
+        _table = pl.DataFrame({"x": np.zeros(2**20)})
+
+        def blocks(self):
+            raise AssertionError("The table was laid out.")
+
+    with pytest.raises(ms.ModselError, match="1,048,576 rows"):
+        Long().save(tmp_path / "t.xlsx")

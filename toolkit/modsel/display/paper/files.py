@@ -35,6 +35,7 @@ def _content(result: Any, ending: str, caption: str | None) -> str | bytes:
     frames = frames_of(result)
     cells = sum(frame.height * frame.width for frame in frames.values())
     if ending == ".xlsx":
+        spreadsheets.check_sheets(frames)
         notes = [caption] if caption else []
         notes += dict.fromkeys(note for table in result.paper_tables() for note in table.notes)
         extra = {"notes": pl.DataFrame({"note": notes})} if notes else {}

@@ -48,21 +48,27 @@ def csv(table: pl.DataFrame) -> bytes:
     return content if content.isascii() else b"\xef\xbb\xbf" + content
 
 
+def check_sheets(tables: Mapping[str, pl.DataFrame]) -> None:
+    """Refuse a table that is too large for a workbook."""
+    for name, table in tables.items():
+        if table.height > _SHEET_ROWS or table.width > _SHEET_COLUMNS:
+            raise ModselError(
+                f"The sheet `{name}`, of {table.height:,} rows and {table.width:,} columns, "
+                "does not fit in a workbook. Write it as CSV."
+            )
+
+
 def workbook(tables: Mapping[str, pl.DataFrame]) -> bytes:
     """Put each table on a sheet of its name."""
     import xlsxwriter
 
+    check_sheets(tables)
     content = io.BytesIO()
     options = {"in_memory": True, "default_date_format": "yyyy-mm-dd", "remove_timezone": True}
     with xlsxwriter.Workbook(content, options) as book:
         bold = book.add_format({"bold": True})
         moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
         for name, table in tables.items():
-            if table.height > _SHEET_ROWS or table.width > _SHEET_COLUMNS:
-                raise ModselError(
-                    f"The {name} table, of {table.height:,} rows and {table.width:,} columns, "
-                    "does not fit on a sheet. Write it as CSV."
-                )
             sheet = book.add_worksheet(name)
             sheet.freeze_panes(1, 0)
             for j, column in enumerate(_flat(table)):
