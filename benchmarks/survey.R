@@ -39,6 +39,7 @@ seconds_of <- function(code, cap, times = 1) {
       TRUE
     },
     error = function(error) FALSE,
+    interrupt = function(interrupt) FALSE,
     finally = setTimeLimit()
   )
   taken <- cpu() - start
@@ -49,6 +50,7 @@ for (package in c("MuMIn", "car", "emmeans", "DHARMa", "performance", "lme4", "M
   suppressMessages(requireNamespace(package, quietly = TRUE))
 }
 sink(nullfile())
+file.create(given[3])
 report <- function(key, seconds) cat(key, seconds, "\n", file = given[3], append = TRUE)
 for (study in plan) {
   path <- study$path

@@ -111,8 +111,17 @@ def time_in_r(rscript: str, studies: dict[str, Study], lines: dict[str, dict[str
         for size, study in studies.items()
     ]
     (path := scratch_file("plan.json")).write_text(json.dumps([s for s in plan if s["jobs"]]))
-    (answers := scratch_file("times.txt")).write_text("")
-    subprocess.run([rscript, "--vanilla", _SCRIPT, path, str(CAP), answers], check=True)
+    (answers := scratch_file("times.txt")).unlink(missing_ok=True)
+    with subprocess.Popen([rscript, "--vanilla", _SCRIPT, path, str(CAP), answers]) as process:
+        written = None
+        while process.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(2 * CAP)
+            # R's own time limit is an error, which a call may catch. An interrupt is not caught.
+            if answers.exists() and written == (written := answers.read_text()):
+                process.send_signal(signal.SIGINT)
+    if process.returncode:
+        raise click.ClickException("R stopped before it had timed every call.")
     for key, seconds in map(str.split, answers.read_text().splitlines()):
         name, size = key.split("/")
         lines[name][size].in_r = nan if seconds == "NA" else float(seconds)

@@ -144,7 +144,7 @@ def drawn(figure) -> None:
 
 
 def saved(suffix: str) -> Timing:
-    return Timing(lambda s: s.fit.summary().save(scratch_file(f"table.{suffix}")), None, "lm")
+    return Timing(lambda s: s.fit.save(scratch_file(f"table.{suffix}"), overwrite=True), None, "lm")
 
 
 def command(*arguments: str) -> str:
