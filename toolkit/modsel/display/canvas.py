@@ -19,6 +19,9 @@ from modsel.numerics.arrays import Floats, Ints
 BLUE, ORANGE, VERMILION, SKY = "#0072B2", "#E69F00", "#D55E00", "#56B4E9"
 GREY, PALE = "#555555", "#DDDDDD"
 
+#: The style of a line that marks a value of reference, such as 0.
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": ":"}
+
 MOST_POINTS = 5000
 _DENSITY = LinearSegmentedColormap.from_list("density", [SKY, BLUE, "#002238"])
 
@@ -60,6 +63,26 @@ def panels(
     return figure, grid
 
 
+def panel_grid(
+    count: int, across: int, width: float, height: float, **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """Return a figure with so many panels, in rows of the given height."""
+    down = -(-count // across)
+    figure, grid = panels(down, across, width, 0.3 + height * down, **options)
+    for axes in grid[count:]:
+        axes.set_visible(False)
+    return figure, grid[:count]
+
+
+def say_if_cut(figure: Figure, shown: int, total: int, things: str) -> None:
+    if shown < total:
+        figure.suptitle(f"The first {shown} of {total:,} {things}", fontsize=10)
+
+
+def footnote(figure: Figure, text: str) -> None:
+    figure.supxlabel(plain(text, 90), fontsize=9, color=GREY)
+
+
 def plain(text: str, most: int = 64) -> str:
     r"""Prepare a user's text for drawing: shortened in the middle, and never read as mathematics.
 
@@ -93,14 +116,20 @@ def name_rows(axes: Axes, names: Iterable[str]) -> Ints:
     return positions
 
 
+def point_style(count: int, scale: float) -> tuple[float, float]:
+    """Return the area and the opacity of a point among so many."""
+    area, alpha = (22, 0.8) if count <= 200 else (8, 0.45)
+    return max(area * scale, 3), alpha
+
+
 def cloud(axes: Axes, x: Floats, y: Floats, scale: float = 1.0) -> None:
     """Draw points. Too many to tell apart become one point per small cell, darker where full."""
     known = np.isfinite(x) & np.isfinite(y)
     if not known.all():
         x, y = x[known], y[known]
     if len(x) <= MOST_POINTS:
-        size, alpha = (22, 0.8) if len(x) <= 200 else (8, 0.45)
-        axes.scatter(x, y, s=max(size * scale, 3), color=BLUE, alpha=alpha, linewidths=0)
+        area, alpha = point_style(len(x), scale)
+        axes.scatter(x, y, s=area, color=BLUE, alpha=alpha, linewidths=0)
         return
     side = 200
     across, up = (((v - v.min()) * ((side - 1) / (np.ptp(v) or 1))).astype(np.intp) for v in (x, y))

@@ -4,7 +4,16 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import ndtr
 
-from modsel.display.canvas import BLUE, GREY, MOST_POINTS, PALE, VERMILION, cloud, panels, plain
+from modsel.display.canvas import (
+    BLUE,
+    GUIDE,
+    MOST_POINTS,
+    PALE,
+    VERMILION,
+    cloud,
+    footnote,
+    panels,
+)
 from modsel.display.diagnostic_plots import normal_scores
 from modsel.numerics.arrays import Floats
 
@@ -22,7 +31,7 @@ def check_plot(
     if simulated:
         expected, values = ndtr(expected), ndtr(scores)
     label = "Quantile residual" if simulated else "Standardised residual"
-    first.axline((0, 0), slope=1, color=GREY, linewidth=0.8, linestyle=":")
+    first.axline((0, 0), slope=1, **GUIDE)
     cloud(first, expected, np.sort(values))
     first.set(title="Points should follow the line", xlabel="Expected", ylabel=label)
     if bins is not None:
@@ -43,10 +52,10 @@ def check_plot(
         quartiles = np.array([np.quantile(values[part], [0.25, 0.5, 0.75]) for part in parts])
         second.plot([np.median(across[part]) for part in parts], quartiles, color=VERMILION)
         for height in (0.25, 0.5, 0.75) if simulated else (-0.6745, 0.0, 0.6745):
-            second.axhline(height, color=GREY, linewidth=0.8, linestyle=":")
+            second.axhline(height, **GUIDE)
         second.set(title="Quartiles should be level", ylabel=label)
         second.set_xlabel("Rank of the fitted value" if simulated else "Fitted value")
     for axes in first, second:
         axes.title.set_fontsize(10)
-    figure.supxlabel(plain(caption, 90), fontsize=9, color=GREY)
+    footnote(figure, caption)
     return figure

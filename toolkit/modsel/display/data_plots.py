@@ -6,7 +6,14 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from modsel.display.canvas import BLUE, GREY, PALE, VERMILION, panels, thinned
+from modsel.display.canvas import (
+    BLUE,
+    GREY,
+    PALE,
+    VERMILION,
+    panels,
+    thinned,
+)
 from modsel.numerics.arrays import Floats
 
 _SIGNED = LinearSegmentedColormap.from_list("signed", [VERMILION, "white", BLUE])

@@ -2,15 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from modsel.display.canvas import GREY, MOST_POINTS, VERMILION, cloud, panels, plain, thinned
+from modsel.display.canvas import (
+    GREY,
+    GUIDE,
+    MOST_POINTS,
+    VERMILION,
+    cloud,
+    footnote,
+    panels,
+    plain,
+    thinned,
+)
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.rcompat.lowess import lowess
+
+Namer = Callable[[int], str]
 
 _LABELLED = 3
 _LEADER = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0}
@@ -43,7 +56,7 @@ class Diagnostics:
     cooks_distance: Floats
     rank: int
     generalised: bool
-    name_of: Callable[[int], str]
+    name_of: Namer
     groups: tuple[Ints, Sequence[str]] | None = None
 
 
@@ -54,44 +67,34 @@ def diagnostic_plot(values: Diagnostics, caption: str) -> Figure:
     if values.groups is None:
         figure.subplots_adjust(0.12, 0.11, 0.975, 0.95, wspace=0.3, hspace=0.36)
     fitted = "Predicted values" if values.generalised else "Fitted values"
-    residuals = "Pearson residuals" if values.generalised else "Residuals"
     standardised = "Std. Pearson resid." if values.generalised else "Standardised residuals"
 
-    _scatter(first, values, values.fitted, values.residuals, np.abs(values.residuals))
-    first.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
-    _name(first, "Residuals vs Fitted", fitted, residuals)
-
-    _quantile_panel(second, values)
+    kind = "Pearson residuals" if values.generalised else "Residuals"
+    scatter = partial(_scatter, values.name_of, robust=not values.generalised)
+    scatter(first, values.fitted, values.residuals, np.abs(values.residuals))
+    first.axhline(0, **GUIDE)
+    _name(first, "Residuals vs Fitted", fitted, kind)
+    _quantile_panel(second, values.name_of, values.quantile_residuals, values.generalised)
 
     size = np.sqrt(np.abs(values.standardised))
-    _scatter(third, values, values.fitted, size, size)
+    scatter(third, values.fitted, size, size)
     third.set_ylim(bottom=0)
     _name(third, "Scale-Location", fitted, f"√|{standardised}|")
 
     _leverage_panel(fourth, values, standardised)
-    figure.supxlabel(plain(caption, 90), fontsize=9, color=GREY)
+    footnote(figure, caption)
     return figure
 
 
 def residual_plot(fitted: Floats, residuals: Floats, rows: Ints, caption: str) -> Figure:
     """Draw the first two of those panels, for a model that has no leverages."""
     figure, (first, second) = panels(1, 2, 7.5, 3.4)
-    values = Diagnostics(
-        fitted=fitted,
-        residuals=residuals,
-        standardised=residuals,
-        quantile_residuals=residuals,
-        leverage=np.empty(0),
-        cooks_distance=np.empty(0),
-        rank=0,
-        generalised=False,
-        name_of=lambda position: str(rows[position] + 1),
-    )
-    _scatter(first, values, fitted, residuals, np.abs(residuals))
-    first.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
+    name_of = (rows + 1).astype(str).item
+    _scatter(name_of, first, fitted, residuals, np.abs(residuals), robust=True)
+    first.axhline(0, **GUIDE)
     _name(first, "Residuals vs Fitted", "Fitted values", "Pearson residuals")
-    _quantile_panel(second, values)
-    figure.supxlabel(plain(caption, 90), fontsize=9, color=GREY)
+    _quantile_panel(second, name_of, residuals, half=False)
+    footnote(figure, caption)
     return figure
 
 
@@ -108,34 +111,34 @@ def normal_scores(n: int, half: bool = False) -> Floats:
     return ndtri((ranks - shift) / (n + 1 - 2 * shift))
 
 
-def _quantile_panel(axes: Axes, values: Diagnostics) -> None:
-    half = values.generalised
-    sample = np.abs(values.quantile_residuals) if half else values.quantile_residuals
+def _quantile_panel(axes: Axes, name_of: Namer, residuals: Floats, half: bool) -> None:
+    sample = np.abs(residuals) if half else residuals
     ordered = np.sort(sample[np.isfinite(sample)])
     scores = normal_scores(len(ordered), half)
     cloud(axes, scores, ordered)
     rows = _largest(np.abs(sample))
     places = scores[np.searchsorted(ordered, sample[rows])]
-    _tag(axes, list(zip(map(values.name_of, rows), places, sample[rows], strict=True)))
+    _tag(axes, list(zip(map(name_of, rows), places, sample[rows], strict=True)))
     if len(ordered):
         quartiles = np.array([0.25, 0.75])
         x, y = ndtri((1 + quartiles) / 2 if half else quartiles), np.quantile(ordered, quartiles)
-        axes.axline((x[0], y[0]), (x[1], y[1]), color=GREY, linewidth=0.8, linestyle=":")
+        axes.axline((x[0], y[0]), (x[1], y[1]), **GUIDE)
     label = "|Std. deviance resid.|" if half else "Standardised residuals"
     _name(axes, "Q-Q Residuals", "Theoretical quantiles", label)
 
 
 def _leverage_panel(axes: Axes, values: Diagnostics, label: str) -> None:
-    axes.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
+    axes.axhline(0, **GUIDE)
+    across = values.leverage if values.groups is None else values.groups[0].astype(float)
+    sizes, robust = values.cooks_distance, not values.generalised
+    _scatter(values.name_of, axes, across, values.standardised, sizes, robust=robust)
     if values.groups is not None:
-        codes, names = values.groups
-        _scatter(axes, values, codes.astype(float), values.standardised, values.cooks_distance)
+        names = values.groups[1]
         axes.set_xticks(*thinned(names, 12, 14))
         axes.tick_params(axis="x", labelrotation=0 if len(names) <= 3 else 90)
         axes.set_xlim(-0.5, len(names) - 0.5)
         _name(axes, "Residuals vs Factor Levels", "Levels (leverage is constant)", label)
         return
-    _scatter(axes, values, values.leverage, values.standardised, values.cooks_distance)
     axes.set_xlim(0, 1.08 * (np.max(values.leverage, initial=0, where=values.leverage < 1) or 1))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.locator_params(axis="x", nbins=5)
@@ -150,16 +153,18 @@ def _leverage_panel(axes: Axes, values: Diagnostics, label: str) -> None:
     _name(axes, "Residuals vs Leverage", "Leverage (dashed: Cook's distance)", label)
 
 
-def _scatter(axes: Axes, values: Diagnostics, x: Floats, y: Floats, extremity: Floats) -> None:
+def _scatter(
+    name_of: Namer, axes: Axes, x: Floats, y: Floats, extremity: Floats, *, robust: bool
+) -> None:
     """Draw the points and their smoother, and name the most extreme."""
     cloud(axes, x, y)
     known = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     if len(known) > MOST_POINTS:
         # Each local line still rests on thousands of rows, so the curve looks the same.
         known = np.random.default_rng(0).choice(known, MOST_POINTS, replace=False)
-    smooth = lowess(x[known], y[known], iterations=0 if values.generalised else 3)
+    smooth = lowess(x[known], y[known], iterations=3 if robust else 0)
     axes.plot(*smooth, color=VERMILION, linewidth=1.4)
-    _tag(axes, [(values.name_of(row), x[row], y[row]) for row in _largest(extremity)])
+    _tag(axes, [(name_of(row), x[row], y[row]) for row in _largest(extremity)])
 
 
 def _largest(sizes: Floats) -> list[int]:

@@ -11,12 +11,16 @@ from matplotlib.figure import Figure
 from modsel.display.canvas import (
     BLUE,
     GREY,
+    GUIDE,
     ORANGE,
     SKY,
     VERMILION,
+    footnote,
     name_rows,
+    panel_grid,
     panels,
     plain,
+    say_if_cut,
     thinned,
 )
 from modsel.numerics.arrays import Floats
@@ -34,22 +38,17 @@ def effect_panels(effects: Sequence[EffectPanel], response: Floats, label: str) 
     """Draw one panel for each predictor, on one response axis."""
     shown = effects[:_MOST_PANELS]
     across = 1 if len(shown) == 1 else 2 if len(shown) <= 6 else 3
-    down = -(-len(shown) // across)
-    size = (4.0, 3.1) if across == 1 else (7.0, 0.3 + 2.6 * down)
-    figure, grid = panels(down, across, *size, sharey=True)
+    size = (4.0, 2.8) if across == 1 else (7.0, 2.6)
+    figure, grid = panel_grid(len(shown), across, *size, sharey=True)
     rng = np.random.default_rng(0)
     rows = np.sort(rng.permutation(len(response))[:_MOST_POINTS])
     for place, axes in enumerate(grid):
-        if place >= len(shown):
-            axes.set_visible(False)
-            continue
         cells, numbers, continuous, observed = shown[place]
         _effect(axes, cells, numbers, continuous, observed[rows], response[rows], rng)
         axes.set_xlabel(plain(cells.columns[0]), fontsize=10)
         axes.set_ylabel(plain(label, 36) if place % across == 0 else "", fontsize=10)
     _limit_heights(figure, grid[0], response, [numbers for _, numbers, _, _ in shown])
-    if len(shown) < len(effects):
-        figure.suptitle(f"The first {len(shown)} of {len(effects):,} predictors", fontsize=10)
+    say_if_cut(figure, len(shown), len(effects), "predictors")
     return figure
 
 
@@ -61,10 +60,8 @@ def prediction_plot(
     If ``joined``, each colour is a curve in a band; otherwise each prediction has its own bar.
     """
     figure, (axes,) = panels(1, 1, 5.0, 3.4)
-    continuous, levels = (
-        x.dtype.is_numeric() or x.dtype.is_temporal(),
-        x.unique(maintain_order=True),
-    )
+    continuous = x.dtype.is_numeric() or x.dtype.is_temporal()
+    levels = x.unique(maintain_order=True)
     across = _positions(x, levels, continuous)
     keys = [", ".join(map(_text, row)) for row in by.rows()] if by.width else [""] * len(x)
     groups = list(dict.fromkeys(keys))
@@ -97,7 +94,7 @@ def _limit_heights(
     axes.set_ylim(low, high)
     if beyond := np.count_nonzero((response < low) | (response > high)):
         words = f"{beyond:,} of the {len(response):,} points {'lies' if beyond == 1 else 'lie'}"
-        figure.supxlabel(f"{words} beyond the axis.", fontsize=8, color=GREY)
+        footnote(figure, f"{words} beyond the axis.")
 
 
 def _effect(
@@ -200,11 +197,10 @@ def estimate_panels(
     for axes, (group, own) in zip(grid, rows.items(), strict=True):
         places = name_rows(axes, [names[row] for row in own])
         if null is not None:
-            axes.axvline(null, color=GREY, linewidth=0.8, linestyle=":")
+            axes.axvline(null, **GUIDE)
         axes.hlines(places, lower[own], upper[own], color=BLUE, linewidth=1.8)
         axes.plot(estimate[own], places, "o", color=BLUE)
         axes.set_title(plain(group), loc="left", fontsize=10, pad=2)
     grid[-1].set_xlabel(f"Change in {plain(label)}" if label else "", fontsize=10)
-    if len(groups) > _MOST_ROWS:
-        figure.suptitle(f"The first {_MOST_ROWS} of {len(groups):,} estimates", fontsize=10)
+    say_if_cut(figure, _MOST_ROWS, len(groups), "estimates")
     return figure

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from modsel.display.canvas import BLUE, GREY, SKY, panels, plain, thinned
+from modsel.display.canvas import (
+    BLUE,
+    GUIDE,
+    SKY,
+    panel_grid,
+    plain,
+    say_if_cut,
+    thinned,
+)
 from modsel.numerics.arrays import Floats
 
 MOST_PANELS = 12
@@ -19,19 +27,16 @@ def caterpillar_plot(effects: Sequence[tuple[str, Sequence[str], Floats, Floats]
     """
     shown = effects[:MOST_PANELS]
     across = min(len(shown), 3)
-    down = -(-len(shown) // across)
-    height = 1.2 + 0.16 * min(max(len(effect[1]) for effect in shown), 30)
-    figure, grid = panels(down, across, 1 + 3.2 * across, height * down)
+    height = 1.1 + 0.16 * min(max(len(effect[1]) for effect in shown), 30)
+    figure, grid = panel_grid(len(shown), across, 1 + 3.2 * across, height)
     for axes, (title, levels, estimates, reach) in zip(grid, shown, strict=False):
         ranks = np.linspace(0, len(levels) - 1, min(len(levels), MOST_GROUPS)).round().astype(int)
         order, rows = np.argsort(estimates, kind="stable")[ranks], np.arange(len(ranks))
-        axes.axvline(0, color=GREY, linewidth=0.9, linestyle="--")
+        axes.axvline(0, **GUIDE)
         axes.hlines(rows, (estimates - reach)[order], (estimates + reach)[order], color=SKY)
         axes.plot(estimates[order], rows, "o", color=BLUE, markersize=4 if len(rows) < 60 else 1.5)
         axes.set_yticks(*thinned([levels[i] for i in order], 30, 20))
         axes.set_title(plain(title, 40), fontsize=10)
-    for axes in grid[len(shown) :]:
-        axes.set_visible(False)
-    cut = f" (the first {len(shown)} of {len(effects)} effects)" if effects[MOST_PANELS:] else ""
-    figure.supxlabel(f"Conditional mode, with 95% interval{cut}", fontsize=10)
+    figure.supxlabel("Conditional mode, with 95% interval", fontsize=10)
+    say_if_cut(figure, len(shown), len(effects), "effects")
     return figure

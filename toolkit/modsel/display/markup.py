@@ -134,15 +134,21 @@ def _markdown(text: str) -> str:
     return text if _NUMBER.fullmatch(text) else _PUNCTUATION.sub(r"\\\g<0>", text)
 
 
-def _markdown_table(columns: Sequence[Column]) -> str:
-    def ruled(column: Column) -> list[str]:
-        # Where a table is wide, Pandoc shares out the page in proportion to these rules.
-        size = max(len(text.strip()) for text in [column.name, *column.cells])
-        rule = "-" * (min(size, 30) + 2)
-        name, *cells = map(_markdown, [column.name, *column.cells])
-        return [name, f":{rule}" if column.left else f"{rule}:", *cells]
+def pipe_table(columns: Iterable[tuple[Sequence[str], int, bool]]) -> str:
+    """Lay out Markdown from each column's texts, its rule's length, and whether it is text.
 
-    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*map(ruled, columns), strict=True))
+    Where a table is wide, Pandoc shares out the page in proportion to those rules.
+    """
+    ruled = (
+        [heading, f":{'-' * size}" if left else f"{'-' * size}:", *cells]
+        for (heading, *cells), size, left in columns
+    )
+    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*ruled, strict=True))
+
+
+def _markdown_column(column: Column) -> tuple[list[str], int, bool]:
+    texts = [text.strip() for text in (column.name, *column.cells)]
+    return list(map(_markdown, texts)), min(max(map(len, texts)), 30) + 2, column.left
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:
@@ -153,5 +159,5 @@ def as_markdown(blocks: Iterable[Block]) -> str:
             text = "\\\n".join(map(_markdown, piece.lines))
             parts.append(f"*{text}*" if piece.note else text)
         else:
-            parts.append(_markdown_table(piece))
+            parts.append(pipe_table(map(_markdown_column, piece)))
     return "\n\n".join(parts) + "\n"

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.markers import TICKDOWN, TICKLEFT
 from matplotlib.ticker import MaxNLocator
 
-from modsel.display.canvas import BLUE, GREY, MOST_POINTS, PALE, cloud, panels, plain
+from modsel.display.canvas import BLUE, GREY, MOST_POINTS, PALE, cloud, panels, plain, point_style
 from modsel.numerics.arrays import Floats
 
 #: A panel's side, as a share of the distance from one panel to the next.
@@ -55,8 +55,8 @@ def pairs_plot(columns: Mapping[str, Floats], levels: Mapping[str, Sequence[str]
         for x, y in clouds:
             cloud(axes, x, y, scale)
     else:
-        size, alpha = (22, 0.8) if rows <= 200 else (8, 0.45)
-        style = {"ms": max(size * scale, 3) ** 0.5, "color": BLUE, "alpha": alpha, "mew": 0}
+        area, alpha = point_style(rows, scale)
+        style = {"ms": area**0.5, "color": BLUE, "alpha": alpha, "mew": 0}
         axes.plot(*np.concatenate(list(clouds), axis=1), "o", **style)
 
     # Plain text and two lines of markers, because each of matplotlib's own ticks takes 2 ms.

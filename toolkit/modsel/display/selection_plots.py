@@ -11,12 +11,14 @@ from numpy.typing import ArrayLike
 from modsel.display.canvas import (
     BLUE,
     GREY,
+    GUIDE,
     ORANGE,
     PALE,
     VERMILION,
     name_rows,
     panels,
     plain,
+    say_if_cut,
 )
 from modsel.numerics.arrays import Floats, Ints
 
@@ -52,15 +54,14 @@ def ranking_plot(
     _mark_gaps(left, deltas, "not rankable")
     _shares(right, rows, weights, "Weight")
     right.set_xlim(0, min(1, 1.3 * np.nansum(weights[:1])) or 1)
-    _say_if_cut(figure, len(shown), total or len(models), "models")
+    say_if_cut(figure, len(shown), total or len(models), "models")
     return figure
 
 
 def path_plot(steps: Sequence[str], scores: ArrayLike, criterion: str = "AIC") -> Figure:
     """Draw the criterion after each move of a stepwise search. An empty step is the start."""
     values = _floats(scores)
-    figure, (axes,) = panels(1, 1, 6.5, _height(len(steps)))
-    rows = name_rows(axes, [step or "start" for step in steps])
+    figure, axes, rows = _listing([step or "start" for step in steps])
     axes.plot(values, rows, "o-", color=BLUE)
     axes.plot(values[-1:], rows[-1:], "D", color=VERMILION, markersize=8)
     for row, value in zip(rows, values, strict=True):
@@ -74,10 +75,9 @@ def path_plot(steps: Sequence[str], scores: ArrayLike, criterion: str = "AIC") -
 def importance_plot(terms: Sequence[str], weight: ArrayLike) -> Figure:
     """Draw each term's summed weight, in the order given."""
     shown = terms[:MOST_TERMS]
-    figure, (axes,) = panels(1, 1, 6.5, _height(len(shown)))
-    rows = name_rows(axes, shown)
+    figure, axes, rows = _listing(shown)
     _shares(axes, rows, _floats(weight)[: len(shown)], "Summed weight of the models that hold it")
-    _say_if_cut(figure, len(shown), len(terms), "terms")
+    say_if_cut(figure, len(shown), len(terms), "terms")
     return figure
 
 
@@ -100,7 +100,7 @@ def interval_plot(
     for place, (axes, i) in enumerate(zip(grid, kept, strict=False)):
         own = slice(place, place + 1)
         row = name_rows(axes, [names[i]])
-        axes.axvline(0, color=GREY, linewidth=0.9, linestyle="--")
+        axes.axvline(0, **GUIDE)
         axes.hlines(row, low[own], high[own], color=BLUE, linewidth=1.8)
         axes.plot(centre[own], row, "o", color=BLUE)
         axes.spines["left"].set_visible(False)
@@ -112,7 +112,7 @@ def interval_plot(
         axes.xaxis.set_major_formatter("{x:g}")
         _mark_gaps(axes, centre[own], "no estimate")
     grid[-1].set_xlabel(f"{plain(label, 60)}, with {100 * level:g}% interval")
-    _say_if_cut(figure, len(kept), len(wanted), "rows")
+    say_if_cut(figure, len(kept), len(wanted), "rows")
     return figure
 
 
@@ -123,8 +123,7 @@ def vif_plot(terms: Sequence[str], vif: ArrayLike, df: ArrayLike = 1) -> Figure:
     """
     values = _floats(vif) ** (1 / _floats(df))
     order = np.argsort(-values, kind="stable")[:MOST_TERMS]
-    figure, (axes,) = panels(1, 1, 6.5, _height(len(order)))
-    rows = name_rows(axes, [terms[i] for i in order])
+    figure, axes, rows = _listing([terms[i] for i in order])
     values = values[order]
     colours = [VERMILION if value > 10 else ORANGE if value > 5 else BLUE for value in values]
     axes.hlines(rows, 1, values, color=colours, linewidth=1.8)
@@ -142,7 +141,7 @@ def vif_plot(terms: Sequence[str], vif: ArrayLike, df: ArrayLike = 1) -> Figure:
         axes.set_xticks([tick for tick in (1, 2, 5, 10, 20, 50, 100, 1000) if tick < top])
     name = "GVIF^(1/Df)" if np.any(_floats(df) > 1) else "Variance inflation factor"
     axes.set_xlabel(f"{name} (dashed: 5 and 10)")
-    _say_if_cut(figure, len(order), len(terms), "terms")
+    say_if_cut(figure, len(order), len(terms), "terms")
     return figure
 
 
@@ -156,8 +155,7 @@ def validation_plot(
     errors = _floats(error)
     order = np.argsort(errors, kind="stable")[:MOST_MODELS]
     errors = errors[order]
-    figure, (axes,) = panels(1, 1, 6.5, _height(len(order)))
-    rows = name_rows(axes, [models[i] for i in order])
+    figure, axes, rows = _listing([models[i] for i in order])
     label = f"{plain(loss)} on held-out rows"
     if std_error is not None and np.isfinite(spread := _floats(std_error)[order]).any():
         axes.hlines(rows, errors - spread, errors + spread, color=BLUE, linewidth=1.8)
@@ -165,7 +163,7 @@ def validation_plot(
     axes.plot(errors, rows, "o", color=BLUE)
     axes.plot(errors[:1], rows[:1], "D", color=VERMILION, markersize=8)
     axes.set_xlabel(label)
-    _say_if_cut(figure, len(order), len(models), "models")
+    say_if_cut(figure, len(order), len(models), "models")
     return figure
 
 
@@ -222,6 +220,12 @@ def _height(rows: int) -> float:
     return 1.1 + 0.27 * max(rows, 2)
 
 
+def _listing(names: Sequence[str]) -> tuple[Figure, Axes, Ints]:
+    """Return a figure of one panel, with a labelled row for each name."""
+    figure, (axes,) = panels(1, 1, 6.5, _height(len(names)))
+    return figure, axes, name_rows(axes, names)
+
+
 def _label(axes: Axes, text: str, x: float, row: float, offset: float) -> None:
     axes.annotate(
         text, (x, row), (offset, 0), textcoords="offset points", va="center", size=8, color=GREY
@@ -241,8 +245,3 @@ def _mark_gaps(axes: Axes, values: Floats, text: str) -> None:
     for row in np.flatnonzero(~np.isfinite(values)).tolist():
         place = axes.get_yaxis_transform()
         axes.text(0.02, row, text, transform=place, va="center", size=8, style="italic", color=GREY)
-
-
-def _say_if_cut(figure: Figure, shown: int, total: int, things: str) -> None:
-    if shown < total:
-        figure.suptitle(f"The first {shown} of {total:,} {things}", fontsize=10)

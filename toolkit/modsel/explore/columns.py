@@ -51,6 +51,8 @@ def r_type(column: pl.Series) -> str:
 
 
 def floats(column: pl.Series) -> Floats:
+    """Return a column as numbers: a factor's codes, and a date or time in its smallest unit."""
+    column = column if column.dtype.is_numeric() else column.to_physical()
     return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
 
 

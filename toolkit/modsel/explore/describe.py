@@ -289,7 +289,7 @@ def pairs(data: Data, columns: Sequence[str] | None = None) -> "Figure":
             levels[name] = levels_of(column)
         elif not column.to_physical().dtype.is_numeric():
             raise ModselError(f"Column `{name}` cannot be drawn. Leave it out with `columns=`.")
-        values[name] = floats(column if column.dtype.is_numeric() else column.to_physical())
+        values[name] = floats(column)
     return pairs_plot(values, levels)
 
 
@@ -312,7 +312,7 @@ def _digest(column: pl.Series, most_rows: int) -> Digest:
     if kind in _TIME_FORMATS:
         ticks = [
             math.floor(value) if value is not None and value == value else None
-            for value in _statistics(floats(column.drop_nulls().to_physical()))
+            for value in _statistics(floats(column.drop_nulls()))
         ]
         moments = pl.Series(ticks, dtype=pl.Int64).cast(column.dtype)
         texts = moments.dt.to_string(_TIME_FORMATS[kind]).fill_null("NA").to_list()

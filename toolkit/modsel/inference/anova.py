@@ -11,10 +11,10 @@ from modsel.display.blocks import Block, Line, Note
 from modsel.display.tables import TestTable, boundary_p_value, chi_squared_test, drops, f_test
 from modsel.errors import ModselError, check_choice
 from modsel.formula.design import Design
-from modsel.formula.terms import margins
 from modsel.inference.comparable import check_comparable, check_fit
 from modsel.inference.recoding import recoded_contrasts
 from modsel.models.fit import Fit, Test, response_name
+from modsel.models.wald_tests import wald_statistics
 from modsel.numerics.arrays import Floats
 from modsel.numerics.linear.least_squares import solve
 from modsel.numerics.linear.triangle import Rows, triangulate
@@ -85,14 +85,7 @@ def _wald_tests(fit: Fit, type: int, test: Test | None) -> TestTable:
     parameters, terms = fit.parameters, fit.model.formula.terms
     if type == 3 and (contrasts := fit.contrasts_for_type_three()):
         parameters = recoded_contrasts(fit, contrasts)
-    own = [parameters.of_term(term) & parameters.kept for term in terms]
-    relatives = [np.zeros(len(parameters.coef), bool) for _ in terms]
-    for term, contained in enumerate(margins(terms) if type == 2 else ()):
-        for margin in contained:
-            relatives[margin] |= own[term]
-    pairs = zip(own, relatives, strict=True)
-    statistic = np.array([parameters.wald(a | b) - parameters.wald(b) for a, b in pairs])
-    df = np.sum(own, axis=1).astype(float)
+    statistic, df = wald_statistics(parameters, terms, type)
     columns = {"Chisq": statistic, "Df": df, "Pr(>Chisq)": chi_squared_test(statistic, df)}
     if test == "F":
         ratio, p_value = f_test(statistic, df, 1.0, fit.nobs - fit.rank)

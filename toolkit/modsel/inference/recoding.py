@@ -16,6 +16,7 @@ from modsel.formula.design import Design
 from modsel.formula.frame import ModelFrame
 from modsel.formula.variables import Values
 from modsel.inference.comparable import check_fit
+from modsel.inference.means.predictors import joined_to
 from modsel.models.fit import Fit
 from modsel.models.intervals import Intervals, wald_intervals
 from modsel.models.parameters import Parameters
@@ -75,10 +76,8 @@ def _affected(design: Design, changed: set[str]) -> list[int]:
     The others keep their coefficients, so that a factor of many levels need not be written out.
     Without an intercept, any factor may stand in for it.
     """
-    terms, count = design.formula.terms, -1
-    reached = changed if design.intercept else changed | design.factors
-    while count < (count := len(reached)):
-        reached = reached.union(*(term for term in terms if reached.intersection(term)))
+    terms = design.formula.terms
+    reached = joined_to(changed if design.intercept else changed | design.factors, terms)
     return [place for place, term in enumerate(terms) if reached.intersection(term)]
 
 

@@ -13,6 +13,7 @@ from modsel.display.paper.rounding import MINUS, estimate_decimals, fixed
 from modsel.display.paper.table import BLANK, PaperColumn, PaperTable
 from modsel.display.result import Result
 from modsel.errors import ModselError, check_choice, check_level, listing
+from modsel.models.likelihood import penalty
 
 Uncertainty = Literal["se", "ci"]
 
@@ -180,7 +181,7 @@ def _whole_fit(glance: Mapping[str, Any]) -> dict[str, Any]:
         "nobs": n,
         "k": k,
         "loglik": k - aic / 2 if known else None,
-        "aicc": aic + 2 * k * (k + 1) / (n - k - 1) if known and n > k + 1 else None,
+        "aicc": aic - 2 * k + float(penalty("aicc", k, n)) if known and n > k + 1 else None,
     }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from html import escape
 
 from modsel.display.blocks import pad, visible, widest
+from modsel.display.markup import pipe_table
 from modsel.display.paper.rounding import MINUS
 from modsel.display.paper.table import PaperColumn, PaperTable
 
@@ -19,8 +20,7 @@ def markdown(tables: Sequence[PaperTable]) -> str:
     for table in tables:
         if table.caption:
             parts.append(f"**{_cell(table.caption)}**")
-        rows = zip(*map(_markdown_column, table.columns), strict=True)
-        parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+        parts.append(pipe_table(map(_markdown_column, table.columns)))
         if table.notes:
             parts.append(f"*Note.* {_cell(table.note)}")
     return "\n\n".join(parts) + "\n"
@@ -35,16 +35,14 @@ def _cell(text: str) -> str:
     return escaped(text).strip()
 
 
-def _markdown_column(column: PaperColumn) -> list[str]:
+def _markdown_column(column: PaperColumn) -> tuple[list[str], int, bool]:
     heading = f"*{column.heading}*" if column.symbol else _cell(column.heading)
     if column.numeric:  # Plain text keeps the hyphen, which other programs read as a number.
         cells = [cell.replace(MINUS, "-") for cell in column.cells]
     else:
         cells = list(map(_cell, column.cells))
     size = max(widest([heading, *cells]), 3)
-    heading, *cells = pad([heading, *cells], size, left=not column.numeric)
-    rule = "-" * (size - 1)
-    return [heading, f"{rule}:" if column.numeric else f":{rule}", *cells]
+    return pad([heading, *cells], size, left=not column.numeric), size - 1, not column.numeric
 
 
 def html(tables: Sequence[PaperTable]) -> str:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from modsel.display.markup import pipe_table
 from modsel.display.paper.markup import escaped
 from modsel.display.paper.table import PaperColumn, PaperTable
 
 _QUOTED = re.compile(r"(?<!`)`([^`\s](?:[^`]*[^`\s])?)`(?!`)")
-#: Pandoc shares out a wide table's page in proportion to the rules under its headings.
 _LONGEST_RULE = 36
 
 
@@ -47,17 +47,13 @@ def _paragraph(item: Paragraph) -> str:
 
 
 def _table(table: PaperTable) -> str:
-    rows = zip(*map(_column, table.columns), strict=True)
-    parts = ["\n".join(f"| {' | '.join(row)} |" for row in rows)]
+    parts = [pipe_table(map(_column, table.columns))]
     if table.notes:
         parts.append(f"::: {{.table-note custom-style='Table Note'}}\n{_prose(table.note)}\n:::")
     return "\n\n".join(parts)
 
 
-def _column(column: PaperColumn) -> list[str]:
-    longest_word = max(map(len, column.heading.split()), default=1)
-    size = max(longest_word, *map(len, column.cells), 1)
-    rule = "-" * (min(size, _LONGEST_RULE) + 3)
+def _column(column: PaperColumn) -> tuple[list[str], int, bool]:
     heading = f"*{column.heading}*" if column.symbol else escaped(column.heading)
     cells = map(escaped if column.numeric or not column.prose else _prose, column.cells)
-    return [heading, f"{rule}:" if column.numeric else f":{rule}", *cells]
+    return [heading, *cells], min(column.unbroken(), _LONGEST_RULE) + 3, not column.numeric

@@ -29,6 +29,12 @@ class PaperColumn:
         """The width of the widest text, in characters."""
         return max(map(width, [self.heading, *self.cells]))
 
+    def unbroken(self, widest_text: int = WIDEST_TEXT) -> int:
+        """Count the characters that keep each number, and each word of the heading, on one line."""
+        cells = max(map(len, self.cells), default=0)
+        longest_word = max(map(len, self.heading.split()), default=1)
+        return max(longest_word, cells if self.numeric else min(cells, widest_text))
+
 
 @dataclass(frozen=True, slots=True)
 class PaperTable:

@@ -62,9 +62,7 @@ def word(tables: Sequence[PaperTable]) -> bytes:
         if table.notes:
             note.add_run("Note.").italic = True
             note.add_run(f" {table.note}")
-    content = io.BytesIO()
-    document.save(content)
-    return content.getvalue()
+    return _content(document)
 
 
 def restyled(report: bytes) -> bytes:
@@ -102,6 +100,10 @@ def restyled(report: bytes) -> bytes:
         _rule(grid.rows[0]._tr, top=_HEAVY, bottom=_LIGHT)
         if len(rows) > 1:
             _rule(grid.rows[-1]._tr, bottom=_HEAVY)
+    return _content(document)
+
+
+def _content(document: Any) -> bytes:
     content = io.BytesIO()
     document.save(content)
     return content.getvalue()
@@ -132,10 +134,7 @@ def _is_right_aligned(cell: Any) -> bool:
 
 
 def _width(column: PaperColumn, widest_text: int) -> float:
-    """Make room for every number on one line. A heading may wrap between its words."""
-    cells = max(map(len, column.cells), default=0)
-    longest_word = max(map(len, column.heading.split()), default=1)
-    size = max(longest_word, cells if column.numeric else min(cells, widest_text))
+    size = column.unbroken(widest_text)
     # A word or a number must not break, even in capitals or in a wider font than was asked for.
     return size * _CHARACTER + _PADDING + min(size, 8)
 
@@ -152,12 +151,10 @@ def _widths(table: PaperTable, room: float) -> list[float]:
 
 def _add_table(document: Any, table: PaperTable, widths: Sequence[float], style: Any) -> None:
     grid = document.add_table(2, len(widths))
-    grid.autofit = False
+    _set_widths(grid, widths)
     head, blank = grid.rows
-    for j, (column, width) in enumerate(zip(table.columns, widths, strict=True)):
-        grid.columns[j].width = Pt(width)
+    for j, column in enumerate(table.columns):
         for cell in (head.cells[j], blank.cells[j]):
-            cell.width = Pt(width)
             cell.paragraphs[0].style = style
             if column.numeric:
                 cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT

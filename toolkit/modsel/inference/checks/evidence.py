@@ -1,6 +1,6 @@
 """What the checks of a fit look at: its residuals, and responses simulated from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -253,6 +253,27 @@ class Evidence:
 
 def _one_way(signs: Floats) -> bool:
     return bool(abs(signs.mean()) > 0.8)
+
+
+def one_way_test(values: Floats, codes: Ints) -> tuple[float, float]:
+    """Return F and its p-value, for the hypothesis that groups share their mean."""
+    sizes, centred = np.bincount(codes), values - values.mean()
+    between = float(np.sum(np.bincount(codes, centred) ** 2 / np.maximum(sizes, 1)))
+    df, df_within = np.count_nonzero(sizes) - 1, len(values) - np.count_nonzero(sizes)
+    ratio = between / df / max((centred @ centred - between) / df_within, 1e-300)
+    return ratio, float(scipy.special.fdtrc(df, df_within, ratio))
+
+
+def faulty(
+    tests: Mapping[str, tuple[float, float]], notable: float
+) -> tuple[list[str], str, float, float]:
+    """Judge several sizes with their p-values, by Bonferroni's correction.
+
+    Return the names of those that fail, and the name, size and p-value of the worst.
+    """
+    failed = [name for name, (size, p) in tests.items() if p * len(tests) < RARE and size > notable]
+    worst = min(failed or tests, key=lambda name: tests[name][1])
+    return failed, worst, tests[worst][0], min(tests[worst][1] * len(tests), 1.0)
 
 
 def excess(values: Floats) -> float:

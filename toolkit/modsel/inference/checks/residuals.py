@@ -5,7 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import scipy
 
-from modsel.inference.checks.evidence import RARE, Check, Evidence, excess, name_rows
+from modsel.inference.checks.evidence import (
+    RARE,
+    Check,
+    Evidence,
+    excess,
+    faulty,
+    name_rows,
+    one_way_test,
+)
 from modsel.numerics.arrays import Floats, Ints
 
 _FEWEST_ROWS = 8
@@ -69,17 +77,13 @@ def spread(evidence: Evidence) -> Iterator[Check]:
             splits[f"`{predictor.name}`"] = predictor.codes[0][evidence.sample]
     found = {name: test for name, codes in splits.items() if (test := _levene(sizes, codes))}
     if found:
-        failed = [
-            name for name, (ratio, p) in found.items() if p * len(found) < RARE and ratio > 1.4
-        ]
-        worst = min(failed or found, key=lambda name: found[name][1])
-        ratio, p_value = found[worst]
+        failed, worst, ratio, p_value = faulty(found, 1.4)
         finding = f"The residuals' spread changes {ratio:.1f}-fold with {worst}."
         finding = finding if failed else "The residuals' spread is even."
         remedy = "Transform the response, or model the variance with weights or `gls`."
         if not evidence.normal:
             remedy = "Choose a family with another variance, or give `glmer` a dispersion formula."
-        yield Check("spread", not failed, ratio, finding, remedy, min(p_value * len(found), 1.0))
+        yield Check("spread", not failed, ratio, finding, remedy, p_value)
 
 
 def _levene(sizes: Floats, codes: Ints) -> tuple[float, float] | None:
@@ -89,14 +93,10 @@ def _levene(sizes: Floats, codes: Ints) -> tuple[float, float] | None:
     if large.sum() < 2:
         return None
     kept = large[codes]
-    sizes, codes, counts = sizes[kept], codes[kept], counts[large]
-    means = np.bincount(codes, sizes, len(large))[large] / counts
-    between = counts @ (means - sizes.mean()) ** 2
-    df, df_within = len(counts) - 1, len(sizes) - len(counts)
-    ratio = between / df / max((len(sizes) * sizes.var() - between) / df_within, 1e-300)
+    means = np.bincount(codes, sizes)[large] / counts[large]
     # With many groups the extremes differ by chance, so the outer tenths stand in for them.
     low, high = np.quantile(means, [0.1, 0.9], method="nearest")
-    return float(high / max(low, 1e-12)), float(scipy.special.fdtrc(df, df_within, ratio))
+    return float(high / max(low, 1e-12)), one_way_test(sizes[kept], codes[kept])[1]
 
 
 def normality(evidence: Evidence) -> Iterator[Check]:

@@ -9,7 +9,7 @@ import scipy
 
 from modsel.errors import listing
 from modsel.formula.terms import names_in
-from modsel.inference.checks.evidence import RARE, Check, Evidence
+from modsel.inference.checks.evidence import RARE, Check, Evidence, faulty, one_way_test
 from modsel.inference.vif import describe_aliasing
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.linear.least_squares import solve
@@ -119,9 +119,7 @@ def groups(evidence: Evidence) -> Iterator[Check]:
         if 3 <= codes.max() + 1 <= 0.75 * len(codes) and not column.has_nulls():
             found[column.name] = _alike(evidence.scores[evidence.sample], codes)
     if found:
-        failed = [name for name, (icc, p) in found.items() if p * len(found) < RARE and icc > 0.02]
-        worst = min(failed or found, key=lambda name: found[name][1])
-        icc, p_value = found[worst]
+        failed, worst, icc, p_value = faulty(found, 0.02)
         finding = f"Rows that share a value of {listing(failed or found, 4)} are "
         finding += "alike in their residuals." if failed else "no more alike than others."
         fitter = "lmer" if evidence.normal else "glmer"
@@ -130,7 +128,7 @@ def groups(evidence: Evidence) -> Iterator[Check]:
         if data[worst].n_unique() < _FEWEST_GROUPS:
             term = f"factor({name})" if data[worst].dtype.is_numeric() else name
             remedy = f"Add `+ {term}` to the formula: it has too few levels for a random term."
-        yield Check("groups", not failed, icc, finding, remedy, min(p_value * len(found), 1.0))
+        yield Check("groups", not failed, icc, finding, remedy, p_value)
 
 
 def integer_codes(evidence: Evidence) -> Iterator[Check]:
@@ -169,9 +167,6 @@ def _codes(column: pl.Series) -> Ints:
 
 def _alike(scores: Floats, codes: Ints) -> tuple[float, float]:
     """Return the correlation of scores within groups, and the p-value of its F test."""
-    sizes, centred = np.bincount(codes), scores - scores.mean()
-    between = float(np.sum(np.bincount(codes, centred) ** 2 / sizes))
-    df, df_within = len(sizes) - 1, len(scores) - len(sizes)
-    ratio = between / df / max((centred @ centred - between) / df_within, 1e-300)
-    typical = (len(scores) - sizes @ sizes / len(scores)) / df
-    return (ratio - 1) / (ratio - 1 + typical), float(scipy.special.fdtrc(df, df_within, ratio))
+    sizes, (ratio, p_value) = np.bincount(codes), one_way_test(scores, codes)
+    typical = (len(scores) - sizes @ sizes / len(scores)) / (len(sizes) - 1)
+    return (ratio - 1) / (ratio - 1 + typical), p_value

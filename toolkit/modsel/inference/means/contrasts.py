@@ -2,25 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import polars as pl
 
 from modsel.display.blocks import Block, Line
-from modsel.display.paper.table import PaperTable
-from modsel.display.result import Result
 from modsel.display.tables import frame_of
 from modsel.errors import ModselError, check_choice, check_level, listing
 from modsel.inference.means.estimates import Estimates
-from modsel.inference.means.printing import beside, estimate_grids, level_names, titled
+from modsel.inference.means.printing import EstimateTable, beside, estimate_grids, level_names
 from modsel.models.back_transform import log_of_ratio
 from modsel.models.parameters import quantile, two_sided
 from modsel.numerics.arrays import Floats
 from modsel.numerics.studentised_range import range_quantile, range_tail
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Adjustment: TypeAlias = Literal["tukey", "holm", "bonferroni", "none"]
 
@@ -28,25 +23,12 @@ MAX_PAIRS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
-class Contrasts(Result):
+class Contrasts(EstimateTable):
     """Each pair's difference, or under a log or logit link its ratio.
 
     The table has contrast, any ``by`` predictors, estimate, std_error, df, statistic, p_value, and
     the limits lower and upper, which hold jointly within each level of ``by``.
     """
-
-    _labels: pl.DataFrame
-    _numbers: dict[str, Floats]
-    #: What R calls the estimate: ``estimate``, ``ratio`` or ``odds.ratio``.
-    heading: str
-    level: float
-    notes: Sequence[str]
-
-    _internal: ClassVar[Sequence[str]] = ("heading",)
-
-    @property
-    def _table(self) -> pl.DataFrame:
-        return beside(self._labels, frame_of(**self._numbers))
 
     def blocks(self) -> list[Block]:
         numbers = self._numbers
@@ -55,22 +37,6 @@ class Contrasts(Result):
         columns |= {"df": numbers["df"], ratio: numbers["statistic"], "p.value": numbers["p_value"]}
         grids = estimate_grids(self._labels, self._labels.columns[1:], columns)
         return [*grids, *map(Line, self.notes)]
-
-    @property
-    def _title(self) -> str:
-        return self.heading.replace("estimate", "difference").replace(".", " ").capitalize()
-
-    def paper_tables(self) -> Sequence[PaperTable]:
-        return titled(super().paper_tables(), self._title)
-
-    def plot(self) -> "Figure":
-        """Draw each contrast with its interval."""
-        from modsel.display.effect_plots import estimate_panels
-
-        names = [", ".join(row) for row in zip(*map(level_names, self._labels), strict=True)]
-        limits = [self._numbers[name] for name in ("estimate", "lower", "upper")]
-        null = 0.0 if self.heading == "estimate" else 1.0
-        return estimate_panels([self._title] * len(names), names, *limits, null=null)
 
 
 def pairwise(
@@ -136,7 +102,8 @@ def pairwise(
     if by:
         *levels, contrast = beside(cells.select(by)[first], shown)
         shown = pl.DataFrame([contrast, *levels])
-    return Contrasts(shown, numbers, heading, level, notes)
+    title = heading.replace("estimate", "difference").replace(".", " ").capitalize()
+    return Contrasts(shown, numbers, heading, title, level, notes, _null=1.0 if unit else 0.0)
 
 
 def _adjusted(

@@ -11,7 +11,7 @@ from modsel.display.blocks import Block, Line, Note
 from modsel.display.layouts import matrix_grid
 from modsel.display.result import Result
 from modsel.display.tables import frame_of
-from modsel.errors import ModselError, check_choice, check_level
+from modsel.errors import check_choice, check_level
 from modsel.inference.means.estimates import Estimates, is_additive, means_of
 from modsel.inference.means.grid import in_batches, reference_grid
 from modsel.inference.means.predictors import Predicting, Predictor, Predictors
@@ -131,10 +131,7 @@ def effects(
     check_level(level)
     check_choice("random", random, ["zero", "average"])
     predictors = Predictors.of(fit)
-    first = predictors.fits[0]
-    chosen = predictors.in_terms if terms is None else predictors.find(terms)
-    if not chosen:
-        raise ModselError(f"`{first.formula}` has no predictor. Fit at least one.")
+    first, chosen = predictors.fits[0], predictors.wanted(terms)
     given = {predictor.name for predictor in predictors.find(at)}
     held, additive = predictors.values(at, keep_two=False), is_additive(fit, "response", random)
     # One separated level would drag an average on the link scale, and every curve, to its limit.

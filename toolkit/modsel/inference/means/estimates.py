@@ -37,15 +37,6 @@ class Estimates:
     fit: Fit | None = None
     jacobian: Floats | None = None
 
-    @classmethod
-    def of_fit(
-        cls, fit: Fit, link: Link, centre: Floats, jacobian: Floats, spread: Floats, joint: bool
-    ) -> "Estimates":
-        """Collect one fit's estimates, whose covariance is ``spread.T @ spread``."""
-        variance, (value, slope) = np.square(spread).sum(axis=0), on_scale(link, centre)
-        covariance = spread.T @ spread if joint else variance
-        return cls(link, centre, covariance, value, np.sqrt(variance) * slope, fit, jacobian)
-
     @property
     def variance(self) -> Floats:
         return self.covariance if self.covariance.ndim == 1 else self.covariance.diagonal()
@@ -79,8 +70,8 @@ def is_additive(source: Predicting, scale: Scale, random: Random) -> bool:
 
 def means_of(
     source: Predicting,
-    data: pl.DataFrame,
-    matrix: Floats,
+    data: pl.DataFrame | None,
+    matrix: Floats | None,
     scale: Scale,
     random: Random,
     *,
@@ -104,8 +95,8 @@ def means_of(
 
 def combine(
     source: Predicting,
-    data: pl.DataFrame,
-    matrix: Floats,
+    data: pl.DataFrame | None,
+    matrix: Floats | None,
     scale: Scale,
     random: Random,
     link: Link,
@@ -116,8 +107,13 @@ def combine(
     batches = _estimable(source, data, matrix, scale, random)
     if isinstance(source, Fit):
         (own,) = batches
-        assert own.jacobian is not None
-        return Estimates.of_fit(source, link, own.values[0], own.jacobian, own.spread[0], joint)
+        spread, variance, (value, slope) = (
+            own.spread[0],
+            own.variances[0],
+            on_scale(link, own.values[0]),
+        )
+        covariance, error = spread.T @ spread if joint else variance, np.sqrt(variance) * slope
+        return Estimates(link, own.values[0], covariance, value, error, source, own.jacobian)
     centre, shown = Mixture(), Mixture()
     for batch in batches:
         variances = batch.variances
@@ -128,7 +124,11 @@ def combine(
 
 
 def _estimable(
-    source: Predicting, data: pl.DataFrame, matrix: Floats, scale: Scale, random: Random
+    source: Predicting,
+    data: pl.DataFrame | None,
+    matrix: Floats | None,
+    scale: Scale,
+    random: Random,
 ) -> Iterable[Combinations]:
     """Pass a refusal on in words that fit, as the user gave no rows of new data."""
     try:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from modsel.errors import ModselError, listing
-from modsel.inference.means.predictors import Predictors, taken
+from modsel.inference.means.predictors import Predictors, joined_to, taken
 from modsel.inference.means.printing import level_names
 from modsel.numerics.arrays import Floats, Ints
 
@@ -48,10 +48,14 @@ def reference_grid(
     """
     additive = additive and not predictors.nests
     averaged = [name for name in values if name not in focal and len(values[name]) > 1]
-    groups = [[*focal, *(predictors.linked_to(focal, averaged) if additive else averaged)]]
+    varying = {*focal, *averaged}
+    terms = [term & varying for term in predictors.together if len(term) > 1]
+    crossed = joined_to(focal, terms) if additive else varying
+    groups = [[*focal, *(name for name in averaged if name in crossed)]]
     for name in averaged:
         if not any(name in group for group in groups):
-            groups.append(predictors.linked_to([name], averaged))
+            crossed = joined_to([name], terms)
+            groups.append([other for other in averaged if other in crossed])
     sizes = [prod(len(values[name]) for name in group) for group in groups]
     count = prod(len(values[name]) for name in focal)
     if sum(sizes) * max(count, 50) > MAX_CELLS:

@@ -2,37 +2,22 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
-import polars as pl
 
 from modsel.display.blocks import Block, Line, Note
 from modsel.display.numbers import number
-from modsel.display.paper.table import PaperTable
-from modsel.display.result import Result
-from modsel.display.tables import frame_of
-from modsel.errors import ModselError, check_choice, check_level, listing
+from modsel.errors import ModselError, check_choice, listing
 from modsel.inference.means.contrasts import Adjustment, Contrasts, pairwise
 from modsel.inference.means.estimates import Estimates, combine, is_additive, means_of
 from modsel.inference.means.grid import Grid, reference_grid
 from modsel.inference.means.predictors import Predicting, Predictors
-from modsel.inference.means.printing import (
-    beside,
-    estimate_grids,
-    level_names,
-    limit_headings,
-    titled,
-)
+from modsel.inference.means.printing import EstimateTable, estimate_grids
 from modsel.inference.means.slopes import jumps, nudged, with_each
 from modsel.models.fit import Fit
 from modsel.models.prediction import Scale
-from modsel.numerics.arrays import Floats
 from modsel.numerics.glm.links import Link
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Names = str | Iterable[str] | None
 
@@ -40,28 +25,12 @@ _HEADINGS = {"binomial": "prob", "poisson": "rate"}
 
 
 @dataclass(frozen=True, eq=False)
-class MarginalMeans(Result):
+class MarginalMeans(EstimateTable):
     """Means or trends. The table has the predictors, estimate, std_error, df, lower and upper."""
 
     _estimates: Estimates
-    _cells: pl.DataFrame
     by: Sequence[str]
-    #: What R calls the estimate, and what a figure calls it.
-    heading: str
-    title: str
-    level: float
-    notes: Sequence[str]
     cautions: Sequence[str]
-
-    _internal: ClassVar[Sequence[str]] = ("heading", "title")
-
-    @cached_property
-    def _numbers(self) -> dict[str, Floats]:
-        return self._estimates.columns(self.level)
-
-    @property
-    def _table(self) -> pl.DataFrame:
-        return beside(self._cells, frame_of(**self._numbers))
 
     def pairs(self, adjust: Adjustment = "tukey") -> Contrasts:
         """Compare all pairs within each level of ``by``: as ratios, under a log or logit link.
@@ -70,31 +39,20 @@ class MarginalMeans(Result):
         ----------
         adjust : {"tukey", "holm", "bonferroni", "none"}
         """
-        return pairwise(self._estimates, self._cells, self.by, adjust, self.level, self.notes)
+        return pairwise(self._estimates, self._labels, self.by, adjust, self.level, self.notes)
 
     def blocks(self) -> list[Block]:
-        headings = [self.heading, "SE", "df", *limit_headings(self._numbers["df"])]
-        columns = dict(zip(headings, self._numbers.values(), strict=True))
-        notes, link = (
-            [*self.notes, f"Confidence level used: {number(self.level)}"],
-            self._estimates.link,
+        normal = np.isinf(self._numbers["df"]).all()
+        limits = ["asymp.LCL", "asymp.UCL"] if normal else ["lower.CL", "upper.CL"]
+        columns = dict(
+            zip([self.heading, "SE", "df", *limits], self._numbers.values(), strict=True)
         )
+        notes = [*self.notes, f"Confidence level used: {number(self.level)}"]
+        link = self._estimates.link
         if link.name != "identity":
             notes.append(f"Intervals are back-transformed from the {link.name} scale")
-        grids = estimate_grids(self._cells, self.by, columns)
+        grids = estimate_grids(self._labels, self.by, columns)
         return [*map(Note, self.cautions), *grids, *map(Line, notes)]
-
-    def paper_tables(self) -> Sequence[PaperTable]:
-        return titled(super().paper_tables(), self.title)
-
-    def plot(self) -> "Figure":
-        """Draw each estimate with its interval."""
-        from modsel.display.effect_plots import estimate_panels
-
-        names = [", ".join(row) for row in zip(*map(level_names, self._cells), strict=True)]
-        limits = [self._numbers[name] for name in ("estimate", "lower", "upper")]
-        names = names or ["overall"]
-        return estimate_panels([self.title] * len(names), names, *limits, null=None)
 
 
 def emmeans(
@@ -236,7 +194,6 @@ def _result(
     title: str,
     level: float,
 ) -> MarginalMeans:
-    check_level(level)
     notes, cautions = [], []
     if grid.averaged:
         notes.append(f"Results are averaged over the levels of: {', '.join(grid.averaged)}")
@@ -248,4 +205,5 @@ def _result(
             f"These results average over an interaction with {listing(hidden)}, so they may hold "
             "at none of its levels. Name it in `by` to see each."
         )
-    return MarginalMeans(estimates, grid.cells, by, heading, title, level, notes, cautions)
+    numbers = estimates.columns(level)
+    return MarginalMeans(grid.cells, numbers, heading, title, level, notes, estimates, by, cautions)

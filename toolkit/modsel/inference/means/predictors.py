@@ -12,6 +12,7 @@ import polars as pl
 
 from modsel.data.frames import Data
 from modsel.errors import ModselError, listing, suggestion
+from modsel.explore.columns import floats
 from modsel.formula.terms import names_in
 from modsel.formula.variables import Variable
 from modsel.models.fit import Fit
@@ -28,10 +29,12 @@ def taken(column: pl.Series, rows: Ints) -> pl.Series:
     return column[pl.Series(rows.astype(np.uint32))]
 
 
-def as_numbers(column: pl.Series) -> Floats:
-    """Return a column's values as numbers; a date or a time in its own smallest unit."""
-    column = column if column.dtype.is_numeric() else column.to_physical()
-    return column.cast(pl.Float64).to_numpy()
+def joined_to(names: Iterable[str], terms: Iterable[Iterable[str]]) -> set[str]:
+    """Return some names, and all others that a chain of shared terms joins to them."""
+    reached, groups, count = set(names), list(map(set, terms)), -1
+    while count < (count := len(reached)):
+        reached = reached.union(*(term for term in groups if term & reached))
+    return reached
 
 
 @runtime_checkable
@@ -96,7 +99,7 @@ class Predictor:
 
     @cached_property
     def numbers(self) -> Floats:
-        return as_numbers(self.column)
+        return floats(self.column)
 
     @cached_property
     def two_valued(self) -> bool:
@@ -270,6 +273,12 @@ class Predictors:
             found += made or self.find(parts)
         return list(dict.fromkeys(found))
 
+    def wanted(self, names: str | Iterable[str] | None) -> list[Predictor]:
+        """Return the predictors named, or else all that have an effect to report."""
+        if chosen := self.in_terms if names is None else self.find(names):
+            return chosen
+        raise ModselError(f"`{self.fits[0].formula}` has no predictor. Fit at least one.")
+
     def values(self, at: Mapping[str, Any] | None, *, keep_two: bool) -> dict[str, pl.Series]:
         """Return each predictor's values in a reference grid: those chosen, or typical ones."""
         if not isinstance(at, Mapping | None):
@@ -286,14 +295,6 @@ class Predictors:
             else predictor.typical(keep_two=keep_two)
             for name, predictor in self.by_name.items()
         }
-
-    def linked_to(self, names: Iterable[str], among: Iterable[str]) -> list[str]:
-        """Return those of ``among`` that a chain of shared terms joins to some predictors."""
-        among, reached, count = list(among), set(names), -1
-        while count < (count := len(reached)):
-            for term in self.together:
-                reached |= term.intersection(among) if term & reached else set()
-        return [name for name in among if name in reached]
 
     def partners(self, name: str) -> list[Predictor]:
         """Return the predictors that share a term with one."""

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,12 @@ import polars as pl
 from modsel.display.blocks import Block, Column, Grid, Line
 from modsel.display.numbers import fmt, number
 from modsel.display.paper.table import PaperTable
+from modsel.display.result import Result
+from modsel.display.tables import frame_of
 from modsel.numerics.arrays import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def level_names(values: pl.Series) -> list[str]:
@@ -52,17 +58,42 @@ def _cells(name: str, values: Floats, decimals: int) -> list[str]:
     return [f"{v:z.{places}f}" if math.isfinite(v) else number(v) for v in values.tolist()]
 
 
-def limit_headings(df: Floats) -> tuple[str, str]:
-    return ("asymp.LCL", "asymp.UCL") if np.isinf(df).all() else ("lower.CL", "upper.CL")
+@dataclass(frozen=True, eq=False)
+class EstimateTable(Result):
+    """What marginal means and their contrasts share: labelled estimates, with errors and limits."""
 
+    _labels: pl.DataFrame
+    _numbers: dict[str, Floats]
+    #: What R calls the estimate, and what a figure or a paper's table calls it.
+    heading: str
+    title: str
+    level: float
+    notes: Sequence[str]
+    #: The estimate that means no effect, if there is one.
+    _null: float | None = field(default=None, kw_only=True)
 
-def titled(tables: Sequence[PaperTable], heading: str) -> list[PaperTable]:
-    """Say what a saved table's estimates are. Their column is the last before the errors."""
-    (table,) = tables
-    columns = list(table.columns)
-    place = max(i for i, column in enumerate(columns) if column.heading == "SE") - 1
-    columns[place] = replace(columns[place], heading=heading)
-    return [replace(table, columns=columns)]
+    _internal: ClassVar[Sequence[str]] = ("heading", "title")
+
+    @property
+    def _table(self) -> pl.DataFrame:
+        return beside(self._labels, frame_of(**self._numbers))
+
+    def paper_tables(self) -> Sequence[PaperTable]:
+        """Say what the estimates are. Their column is the last before the errors."""
+        (table,) = super().paper_tables()
+        columns = list(table.columns)
+        place = max(i for i, column in enumerate(columns) if column.heading == "SE") - 1
+        columns[place] = replace(columns[place], heading=self.title)
+        return [replace(table, columns=columns)]
+
+    def plot(self) -> "Figure":
+        """Draw each estimate with its interval."""
+        from modsel.display.effect_plots import estimate_panels
+
+        rows = zip(*map(level_names, self._labels), strict=True)
+        names = list(map(", ".join, rows)) or ["overall"]
+        limits = [self._numbers[name] for name in ("estimate", "lower", "upper")]
+        return estimate_panels([self.title] * len(names), names, *limits, null=self._null)
 
 
 def beside(labels: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:

@@ -13,11 +13,12 @@ from modsel.display.layouts import matrix_grid
 from modsel.display.numbers import number
 from modsel.display.result import Result
 from modsel.display.tables import frame_of
-from modsel.errors import ModselError, check_choice, check_level, listing
+from modsel.errors import check_choice, check_level, listing
+from modsel.explore.columns import floats
 from modsel.formula.terms import names_in
 from modsel.inference.means.estimates import Estimates, combine
 from modsel.inference.means.grid import BATCH_ROWS
-from modsel.inference.means.predictors import Predicting, Predictor, Predictors, as_numbers
+from modsel.inference.means.predictors import Predicting, Predictor, Predictors
 from modsel.inference.means.printing import level_names
 from modsel.models.fit import Fit
 from modsel.models.parameters import two_sided
@@ -97,11 +98,8 @@ def slopes(
     check_level(level)
     check_choice("random", random, ["groups", "zero", "average"])
     predictors = Predictors.of(fit)
-    chosen = predictors.in_terms if terms is None else predictors.find(terms)
-    if not chosen:
-        raise ModselError(f"`{predictors.fits[0].formula}` has no predictor. Fit at least one.")
     labels, parts = [], []
-    for predictor in chosen:
+    for predictor in predictors.wanted(terms):
         # A row cannot stay in its own group while the column that makes the groups changes.
         within = (
             "average" if random == "groups" and predictors.makes_groups(predictor.name) else random
@@ -274,7 +272,7 @@ def nudged(
     With ``chord``, the step goes up by a thousandth of the range, as in emmeans.
     """
     dtype, known = predictor.column.dtype, predictor.numbers
-    centre = as_numbers(values)
+    centre = floats(values)
     # Small enough for a curve to be straight, and large enough for rounding not to matter.
     reach = np.full(len(centre), 1e-4 * (known.std() or 1.0))
     if not predictor.plain and known.min() > 0:
