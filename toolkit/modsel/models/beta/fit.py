@@ -10,7 +10,6 @@ import scipy
 
 from modsel.data.frames import Data
 from modsel.display.blocks import Block, Column, Line, Vector
-from modsel.display.layouts import vector_grid
 from modsel.display.numbers import fmt, rounded
 from modsel.display.tables import frame_of
 from modsel.errors import check_choice
@@ -20,10 +19,11 @@ from modsel.models.summary import Summary, quartiles_of
 from modsel.models.two_part.layout import (
     QUARTILES,
     CoefficientTable,
-    call_blocks,
     four_digits,
     likelihood_line,
+    opening_blocks,
     table_blocks,
+    table_of,
 )
 from modsel.numerics.arrays import Floats
 
@@ -83,35 +83,25 @@ class BetaFit(LaplaceFit):
             weights = self.observed.weights
             return np.where(weights > 0, found * np.sqrt(weights), 0.0)
 
-    def _opening(self) -> list[Block]:
-        options = {} if self.link.name == "logit" else {"link": self.link.name}
-        return [*self.notes, *call_blocks(self, "betareg", options, 68)]
-
-    def _tables(self) -> dict[str, CoefficientTable]:
+    def _tables(self) -> tuple[CoefficientTable, CoefficientTable]:
+        mean = table_of(self, "mean", f"\nCoefficients (mean model with {self.link.name} link):")
+        heading = "\nPhi coefficients (precision model with {} link):"
         if "dispersion" in self.parameters.parts:
-            link, precision = "log", CoefficientTable.of(self.parameters, "dispersion")
-        else:
-            assert self.log_dispersion
-            phi, error = np.exp(self.log_dispersion[:1]), self.log_dispersion[1]
-            link, precision = "identity", CoefficientTable(["(phi)"], phi, phi * error)
-        return {
-            f"\nCoefficients (mean model with {self.link.name} link):": CoefficientTable.of(
-                self.parameters, "mean"
-            ),
-            f"\nPhi coefficients (precision model with {link} link):": precision,
-        }
+            return mean, table_of(self, "dispersion", heading.format("log"))
+        assert self.log_dispersion
+        phi, error = np.exp(self.log_dispersion[:1]), self.log_dispersion[1]
+        return mean, CoefficientTable(heading.format("identity"), ["(phi)"], phi, phi * error)
 
     def blocks(self) -> Sequence[Block]:
-        blocks = self._opening()
-        for heading, table in self._tables().items():
-            blocks += [Line(heading), vector_grid(table.names, table.estimates, 4, gap=2)]
-        return [*blocks, Line()]
+        mean, precision = self._tables()
+        opening = opening_blocks(self, "betareg", {}, self.link.name)
+        return [*opening, *mean.brief(), *precision.brief(), Line()]
 
     def summary(self) -> Summary:
         """Return betareg's ``summary``."""
         quartiles, share = quartiles_of(self.residuals("quantile")), self.pseudo_r_squared
         printout = [
-            *self._opening(),
+            *opening_blocks(self, "betareg", {}, self.link.name),
             Line("\nQuantile residuals:"),
             Vector(QUARTILES, Column("", fmt(rounded(quartiles, 4)), quartiles)),
             *table_blocks(self._tables()),

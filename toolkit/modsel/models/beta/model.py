@@ -9,7 +9,7 @@ import numpy as np
 
 from modsel.conventions import SAFE, Conventions
 from modsel.data.frames import Data
-from modsel.errors import ModselError, check_choice
+from modsel.errors import check_choice
 from modsel.formula.components import Side, parse_parts
 from modsel.formula.frame import ModelFrame, Weights, dot_columns
 from modsel.models.beta.fit import BetaFit
@@ -64,7 +64,7 @@ def betareg(
     model = BetaModel.specify(
         formula, dot_columns(data, weights), link=link, conventions=conventions
     )
-    return announce(model.fit(model.frame(data, weights)))
+    return announce(cast(BetaFit, model.fit(model.frame(data, weights))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,24 +82,6 @@ class BetaModel(LaplaceModel):
     def title(self) -> str:
         return f"beta regression with a {self.distribution.link} link"
 
-    def _refuse_ends(self, frame: ModelFrame) -> None:
-        label = self.formula.response
-        y = frame.values[label]
-        if frame.variables[label].is_vector and 0 <= (low := y.min()) <= (high := y.max()) <= 1:
-            if low > 0 and high < 1:
-                return
-            ends = (y == 0) | (y == 1)
-            ends = ends if frame.weights is None else ends & (frame.weights > 0)
-            if ends.any():
-                raise ModselError(
-                    f"`{label}` is exactly 0 or 1 in {ends.sum():,} of its rows, first row "
-                    f"{frame.rows[ends.argmax()] + 1}, where a beta distribution has no density. "
-                    "For successes out of trials, use the binomial or betabinomial family. For "
-                    'true zeros, use `glmer` with `family="beta"` and `zi="~ 1"`. If they are only '
-                    f"rounded, move them inside: `I(({label} * {frame.nobs - 1} + 0.5) / "
-                    f"{frame.nobs})`."
-                )
-
     def fitted(self, frame: ModelFrame, prepared: Prepared, found: Estimates) -> BetaFit:
         """Replace the covariance from the Hessian by betareg's, from the expected information."""
         if not found.flat.size:
@@ -112,7 +94,3 @@ class BetaModel(LaplaceModel):
             values, vectors = np.linalg.eigh(plain.information(plain.rows.weighted(expected))[0])
             found = replace(found, root=prepared.problem.basis @ vectors / np.sqrt(values))
         return BetaFit(self, frame, prepared, found)
-
-    def fit(self, frame: ModelFrame) -> BetaFit:
-        self._refuse_ends(frame)
-        return cast(BetaFit, super().fit(frame))

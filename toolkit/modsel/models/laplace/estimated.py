@@ -11,13 +11,12 @@ from modsel.data.frames import Data
 from modsel.errors import listing
 from modsel.models.fit import Fit
 from modsel.models.laplace.model import LaplaceModel, Prepared
-from modsel.models.laplace.response import glm_family, read_observations
+from modsel.models.laplace.response import Observations, glm_family, read_observations
 from modsel.models.likelihood import Likelihood
 from modsel.models.parameters import Component, Parameters
 from modsel.numerics.arrays import Bools, Floats
 from modsel.numerics.glm.families import Family, Response
 from modsel.numerics.laplace.estimates import Estimates
-from modsel.numerics.laplace.series import Series
 
 ORDER: tuple[Component, ...] = ("mean", "zero", "dispersion")
 #: A diverging predictor is left at least this far out, where its mean is within 1e-5 of the limit.
@@ -101,10 +100,13 @@ class EstimatedParts(Fit):
         return self.prepared.observations.response
 
     def observe(self, data: Data | None, weights: Floats | None = None) -> Response:
+        return self._observations(data, weights).response
+
+    def _observations(self, data: Data | None, weights: Floats | None) -> Observations:
         if data is None:
-            return self.observed
+            return self.prepared.observations
         mean, distribution = self.model.parts.mean, self.model.distribution
-        return read_observations(self.frame, mean, distribution, data, weights).response
+        return read_observations(self.frame, mean, distribution, data, weights)
 
     @property
     def iterations(self) -> int:
@@ -135,9 +137,9 @@ class EstimatedParts(Fit):
 
     @property
     def boundaries(self) -> frozenset[str]:
-        distribution = self.model.distribution
-        inflated = distribution.zero_part and not distribution.is_hurdle
-        return super().boundaries | ({"zero part"} if inflated else set())
+        return super().boundaries | (
+            {"zero part"} if self.model.distribution.is_inflated else set()
+        )
 
     @property
     def remarks(self) -> tuple[str, ...]:
@@ -167,7 +169,7 @@ class EstimatedParts(Fit):
             if "dispersion" in parameters.parts:
                 lost[parameters.span("dispersion")] = False
         if "zero" in parameters.parts and lost[own := parameters.span("zero")].any():
-            zeta = Series.variable(self.linear_prediction(None, "zero").value, 0, 0)
+            zeta = self.linear_prediction(None, "zero").value
             if self.model.distribution.log_shares(zeta)[0].value.max() < -FAR:
                 notes.append(
                     "The zero part is not needed: it gives no row a structural zero, so "

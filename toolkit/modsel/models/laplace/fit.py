@@ -14,12 +14,12 @@ from modsel.models.fit import IntervalMethod, Residual
 from modsel.models.intervals import Intervals, wald_intervals
 from modsel.models.laplace.estimated import FAR, ORDER, EstimatedParts
 from modsel.models.laplace.intervals import Target, bootstrap_intervals, profile_intervals
-from modsel.models.laplace.response import glm_family, read_observations
 from modsel.models.prediction import Prediction, Random, Scale
 from modsel.numerics.arrays import Floats, any_of
+from modsel.numerics.glm.families import NegativeBinomial
 from modsel.numerics.laplace.distribution import RowLikelihood
 from modsel.numerics.laplace.quantities import coefficients
-from modsel.numerics.laplace.series import DISPERSION, MEAN, ZERO, Series
+from modsel.numerics.laplace.series import DISPERSION, MEAN, PREDICTORS
 
 _DISPERSIONS = {
     "negbin": "theta",
@@ -50,9 +50,6 @@ class LaplaceFit(EstimatedParts):
             found.append(Prediction(value, np.zeros((len(self._kept), 1))))
         return found
 
-    def _effects(self, data: Data | None, random: Random) -> Floats | float:
-        return 0.0
-
     def _shifted(
         self, eta: Prediction, data: Data | None, random: Random
     ) -> tuple[Prediction, Floats | None]:
@@ -64,8 +61,7 @@ class LaplaceFit(EstimatedParts):
 
         One that diverges is merely far out, so that whatever follows from it is at its limit.
         """
-        eta, *others = (linear.value for linear in self._linear(data))
-        return [eta + self._effects(data, random), *others]
+        return [linear.value for linear in self._linear(data)]
 
     @cached_property
     def fitted(self) -> Floats:
@@ -97,7 +93,7 @@ class LaplaceFit(EstimatedParts):
         if scale == "link":
             value = np.where(lost, np.copysign(np.inf, eta), value)
         elif self.model.distribution.zero_part:
-            drawn = self.model.distribution.log_shares(Series.variable(linear[1].value, 0, 0))[1]
+            drawn = self.model.distribution.log_shares(linear[1].value)[1]
             always_zero = any_of(np.abs(self._drift(linear[1])) > 1e-3, 0) & (drawn.value < -FAR)
             value = np.where(always_zero, 0.0, value)
             lost, unknown = lost | always_zero, unknown & ~always_zero
@@ -114,7 +110,7 @@ class LaplaceFit(EstimatedParts):
         self, mean: dict[int, Floats], linear: Sequence[Prediction], moves: Floats | None
     ) -> Prediction:
         """Carry derivatives by the linear predictors over to the coefficients."""
-        slopes = [mean.get(key, np.zeros(1)) for key in (MEAN, ZERO, DISPERSION)]
+        slopes = [mean.get(key, np.zeros(1)) for key in PREDICTORS]
         jacobian = np.zeros((len(self._kept), len(mean[0])))
         for slope, part in zip(slopes, linear, strict=True):
             jacobian += slope * part.jacobian
@@ -143,12 +139,9 @@ class LaplaceFit(EstimatedParts):
 
     def _rows(self, data: Data | None, weights: Floats | None) -> tuple[RowLikelihood, Floats]:
         """Return the rows' likelihood without frequencies, and the frequencies."""
-        seen, distribution = self.prepared.observations, self.model.distribution
-        if data is not None:
-            seen = read_observations(self.frame, self.model.parts.mean, distribution, data, weights)
-        rows = RowLikelihood(
-            distribution, seen.y[None], 1.0 if seen.trials is None else seen.trials
-        )
+        seen = self._observations(data, weights)
+        trials = 1.0 if seen.trials is None else seen.trials
+        rows = RowLikelihood(self.model.distribution, seen.y[None], trials)
         return rows, np.ones(1) if seen.frequencies is None else seen.frequencies
 
     def log_density(self, data: Data | None, weights: Floats | None = None) -> Floats:
@@ -165,9 +158,7 @@ class LaplaceFit(EstimatedParts):
         return density
 
     def simulate(self, rng: np.random.Generator, count: int) -> Floats:
-        eta, *others = self.predictors(None, "zero")
-        with np.errstate(all="ignore"):
-            return self._drawn(rng, [self._with_new_effects(eta, rng, count), *others])
+        return self.simulate_given_groups(rng, count)
 
     def simulate_given_groups(self, rng: np.random.Generator, count: int) -> Floats:
         eta, *others = self.predictors(None)
@@ -178,9 +169,6 @@ class LaplaceFit(EstimatedParts):
         with np.errstate(all="ignore"):
             y = self.model.distribution.draw(rng, predictors, 1.0 if trials is None else trials)
         return y if trials is None else y / np.maximum(trials, 1.0)
-
-    def _with_new_effects(self, eta: Floats, rng: np.random.Generator, count: int) -> Floats:
-        return np.broadcast_to(eta, (count, len(eta)))
 
     def response_variance(self) -> Floats:
         rows, frequencies = self._rows(None, None)
@@ -199,14 +187,14 @@ class LaplaceFit(EstimatedParts):
             return raw / np.sqrt(np.maximum(self.response_variance(), 1e-300))
         if kind != "deviance":
             return raw
-        rows, frequencies = self._rows(None, None)
-        eta, *others = (predictor[None] for predictor in self.predictors(None))
-        canonical = "logit" if self.distribution == "binomial" else "log"
-        exact = replace(rows, distribution=replace(rows.distribution, link=canonical))
-        with np.errstate(divide="ignore"):
-            own = np.clip(glm_family(exact.distribution).link(self.observed.y), -50.0, 50.0)
-        gaps = exact.log_density([own[None], *others]) - rows.log_density([eta, *others])
-        return np.copysign(np.sqrt(2 * frequencies * np.maximum(gaps[0], 0.0)), raw)
+        eta, _, delta = self.predictors(None)
+        family = self.family
+        if self.distribution == "negbin":
+            family = NegativeBinomial(self.link, theta=np.exp(delta))
+        halves = self.observed.weights * family.half_deviances(
+            self.observed, self.link.inverse(eta)
+        )
+        return np.copysign(np.sqrt(2 * np.maximum(halves, 0.0)), raw)
 
     def _targets(self) -> list[Target]:
         """List what gets an interval: any constant dispersion, and then the coefficients."""

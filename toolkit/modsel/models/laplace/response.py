@@ -82,12 +82,17 @@ def read_observations(
         refuse(y < 0, "positive", other)
     elif family.support == "unit":
         remedy = "Give proportions; for successes out of trials, use the binomial family."
-        refuse((y < 0) | (y >= 1), "strictly between 0 and 1", remedy)
-    if family.excludes_zero and not distribution.zero_part:
-        remedy = 'To model the zeros as well, use `glmer` with `zi="~ 1"`.'
-        refuse(
-            y == 0, "strictly between 0 and 1" if family.support == "unit" else "positive", remedy
+        refuse((y < 0) | (y > 1), "between 0 and 1", remedy)
+        remedy = (
+            "A beta distribution has no density at exactly 0 or 1. For successes out of trials, "
+            "use the binomial or betabinomial family. For true zeros, use `glmer` with "
+            '`family="beta"` and `zi="~ 1"`. If they are only rounded, move them inside: '
+            f"`I(({label} * {frame.nobs - 1} + 0.5) / {frame.nobs})`."
         )
+        ends = y == 1 if distribution.zero_part else (y == 0) | (y == 1)
+        refuse(ends, "strictly between 0 and 1", remedy)
+    if (family.truncated or family.support == "positive") and not distribution.zero_part:
+        refuse(y == 0, "positive", 'To model the zeros as well, use `glmer` with `zi="~ 1"`.')
     return Observations(response, y, trials, frequencies)
 
 

@@ -278,8 +278,7 @@ class GeneralisedMixedModel(MixedLaplaceModel):
             )
 
     def _failure(self) -> str:
-        distribution = self.distribution
-        if not (self.whole.random and distribution.zero_part and not distribution.is_hurdle):
+        if not (self.whole.random and self.distribution.is_inflated):
             return super()._failure()
         return (
             f"{super()._failure()} Where a group's zeros could equally come from the zero part or "

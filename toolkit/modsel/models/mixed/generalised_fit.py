@@ -121,8 +121,12 @@ class GeneralisedMixedFit(LaplaceFit, MixedFit):
 
     # What the random effects add to predictions, densities and draws.
 
-    def _effects(self, data: Data | None, random: Random) -> Floats | float:
-        return self.group_effects(data) if random == "groups" and self.structure.blocks else 0.0
+    def predictors(self, data: Data | None, random: Random = "groups") -> list[Floats]:
+        eta, *others = super().predictors(data)
+        return [
+            eta + self.group_effects(data) if random == "groups" and self.factors else eta,
+            *others,
+        ]
 
     def _shifted(
         self, eta: Prediction, data: Data | None, random: Random
@@ -171,7 +175,9 @@ class GeneralisedMixedFit(LaplaceFit, MixedFit):
             return super()._marginal_density(rows, predictors, data)
         return predicting.marginal_density(rows, predictors, self.between_variance(data))
 
-    def _with_new_effects(self, eta: Floats, rng: np.random.Generator, count: int) -> Floats:
+    @np.errstate(all="ignore")
+    def simulate(self, rng: np.random.Generator, count: int) -> Floats:
+        eta, *others = self.predictors(None, "zero")
         drawn = eta + self.draw_effects(rng, count)
         distribution = self.model.distribution
         top = 1.0 if distribution.family.support in ("trials", "unit") else np.inf
@@ -180,7 +186,7 @@ class GeneralisedMixedFit(LaplaceFit, MixedFit):
             mu = distribution.inverse_link(drawn)
             impossible = ~((mu >= 0) & (mu <= top)).all(1) & (self.distribution != "gaussian")
             if not impossible.any():
-                return drawn
+                return self._drawn(rng, [drawn, *others])
             drawn[impossible] = eta + self.draw_effects(rng, int(impossible.sum()))
         raise ModselError(
             f"Under the {distribution.link} link, new groups nearly always get an impossible mean, "

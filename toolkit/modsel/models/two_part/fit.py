@@ -18,13 +18,13 @@ from modsel.models.summary import Summary, quartiles_of
 from modsel.models.two_part.layout import (
     QUARTILES,
     CoefficientTable,
-    call_blocks,
     likelihood_line,
+    opening_blocks,
     table_blocks,
+    table_of,
 )
 from modsel.numerics.arrays import Floats
 from modsel.numerics.laplace.distribution import RowLikelihood
-from modsel.numerics.laplace.series import Series
 from modsel.rlang.rounding import r_round
 
 MAX_CELLS = 100_000_000
@@ -54,7 +54,7 @@ class TwoPartFit(LaplaceFit):
         probability of a structural zero, or in a hurdle model of any zero. These are pscl's
         ``type = "count"`` and ``"zero"``, except that its hurdle's ``"zero"`` is no probability.
         """
-        zeta = Series.variable(self.linear_prediction(newdata, "zero").value, 0, 0)
+        zeta = self.linear_prediction(newdata, "zero").value
         with np.errstate(all="ignore"):
             zero = np.exp(self.model.distribution.log_shares(zeta)[0].value)
             return frame_of(count=np.exp(self.mean(newdata, "link").value), zero=zero)
@@ -79,62 +79,48 @@ class TwoPartFit(LaplaceFit):
         for count in wanted:
             if not (isinstance(count, int | np.integer) and count >= 0):
                 raise ModselError(f"`counts` must be whole numbers from 0, not `{count!r}`.")
-            rows = RowLikelihood(
-                self.model.distribution, np.full((1, len(predictors[0])), float(count))
-            )
+            y = np.full((1, len(predictors[0])), float(count))
+            rows = RowLikelihood(self.model.distribution, y)
             columns[str(count)] = np.exp(rows.log_density([part[None] for part in predictors])[0])
         return frame_of(**columns)
 
-    @property
-    def _is_hurdle(self) -> bool:
-        return self.model.distribution.is_hurdle
-
     def _opening(self) -> list[Block]:
-        link = self.model.distribution.zero_link
+        distribution = self.model.distribution
         options = {} if self.theta is None else {"dist": "negbin"}
-        options |= {} if link == "logit" else {"link": link}
-        function = "hurdle" if self._is_hurdle else "zeroinfl"
-        return [*self.notes, *call_blocks(self, function, options, 68)]
+        function = "hurdle" if distribution.is_hurdle else "zeroinfl"
+        return opening_blocks(self, function, options, distribution.zero_link)
 
-    def _headings(self) -> tuple[str, str]:
-        zero = "Zero hurdle" if self._is_hurdle else "Zero-inflation"
-        return (
-            f"\nCount model coefficients ({self.distribution.replace('_', ' ')} with log link):",
-            f"{zero} model coefficients (binomial with {self.model.distribution.zero_link} link):",
-        )
+    def _tables(self) -> tuple[CoefficientTable, CoefficientTable]:
+        distribution, family = self.model.distribution, self.distribution.replace("_", " ")
+        zero = "Zero hurdle" if distribution.is_hurdle else "Zero-inflation"
+        first = f"\nCount model coefficients ({family} with log link):"
+        second = f"\n{zero} model coefficients (binomial with {distribution.zero_link} link):"
+        return table_of(self, "mean", first), table_of(self, "zero", second)
 
-    def _theta_lines(self, opening: str, closing: str) -> list[Block]:
+    def _theta_lines(self, opening: str = "Theta = ", closing: str = " ") -> list[Block]:
         if self.theta is None:
             return []
         return [Line(opening, Figure("Theta", self.theta, number(r_round(self.theta, 4))), closing)]
 
     def blocks(self) -> Sequence[Block]:
-        count, zero = (CoefficientTable.of(self.parameters, part) for part in ("mean", "zero"))
-        first, second = self._headings()
-        return [
-            *self._opening(),
-            Line(first),
-            vector_grid(count.names, count.estimates, 4, gap=2),
-            *self._theta_lines("Theta = ", " "),
-            Line(f"\n{second}"),
-            vector_grid(zero.names, zero.estimates, 4, gap=2),
-            Line(),
-        ]
+        count, zero = self._tables()
+        return [*self._opening(), *count.brief(), *self._theta_lines(), *zero.brief(), Line()]
 
     def summary(self) -> Summary:
         """Return pscl's ``summary``."""
-        count, zero = (CoefficientTable.of(self.parameters, part) for part in ("mean", "zero"))
+        (count, zero), theta_lines = self._tables(), self._theta_lines()
         if self.log_dispersion:
             count = count.adding("Log(theta)", *self.log_dispersion)
-        first, second = self._headings()
-        wording = ("Theta: count = ", "") if self._is_hurdle else ("Theta = ", " ")
+        if self.model.distribution.is_hurdle:
+            zero = zero._replace(heading=zero.heading.lstrip())
+            theta_lines = self._theta_lines("Theta: count = ", "")
         printout = [
             *self._opening(),
             Line("\nPearson residuals:"),
             vector_grid(QUARTILES, quartiles_of(self.residuals("pearson")), 4),
-            *table_blocks({first: count, "\n" * (not self._is_hurdle) + second: zero}),
+            *table_blocks([count, zero]),
             Line(),
-            *self._theta_lines(*wording),
+            *theta_lines,
             Line(f"Number of iterations in Newton optimization: {self.iterations} "),
             likelihood_line(self),
         ]

@@ -1,14 +1,15 @@
 """The pieces of printouts that pscl and betareg have in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from modsel.display.blocks import Block, Figure, Line
-from modsel.display.layouts import coefficient_grid
+from modsel.display.layouts import coefficient_grid, vector_grid
 from modsel.display.numbers import LEGEND
 from modsel.models.laplace.fit import LaplaceFit
-from modsel.models.parameters import Component, Parameters, two_sided
+from modsel.models.parameters import Component, two_sided
 from modsel.models.summary import count_figure, padded_figure
 from modsel.numerics.arrays import Floats
 from modsel.rlang.deparser import deparse
@@ -17,10 +18,10 @@ from modsel.rlang.nodes import Constant, Name, Node, call
 QUARTILES = ("Min", "1Q", "Median", "3Q", "Max")
 
 
-def call_blocks(
-    fit: LaplaceFit, function: str, options: Mapping[str, str], width: int
+def opening_blocks(
+    fit: LaplaceFit, function: str, options: dict[str, str], link: str
 ) -> list[Block]:
-    """Show the R call that makes the fit, breaking its line after ``width`` characters."""
+    """Show the notes, and the R call that makes the fit."""
     parts = fit.model.parts
     response, right = parts.mean.typed.operands
     for side in parts.sides.values():
@@ -28,38 +29,43 @@ def call_blocks(
     arguments: dict[str, Node] = {"formula": call("~", response, right), "data": Name("data")}
     if fit.frame.weights_node is not None:
         arguments["weights"] = fit.frame.weights_node
+    options = options if link == "logit" else options | {"link": link}
     arguments |= {name: Constant(value) for name, value in options.items()}
-    return [Line("\nCall:"), Line(deparse(call(function, **arguments), width), code=True)]
+    return [*fit.notes, Line("\nCall:"), Line(deparse(call(function, **arguments), 68), code=True)]
 
 
-class CoefficientTable:
+class CoefficientTable(NamedTuple):
     """Some coefficients with their standard errors."""
 
-    def __init__(self, names: Sequence[str], estimates: Floats, errors: Floats) -> None:
-        self.names, self.estimates, self.errors = names, estimates, errors
-
-    @classmethod
-    def of(cls, parameters: Parameters, component: Component) -> "CoefficientTable":
-        own = parameters.span(component)
-        names = parameters.parts[component].names
-        return cls(names, parameters.estimates[own], parameters.std_errors[own])
+    heading: str
+    names: Sequence[str]
+    estimates: Floats
+    errors: Floats
 
     def adding(self, name: str, estimate: float, error: float) -> "CoefficientTable":
         estimates = np.append(self.estimates, estimate if np.isfinite(estimate) else np.nan)
-        return CoefficientTable([*self.names, name], estimates, np.append(self.errors, error))
+        errors = np.append(self.errors, error)
+        return CoefficientTable(self.heading, [*self.names, name], estimates, errors)
 
-    def grid(self) -> list[Block]:
-        """Lay out the z tests, followed by the stars' legend if there are stars."""
-        statistics = self.estimates / self.errors
-        columns = {"Estimate": self.estimates, "Std. Error": self.errors, "z value": statistics}
-        return coefficient_grid(self.names, columns | {"Pr(>|z|)": two_sided(statistics, np.inf)})
+    def brief(self) -> list[Block]:
+        return [Line(self.heading), vector_grid(self.names, self.estimates, 4, gap=2)]
 
 
-def table_blocks(tables: Mapping[str, CoefficientTable]) -> list[Block]:
-    """Lay out tables under their headings, with one legend for all."""
-    grids = {heading: table.grid() for heading, table in tables.items()}
-    blocks = [block for heading, grid in grids.items() for block in (Line(heading), grid[0])]
-    starred = any(len(grid) > 1 for grid in grids.values())
+def table_of(fit: LaplaceFit, component: Component, heading: str) -> CoefficientTable:
+    own, names = fit.parameters.span(component), fit.parameters.parts[component].names
+    return CoefficientTable(heading, names, fit.estimates[own], fit.std_errors[own])
+
+
+def table_blocks(tables: Sequence[CoefficientTable]) -> list[Block]:
+    """Lay out the z tests of each table under its heading, with one legend for all the stars."""
+    blocks: list[Block] = []
+    starred = False
+    for heading, names, estimates, errors in tables:
+        columns = {"Estimate": estimates, "Std. Error": errors, "z value": estimates / errors}
+        columns["Pr(>|z|)"] = two_sided(columns["z value"], np.inf)
+        grid, *legend = coefficient_grid(names, columns)
+        blocks += [Line(heading), grid]
+        starred |= bool(legend)
     return [*blocks, *[Line(f"---\n{LEGEND} ")] * starred]
 
 

@@ -65,7 +65,7 @@ def zeroinfl(
     """
     options = {"family": family, "link": link, "conventions": conventions}
     model = InflatedModel.specify(formula, dot_columns(data, weights), **options)
-    return announce(model.fit(model.frame(data, weights)))
+    return announce(cast(TwoPartFit, model.fit(model.frame(data, weights))))
 
 
 def hurdle(
@@ -110,7 +110,7 @@ def hurdle(
     """
     options = {"family": family, "link": link, "conventions": conventions}
     model = HurdleModel.specify(formula, dot_columns(data, weights), **options)
-    return announce(model.fit(model.frame(data, weights)))
+    return announce(cast(TwoPartFit, model.fit(model.frame(data, weights))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,9 +156,6 @@ class TwoPartModel(LaplaceModel):
 
     def fitted(self, frame: ModelFrame, prepared: Prepared, found: Estimates) -> TwoPartFit:
         return TwoPartFit(self, frame, prepared, found)
-
-    def fit(self, frame: ModelFrame) -> TwoPartFit:
-        return cast(TwoPartFit, super().fit(frame))
 
 
 class InflatedModel(TwoPartModel):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints, any_of
-from modsel.numerics.laplace.newton import TOLERANCE, Point, maximise
+from modsel.numerics.laplace.newton import TOLERANCE, Point, confine, maximise
 from modsel.numerics.laplace.problem import Problem
 
 #: The last step's predicted gain is added, so this leaves a log-likelihood exact to about 1e-8.
@@ -45,8 +45,7 @@ def best_maxima(
             best.put(models[rivals[reached]], point.take(reached))
             converged[models[rivals[reached]]] = True
 
-    distribution, effects = problem.distribution, problem.effects
-    if effects:
+    if effects := problem.effects:
         for deviation in (0.3, 0.02):
             retry(~converged, partial(_afresh, deviation=deviation))
         # Among correlated effects, a variance of 0 may be only a local maximum.
@@ -59,7 +58,7 @@ def best_maxima(
             doubtful = suspect & (small | (spread == _FAR_STARTS[0][0]))
             doubtful &= converged & ~problem.is_separated(best.parameters)
             retry(doubtful, partial(_from_afar, spread=spread, shift=shift))
-    if distribution.zero_part and not distribution.is_hurdle:
+    if problem.distribution.is_inflated:
         # A mixture can have several maxima, and a climb that ran to a limit may have missed one.
         drifted = _least_curvature(best, projectors) < 1e-4
         for zeros in (0.95, 0.05):
@@ -102,10 +101,7 @@ def _from_afar(
 
 def _least_curvature(point: Point, projectors: Floats | None) -> Floats:
     information = np.nan_to_num(point.information)
-    if projectors is not None:
-        information = (
-            projectors @ information @ projectors + np.eye(projectors.shape[1]) - projectors
-        )
+    information = information if projectors is None else confine(information, projectors)
     return np.linalg.eigvalsh(information).min(1, initial=np.inf)
 
 

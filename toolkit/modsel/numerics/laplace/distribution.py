@@ -11,7 +11,7 @@ from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.laplace import beta, written_out
 from modsel.numerics.laplace import functions as f
 from modsel.numerics.laplace.families import Family
-from modsel.numerics.laplace.series import MEAN, PREDICTORS, Number, Series
+from modsel.numerics.laplace.series import PREDICTORS, Number, Series
 
 #: The linear predictors of the mean, the zero part and the dispersion. An absent one is zero.
 Predictors: TypeAlias = Sequence[Floats]
@@ -37,15 +37,18 @@ class Distribution:
 
     @property
     def is_hurdle(self) -> bool:
-        return self.zero_part is not None and not (
-            self.family.discrete and not self.family.truncated
-        )
+        return self.zero_part is not None and (self.family.truncated or not self.family.discrete)
+
+    @property
+    def is_inflated(self) -> bool:
+        return self.zero_part is not None and not self.is_hurdle
 
     def inverse_link(self, eta: Floats) -> Floats:
         return f.inverse_link(self.link, Series.variable(eta, 0, 0)).value
 
-    def log_shares(self, zeta: Series) -> tuple[Series, Series]:
+    def log_shares(self, zeta: Series | Floats) -> tuple[Series, Series]:
         """Return the log probabilities of a structural zero, and of a draw from the family."""
+        zeta = zeta if isinstance(zeta, Series) else Series.variable(zeta, 0, 0)
         event, rest = f.log_mean(self.zero_link, zeta), f.log_rest(self.zero_link, zeta)
         return (event, rest) if self.zero_part == "zero" else (rest, event)
 
@@ -67,9 +70,8 @@ class Distribution:
     def draw(
         self, rng: np.random.Generator, predictors: Predictors, trials: Number = 1.0
     ) -> Floats:
-        eta, zeta, delta = as_series(np.broadcast_arrays(*predictors), 0)
-        mu = self.inverse_link(eta.value)
-        y = np.asarray(self.family.draw(rng, mu, np.exp(delta.value), trials), np.float64)
+        eta, zeta, delta = np.broadcast_arrays(*predictors)
+        y = np.asarray(self.family.draw(rng, self.inverse_link(eta), np.exp(delta), trials), float)
         if self.zero_part:
             y[rng.random(y.shape) < np.exp(self.log_shares(zeta)[0].value)] = 0.0
         return y
@@ -121,9 +123,9 @@ class RowLikelihood:
         distribution = self.distribution
         kind = None if distribution.zero_part else (distribution.family.name, distribution.link)
         if kind == ("poisson", "log"):
-            found = self._poisson(predictors[0])
+            found = written_out.poisson(self.y, self._log_y, predictors[0])
         elif kind == ("binomial", "logit"):
-            found = self._logistic(predictors[0])
+            found = written_out.logistic(self.y, self.trials, predictors[0])
         else:
             found = self._in_parts(predictors) if (order, varying) == (2, 3) else {}
             if not found:
@@ -169,8 +171,6 @@ class RowLikelihood:
         exact = np.logaddexp(structural.value, counted.value)
         return either.with_value(np.where(y == 0, exact, counted.value))
 
-    # The two commonest models are written out, which takes a third of the time.
-
     @cached_property
     def _log_y(self) -> Floats:
         return np.log(np.maximum(self.y, 1.0))
@@ -178,33 +178,3 @@ class RowLikelihood:
     @cached_property
     def log_proportions(self) -> tuple[Floats, Floats]:
         return np.log(self.y), np.log1p(-self.y)
-
-    def _poisson(self, eta: Floats) -> Derivatives:
-        higher = np.exp(eta)
-        np.negative(higher, out=higher)
-        residual, value = self.y + higher, eta - self._log_y
-        value *= self.y
-        value += residual
-        return {0: value, MEAN: residual, 2 * MEAN: higher, 3 * MEAN: higher, 4 * MEAN: higher}
-
-    def _logistic(self, eta: Floats) -> Derivatives:
-        eta = np.minimum(eta, 600.0) if eta.max() > 600 else eta
-        odds = np.exp(eta)
-        total = odds + 1
-        rest = 1 / total
-        p = np.multiply(odds, rest, out=odds)
-        spread = p * rest
-        expected, second, log_total = p, -spread, np.log(total, out=total)
-        if not isinstance(self.trials, float):
-            expected = p * self.trials
-            second *= self.trials
-            log_total *= self.trials
-        value = self.y * eta
-        value -= log_total
-        rest -= p
-        rest *= second
-        spread *= -6
-        spread += 1
-        spread *= second
-        residual = self.y - expected
-        return {0: value, MEAN: residual, 2 * MEAN: second, 3 * MEAN: rest, 4 * MEAN: spread}

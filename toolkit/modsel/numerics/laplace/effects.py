@@ -11,7 +11,6 @@ from modsel.numerics.laplace.cells import Cells, Hierarchy
 from modsel.numerics.laplace.distribution import Derivatives, RowLikelihood
 from modsel.numerics.laplace.nested import Elimination, Factorisation
 from modsel.numerics.laplace.series import MEAN
-from modsel.numerics.linear.triangle import triangle_of
 
 _MAX_STEPS = 100
 #: No step changes a random effect by more than this, since Newton overshoots on an exponential.
@@ -20,7 +19,10 @@ _REACH = 3.0
 
 @dataclass(frozen=True)
 class Grouping:
-    """One random term: each row's level, and the columns whose effects are correlated."""
+    """One random term: each row's level, and the columns whose effects are correlated.
+
+    Those should be uncorrelated with a mean square of 1, so that the climb has no units.
+    """
 
     codes: Ints
     count: int
@@ -53,13 +55,12 @@ class Mode:
 
 
 class Effects:
-    """The random terms over sorted rows, with each term's columns made orthonormal.
+    """The random terms over sorted rows.
 
     Attributes
     ----------
-    spans, levels, bases : list
-        For each term as given: its places among the columns, its level in each cell, and the
-        matrix that turns effects of the orthonormal columns into effects of its own.
+    spans, levels : list
+        For each term as given: its places among the columns, and its level in each cell.
     shares : array
         One over the number of cells that hold a copy of the same effect.
     entries : pair of arrays
@@ -75,15 +76,10 @@ class Effects:
         ranks = [hierarchy.terms.index(term) for term in range(len(groupings))]
         self.spans = [slice(edges[rank], edges[rank + 1]) for rank in ranks]
         self.levels = [hierarchy.levels[rank] for rank in ranks]
-        self.shares = np.empty((self.width, len(hierarchy.cells.starts)))
-        plain = all(len(g.columns) == 1 and (g.columns == 1).all() for g in groupings)
-        z = None if plain else np.empty((self.width, len(self.order)))
-        self.bases: list[Floats] = []
-        for grouping, span, levels in zip(groupings, self.spans, self.levels, strict=True):
-            self.shares[span] = 1 / np.bincount(levels)[levels]
-            self.bases.append(np.ones((1, 1)) if z is None else _orthonormaliser(grouping.columns))
-            if z is not None:
-                z[span] = self.bases[-1].T @ grouping.columns.take(self.order, axis=1)
+        shares = [1 / np.bincount(levels)[levels] for levels in hierarchy.levels]
+        self.shares = np.repeat(shares, widths, axis=0)
+        columns = np.concatenate([groupings[term].columns for term in hierarchy.terms])
+        z = None if (columns == 1).all() else columns.take(self.order, axis=1)
         self.cells = Cells(hierarchy.cells, z, self.width)
         pairs = [
             (row, column)
@@ -161,8 +157,3 @@ def sandwich(root: Floats, matrices: Floats) -> Floats:
         return (diagonal[:, None, :, None, None] * diagonal[:, None, None, :, None]) * matrices
     half = root[:, None, None] @ matrices
     return (root[:, None] @ half.reshape(*half.shape[:3], -1)).reshape(half.shape)
-
-
-def _orthonormaliser(columns: Floats) -> Floats:
-    triangle = triangle_of(columns.T)
-    return np.linalg.inv(triangle * np.sign(triangle.diagonal())[:, None]) * columns.shape[1] ** 0.5

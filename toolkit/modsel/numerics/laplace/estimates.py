@@ -170,8 +170,8 @@ def _terms(
         return ()
     theta = np.vstack([point.parameters[:, problem.fixed :], theta_root.T])
     roots, terms = effects.root(theta) * problem.rows.unit, []
-    for span, basis in zip(effects.spans, effects.bases, strict=True):
-        factors = basis @ roots[:, span, span]
+    for span in effects.spans:
+        factors = roots[:, span, span]
         own = (effects.entries[0] >= span.start) & (effects.entries[0] < span.stop)
         changes = factors[1:].transpose(1, 2, 0)
         terms.append(TermEstimates(factors[0], changes, not unidentified[own].any()))

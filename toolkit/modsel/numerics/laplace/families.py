@@ -33,10 +33,6 @@ class Family:
     def discrete(self) -> bool:
         return self.support in ("counts", "trials")
 
-    @property
-    def excludes_zero(self) -> bool:
-        return self.truncated or self.support in ("positive", "unit")
-
     def kernel(self, link: str, eta: Series, delta: Series, y: Floats, trials: Number) -> Series:
         """Return the log density less ``constant``."""
         raise NotImplementedError

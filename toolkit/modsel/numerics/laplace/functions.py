@@ -43,10 +43,6 @@ def log(x: Series) -> Series:
     return x.apply(lambda value, order: [np.log(value), *_reciprocal(value, order - 1)])
 
 
-def reciprocal(x: Series) -> Series:
-    return x.apply(_reciprocal)
-
-
 def softplus(x: Series) -> Series:
     """Return log(1 + exp(x))."""
     return x.apply(softplus_derivatives)
@@ -58,7 +54,7 @@ def log_complement(x: Series) -> Series:
 
 
 def log_gamma(x: Series) -> Series:
-    return x.apply(_log_gamma)
+    return x.apply(lambda value, order: [scipy.special.gammaln(value), *_polygammas(value, order)])
 
 
 def log_multichoose(x: Series, count: Floats) -> Series:
@@ -81,7 +77,7 @@ def log_mean(link: str, eta: Series) -> Series:
             return log_complement(log_rest(link, eta))
         case "loglog":
             return log_rest("cloglog", -eta)
-    return log(eta) * {"identity": 1.0, "sqrt": 2.0, "inverse": -1.0, "1/mu^2": -0.5}[link]
+    return log(eta) * {"identity": 1.0, "sqrt": 2.0, "inverse": -1.0}[link]
 
 
 def log_rest(link: str, eta: Series) -> Series:
@@ -99,7 +95,7 @@ def log_rest(link: str, eta: Series) -> Series:
 def inverse_link(link: str, eta: Series) -> Series:
     if link == "identity":
         return eta
-    return reciprocal(eta) if link == "inverse" else exp(log_mean(link, eta))
+    return eta.apply(_reciprocal) if link == "inverse" else exp(log_mean(link, eta))
 
 
 def _reciprocal(x: Floats, order: int) -> list[Floats]:
@@ -147,10 +143,6 @@ def _cauchy_cdf(x: Floats, order: int) -> list[Floats]:
     density = r / np.pi
     higher = [-2 * x * r, (6 * x * x - 2) * r * r, 24 * x * (1 - x * x) * r**3]
     return [np.arctan2(1.0, -x) / np.pi, density, *(density * factor for factor in higher)]
-
-
-def _log_gamma(x: Floats, order: int) -> list[Floats]:
-    return [scipy.special.gammaln(x), *_polygammas(x, order)]
 
 
 def _polygammas(x: Floats, count: int) -> list[Floats]:

@@ -126,6 +126,11 @@ def maximise(
     return best, converged
 
 
+def confine(information: Floats, projectors: Floats) -> Floats:
+    """Keep the information within each subspace, and put the identity outside it."""
+    return projectors @ information @ projectors + np.eye(projectors.shape[1]) - projectors
+
+
 def _arrival(
     point: Point, step: Floats, gain: Floats, stuck: Bools, tolerance: float, taken: int
 ) -> tuple[Bools, Bools]:
@@ -161,8 +166,7 @@ def _newton_step(
             information[:, scales, scales] += np.where(shrinking, pulls, 0.0)
     if projectors is not None:
         gradient = (projectors @ gradient[:, :, None])[:, :, 0]
-        information = projectors @ information @ projectors
-        information += np.eye(gradient.shape[1]) - projectors
+        information = confine(information, projectors)
     broken = None
     if not math.isfinite(point.value.sum() + information.sum() + gradient.sum()):
         broken = ~np.isfinite(point.value + information.sum((1, 2)) + gradient.sum(1))

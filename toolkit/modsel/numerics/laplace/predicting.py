@@ -25,15 +25,14 @@ def conditional_modes(problem: Problem, found: Estimates) -> list[tuple[Floats, 
     effects, mode = _final_mode(problem, found)
     root = mode.root * problem.rows.unit
     b = apply(root, mode.u + mode.step)[0]
-    covariances, terms = sandwich(root, mode.factor.covariance()[:, None]), []
-    for span, levels, basis, count, term in zip(
-        effects.spans, effects.levels, effects.bases, effects.counts, found.terms, strict=True
+    covariances, terms = sandwich(root, mode.factor.covariance()[:, None])[0, 0], []
+    for span, levels, count, term in zip(
+        effects.spans, effects.levels, effects.counts, found.terms, strict=True
     ):
         # A level without a row that counts keeps the distribution that it had before the data.
-        modes = np.zeros((count, len(basis)))
+        modes = np.zeros((count, len(term.factor)))
         spread = np.tile(term.factor @ term.factor.T, (count, 1, 1))
-        modes[levels] = (basis @ b[span]).T
-        spread[levels] = sandwich(basis[None], covariances[:, :, span, span])[0, 0].T
+        modes[levels], spread[levels] = b[span].T, covariances[span, span].T
         terms.append((modes, spread))
     return terms
 
@@ -68,7 +67,7 @@ def group_uncertainty(
         # A last place serves the code -1. That and a level with no row that counts have no cell.
         cell_of = np.full(effects.counts[term] + 1, -1)
         cell_of[levels] = np.arange(len(levels))
-        z[span], cells[span] = problem.rows.unit * effects.bases[term].T @ left, cell_of[code]
+        z[span], cells[span] = problem.rows.unit * left, cell_of[code]
         for column in range(span.start, span.stop):
             moves += b_moves[:, column, cells[column]] * (z[column] * (cells[column] >= 0))
         keys = np.unique(keys * len(cell_of) + np.append(levels, code), return_inverse=True)[1]
@@ -86,9 +85,8 @@ def group_uncertainty(
     for start in range(0, len(apart), size):
         rows = apart[start : start + size]
         sides = np.zeros((len(rows), *effects.shares.shape))
-        sides[np.arange(len(rows)), np.arange(effects.width)[:, None], cells[:, rows]] = loadings[
-            :, rows
-        ]
+        places = np.arange(len(rows)), np.arange(effects.width)[:, None], cells[:, rows]
+        sides[places] = loadings[:, rows]
         variance[rows] += (sides * mode.factor.solve(sides[None])[0]).sum((1, 2))
     return moves, variance
 
@@ -111,32 +109,27 @@ def averaged_mean(
 def marginal_density(rows: RowLikelihood, predictors: Sequence[Floats], variance: Floats) -> Floats:
     """Integrate each row's density over an effect of its own, by adaptive quadrature."""
     count = len(variance)
-    plain = rows.log_density(predictors)[0] + 0 * variance
+    plain: Floats = rows.log_density(predictors)[0] + 0 * variance
     sound = np.isfinite(plain)
-    if not sound.all():
+    if not variance[sound].any():
+        return plain
 
-        def pick(values: Floats) -> Floats:
-            return values if np.size(values) == 1 and count > 1 else np.compress(sound, values, -1)
+    # A row with no density would spoil the joint search for the modes, so another stands in.
+    def pick(values: Floats) -> Floats:
+        places = np.where(sound, np.arange(count), sound.argmax())
+        return values if np.size(values) == 1 else values.take(places, -1)
 
-        if sound.any():
-            trials = rows.trials if isinstance(rows.trials, float) else pick(rows.trials)
-            some = RowLikelihood(rows.distribution, pick(rows.y), trials)
-            plain[sound] = marginal_density(some, list(map(pick, predictors)), variance[sound])
-        return np.asarray(plain)
-    typical = float(np.sqrt(variance.mean())) if count else 0.0
-    if not typical:
-        return np.asarray(plain)
-    deviation, (eta, *others) = np.sqrt(variance), predictors
-    effects = Effects([Grouping(np.arange(count), count, deviation[None])])
+    rows = RowLikelihood(rows.distribution, pick(rows.y), pick(rows.trials))
+    deviation, eta, *others = map(pick, [np.sqrt(variance), *predictors])
+    root, start = np.full((1, 1, 1), deviation.mean()), np.zeros((1, 1, count))
+    effects = Effects([Grouping(np.arange(count), count, deviation / root[0])])
     nodes, weights = np.polynomial.hermite_e.hermegauss(41)
     with np.errstate(all="ignore"):
-        mode = effects.find_mode(
-            rows, predictors, np.full((1, 1, 1), typical), np.zeros((1, 1, count)), 1e-3
-        )
+        mode = effects.find_mode(rows, [eta, *others], root, start, 1e-3)
         scale = np.sqrt(mode.factor.covariance()[0, 0, 0])
         scale, total = np.where(scale < 1, scale, 1.0), np.full(count, -np.inf)
         for node, weight in zip(nodes, weights, strict=True):
             u = mode.u[0, 0] + node * scale
             logs = rows.log_density([eta + deviation * u, *others])[0] + (node**2 - u * u) / 2
             total = np.logaddexp(total, np.where(np.isnan(logs), -np.inf, logs) + np.log(weight))
-    return total + np.log(scale) - LOG_ROOT_TWO_PI
+    return np.where(sound, total + np.log(scale) - LOG_ROOT_TWO_PI, plain)

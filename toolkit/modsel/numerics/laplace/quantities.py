@@ -101,7 +101,7 @@ def variance_components(problem: Problem, term: int, scaling: Floats) -> list[Qu
     """
     effects = problem.effects
     assert effects is not None
-    span, basis = effects.spans[term], scaling.T @ effects.bases[term] * problem.rows.unit
+    span, basis = effects.spans[term], scaling.T * problem.rows.unit
     unit_changes = effects.root(np.eye(problem.size)[:, problem.fixed :])[:, span, span]
     deviations = [Deviation(row) for row in np.moveaxis(basis @ unit_changes, 0, -1)]
     return [*deviations, *(Correlation(*pair) for pair in combinations(deviations, 2))]

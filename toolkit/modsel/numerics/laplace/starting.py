@@ -9,6 +9,7 @@ from modsel.numerics.laplace.distribution import RowLikelihood
 from modsel.numerics.laplace.effects import Effects, sandwich
 from modsel.numerics.laplace.functions import LINKS
 from modsel.numerics.laplace.nested import inner_products
+from modsel.numerics.laplace.newton import confine
 from modsel.numerics.laplace.objective import FixedObjective
 from modsel.numerics.laplace.series import MEAN
 from modsel.numerics.log_gamma import rough_digamma_and_trigamma
@@ -158,7 +159,7 @@ def starting_effects(
         system, target = products[:, :-2] + 1e-8 * identity, products[:, -2:].sum(1)[:, :, None]
         if confined is not None:
             own = confined[:, span, span]
-            system, target = own @ system @ own + identity - own, own @ target
+            system, target = confine(system, own), own @ target
         start[:, span] = beta = np.linalg.solve(system, target)[:, :, 0]
         u = solved[:, -2] - np.einsum("mj,mjac->mac", beta, solved[:, :-2])
         b = deviations[:, :, None] * u

@@ -1,4 +1,4 @@
-"""The first two derivatives of the commonest two-part counts, written out for speed.
+"""The derivatives of the commonest models of counts, written out for speed.
 
 They give what the families' own series give, against which they are tested, in half the time.
 """
@@ -23,9 +23,11 @@ def two_part_count(
     ``models_zero`` says whether that part gives the probability of a zero or of the rest.
     """
     eta, zeta, delta = predictors
-    poisson = family.endswith("poisson")
-    found, log_zero = _poisson(y, log_y, eta) if poisson else _negative_binomial(y, eta, delta)
-    keys = (MEAN,) if poisson else (MEAN, DISPERSION)
+    if family.endswith("poisson"):
+        found = {key: term for key, term in poisson(y, log_y, eta).items() if key <= 2 * MEAN}
+        keys, log_zero = [MEAN], dict.fromkeys(found, found[2 * MEAN])
+    else:
+        keys, (found, log_zero) = [MEAN, DISPERSION], _negative_binomial(y, eta, delta)
     pairs, zero = list(combinations_with_replacement(keys, 2)), (y == 0).astype(np.float64)
     total, share, spread = f.softplus_derivatives(zeta, 2)
     if family.startswith("truncated"):
@@ -57,13 +59,38 @@ def two_part_count(
     }
 
 
-def _poisson(y: Floats, log_y: Floats, eta: Floats) -> tuple[dict[int, Number], dict[int, Number]]:
-    """Return the derivatives of the log density, and of the log probability of a zero."""
-    log_zero = -np.exp(eta)
-    residual = y + log_zero
-    value = (eta - log_y) * y + residual
-    found = {0: value, MEAN: residual, 2 * MEAN: log_zero}
-    return found, dict.fromkeys(found, log_zero)
+def poisson(y: Floats, log_y: Floats, eta: Floats) -> dict[int, Floats]:
+    """Differentiate the Poisson log density under the log link, four times."""
+    higher = np.exp(eta)
+    np.negative(higher, out=higher)
+    residual, value = y + higher, eta - log_y
+    value *= y
+    value += residual
+    return {0: value, MEAN: residual, 2 * MEAN: higher, 3 * MEAN: higher, 4 * MEAN: higher}
+
+
+def logistic(y: Floats, trials: Number, eta: Floats) -> dict[int, Floats]:
+    """Differentiate the binomial log density under the logit link, four times."""
+    eta = np.minimum(eta, 600.0) if eta.max() > 600 else eta
+    odds = np.exp(eta)
+    total = odds + 1
+    rest = 1 / total
+    p = np.multiply(odds, rest, out=odds)
+    spread = p * rest
+    expected, second, log_total = p, -spread, np.log(total, out=total)
+    if not isinstance(trials, float):
+        expected = p * trials
+        second *= trials
+        log_total *= trials
+    value = y * eta
+    value -= log_total
+    rest -= p
+    rest *= second
+    spread *= -6
+    spread += 1
+    spread *= second
+    residual = y - expected
+    return {0: value, MEAN: residual, 2 * MEAN: second, 3 * MEAN: rest, 4 * MEAN: spread}
 
 
 def _negative_binomial(
