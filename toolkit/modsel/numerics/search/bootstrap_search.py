@@ -137,7 +137,7 @@ def _exhaust(tree: Tree, count: int, take_in: Callable[[Nodes], None]) -> Bools:
         nodes, level = stack.pop()
         if level == tree.depth:
             take_in(nodes)
-        elif nodes.number > 1 and nodes.system.size > 4 * BATCH_VALUES:
+        elif nodes.number > 1 and nodes.system.size > 2 * BATCH_VALUES:
             stack += [(nodes.take(half), level) for half in np.array_split(range(nodes.number), 2)]
         elif nodes.number:
             if level % 2 or nodes.number > 4 * count:

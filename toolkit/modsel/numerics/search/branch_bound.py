@@ -8,8 +8,8 @@ from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.search.leaderboard import Leaderboard
 from modsel.numerics.search.subset_tree import Nodes, Tree
 
-_FIRST_BATCH = 32
-BATCH_VALUES = 1 << 16  # keeps a batch in the cache, and the waiting nodes to 2 MB a level
+_FIRST_BATCH = 64
+BATCH_VALUES = 1 << 17  # keeps a batch in the cache, and the waiting nodes to 4 MB a level
 _WORTH_BOUNDING = 12  # fewer nodes than this are cheaper to split than to bound
 
 
@@ -54,7 +54,7 @@ class BranchAndBound:
         self._offer(board, np.tri(tree.depth + 1, tree.depth, -1, dtype=bool), self._path_rss)
         self._aim(board)
         waiting = {0: (tree.roots(), 1.0)}
-        allowance = _FIRST_BATCH
+        allowance = _FIRST_BATCH * board.contests
 
         def room(level: int) -> int:
             return max(1, min(allowance, BATCH_VALUES // (tree.columns(level) + 4) ** 2))
@@ -86,7 +86,7 @@ class BranchAndBound:
                     alive, later = np.split(alive[np.argsort(-gaps[alive])], [most])
                     postponed = share * len(later) / (most + len(later))
                     waiting[level], share = (nodes.take(later), postponed), share - postponed
-                nodes = nodes.take(alive)
+                    nodes = nodes.take(alive)
             if not nodes.number:
                 return None
             nodes = tree.split(nodes, level)

@@ -53,17 +53,17 @@ class Leaderboard:
         self._unopposed = np.where(np.isfinite(objective.penalty), 2 * largest_rss + _TINY, 0.0)
         self._least_price = 1e-32 * largest_rss + _TINY
         self._best = (np.inf, largest_rss, 0)  # its score, residual sum and rank
-        self._classes: list[dict[bytes, float]] = [
-            {} for _ in range(max_terms + 1 if by_size else 1)
-        ]
-        self._cutoffs = np.full(len(self._classes), np.inf)
+        #: How many sets of leaders there are.
+        self.contests = max_terms + 1 if by_size else 1
+        self._classes: list[dict[bytes, float]] = [{} for _ in range(self.contests)]
+        self._cutoffs = np.full(self.contests, np.inf)
 
     def offer(self, masks: Bools, rss: Floats, rank: Ints) -> bool:
         """Consider some subsets, and tell whether it has become harder to join."""
         sizes = masks.sum(axis=1)
         scores = np.where(sizes <= self.max_terms, self.objective.score(rss, rank), np.inf)
         scores += _TIE * sizes
-        classes = np.minimum(sizes, len(self._classes) - 1)
+        classes = np.minimum(sizes, self.contests - 1)
         good = np.flatnonzero(scores < self._cutoffs[classes])
         if len(good):
             row = int(scores.argmin())
@@ -84,7 +84,7 @@ class Leaderboard:
     def cutoff(self, sizes: range) -> float:
         """Return the score that a subset must beat, if it may have any of these sizes."""
         sizes = range(sizes.start, min(sizes.stop, self.max_terms + 1))
-        classes = np.minimum(sizes, len(self._classes) - 1)
+        classes = np.minimum(sizes, self.contests - 1)
         return float(self._cutoffs[classes].max()) if sizes else -np.inf
 
     def limits(self) -> Floats:

@@ -15,8 +15,9 @@ semi-definite. As ``v'Pv >= 2 v'Pu - u'Pu`` for every vector ``u``, the rise is 
 
 Each column thus has a price of its own, and sorting the prices bounds every size at once. Any
 ``u`` gives a valid bound. The best one solves the dual of the perspective relaxation; a node
-inherits its parent's and improves it by a few steps. A Schur complement is no larger than the
-block that it replaces, so one ``D`` serves a whole level and all the levels below.
+inherits its parent's and improves it by a few steps. No one ``u`` suits every size, so a node also
+inherits what its ancestors proved of each. A Schur complement is no larger than the block that it
+replaces, so one ``D`` serves a whole level and all the levels below.
 """
 
 from collections.abc import Sequence
@@ -27,9 +28,11 @@ import numpy as np
 from modsel.numerics.arrays import Bools, Floats, Ints
 
 _ROUNDS = 3
-_STEP = 0.5  # how far a term's share in the relaxed solution moves in one round
+_STEP = 0.8  # how far a term's share in the relaxed solution moves in one round
+_LEAN = 0.8  # how far a threshold moves towards that of the likeliest size
 _FITTING_ROUNDS = 20
 _FITTING_RANK = 6
+_FITTED_LEVELS = 3  # how many levels one fitted diagonal serves
 _WORTH_FITTING = 50_000  # values in a batch
 _STALE = 0.6  # an envelope is renewed once only this share of its columns is left
 
@@ -42,6 +45,7 @@ class Nodes(NamedTuple):
     kept: Bools  # by term; true while undecided
     cell: Ints  # the place in the flattened limits of the sample and of what it has dropped
     threshold: Floats  # the price above which the relaxation keeps a term
+    gaps: Floats  # by number of further drops: by how much, at most, the limits can be beaten
 
     @property
     def number(self) -> int:
@@ -102,7 +106,8 @@ class Tree:
         guess[:, 1] = 0.5
         threshold = np.full(count, self._column_price * self._narrowest)
         kept = np.ones((count, self.depth), dtype=bool)
-        return Nodes(self._systems, guess, kept, np.arange(count) * self._cells.size, threshold)
+        cell, gaps = np.arange(count) * self._cells.size, np.full((count, self.depth + 1), np.inf)
+        return Nodes(self._systems, guess, kept, cell, threshold, gaps)
 
     def origin(self, nodes: Nodes) -> Ints:
         """Return each node's sample."""
@@ -113,26 +118,30 @@ class Tree:
         return self._starts[-1] - self._starts[level]
 
     def split(self, nodes: Nodes, level: int) -> Nodes:
-        """Decide one term both ways, leaving out the children that are plainly hopeless."""
-        width = self._widths[level]
-        system = nodes.system
-        keeping = Nodes(system[:, width:, width:], nodes.guess[:, :, width:], *nodes[2:])
-        for _ in range(width):
-            row = system[:, 0, 1:]
-            update = np.einsum("ni,nj->nij", row / system[:, 0, :1], row)
-            system = np.subtract(system[:, 1:, 1:], update, out=update)
-        hopeful = (system[:, -1, -1] > -self._loosest).nonzero()[0]
-        dropping = None
-        if len(hopeful):
-            kept = nodes.kept.copy()
-            kept[:, level] = False
-            cell = nodes.cell + self._cells[1, self._excess[level]]
-            dropping = Nodes(system, keeping.guess, kept, cell, nodes.threshold)
-            if len(hopeful) < nodes.number:
-                dropping = dropping.take(hopeful)
+        """Decide one term both ways, leaving out the children that are known to be hopeless."""
+        width, (system, guess, kept, cell, threshold, gaps) = self._widths[level], nodes
+        keeps, drops = gaps[:, :-1].max(axis=1) > 0, gaps[:, 1:].max(axis=1) > 0
+        if width:
+            drops &= system[:, 0, -1] ** 2 < (self._loosest + system[:, -1, -1]) * system[:, 0, 0]
         if self._needs is not None:
-            keeping = keeping.take(np.flatnonzero(nodes.kept[:, self._needs[level]].all(axis=1)))
-        return keeping if dropping is None else keeping.join(dropping)
+            keeps &= kept[:, self._needs[level]].all(axis=1)
+        keeping, dropping = keeps.nonzero()[0], drops.nonzero()[0]
+        pivots, count = system[dropping, :width], len(keeping)
+        system, guess = system[:, width:, width:], guess[:, :, width:]
+        if count == nodes.number and not len(dropping):
+            return Nodes(system, guess, kept, cell, threshold, gaps[:, :-1])
+        rows = np.concatenate([keeping, dropping])
+        system, kept, cell = system[rows], kept.take(rows, axis=0), cell[rows]
+        for column in range(width):
+            row = pivots[:, column]
+            scaled = row / row[:, column, None]
+            system[count:] -= np.einsum("ni,nj->nij", scaled[:, width:], row[:, width:])
+            if column + 1 < width:
+                pivots[:, column + 1 :] -= scaled[:, column + 1 : width, None] * row[:, None]
+        kept[count:, level] = False
+        cell[count:] += self._cells[1, self._excess[level]]
+        gaps = np.concatenate([gaps[keeping, :-1], gaps[dropping, 1:]])
+        return Nodes(system, guess[rows], kept, cell, threshold[rows], gaps)
 
     def drop_rest(self, nodes: Nodes, level: int) -> Nodes:
         """Return the leaves that drop every undecided term, in one step."""
@@ -182,14 +191,16 @@ class Tree:
             gaps = limits[:, :, 0]
         prices.sort(axis=1)
         gaps[:, 1:] -= prices.cumsum(axis=1)
+        gaps -= least[:, None]
+        np.minimum(gaps, nodes.gaps, out=gaps)
         rows, widest = np.arange(nodes.number), gaps.argmax(axis=1)
         # The next threshold leans towards one that would drop as many terms as the likeliest size.
         dearest_dropped = prices[rows, np.maximum(widest - 1, 0)]
         cheapest_kept = prices[rows, np.minimum(widest, prices.shape[1] - 1)]
-        threshold = nodes.threshold / 2 + (dearest_dropped + cheapest_kept) / 4
+        threshold = (1 - _LEAN) * nodes.threshold + _LEAN / 2 * (dearest_dropped + cheapest_kept)
         guess = np.concatenate([dual[:, None], share[:, None]], axis=1)
-        improved = Nodes(nodes.system, guess, nodes.kept, nodes.cell, threshold)
-        return improved, gaps[rows, widest] - least, bool((gaps[:, :-1] <= least[:, None]).all())
+        improved = Nodes(nodes.system, guess, nodes.kept, nodes.cell, threshold, gaps)
+        return improved, gaps[rows, widest], bool((gaps[:, :-1] <= 0).all())
 
     def _envelope(self, nodes: Nodes, level: int) -> Floats:
         """Return, for each sample, a diagonal that is at least as large as every ``H`` of a level.
@@ -199,7 +210,8 @@ class Tree:
         start = self._starts[level]
         inverse = self._systems[:, start:-1, start:-1]
         shape = np.einsum("sii->si", inverse)
-        if len(shape) == 1 and nodes.system.size > _WORTH_FITTING and level not in self._fitted:
+        fresh = self._fitted.isdisjoint(range(level - _FITTED_LEVELS + 1, level + 1))
+        if len(shape) == 1 and nodes.system.size > _WORTH_FITTING and fresh:
             self._fitted.add(level)
             variances = np.einsum("nii->ni", nodes.system)[:, :-1]
             costs = (nodes.system[:, -1, :-1] ** 2 / variances).mean(axis=0)

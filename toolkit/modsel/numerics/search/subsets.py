@@ -11,6 +11,7 @@ import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.linear.least_squares import solve
+from modsel.numerics.linear.triangle import triangle_of
 
 
 class Fits(NamedTuple):
@@ -38,7 +39,14 @@ def fit_subsets(factor: Floats, floors: Floats, masks: Bools, estimates: bool = 
 
 def _one_by_one(factor: Floats, floors: Floats, fits: Fits) -> None:
     for model, mask in enumerate(fits.kept):
-        solution = solve(factor, floors, np.flatnonzero(mask))
+        columns = np.flatnonzero(mask)
+        if not fits.coef.size:
+            # With nothing aliased, the residual sum needs no inverse.
+            new = np.abs(triangle_of(factor[:, np.append(columns, -1)]).diagonal())
+            if (new[:-1] > floors[columns]).all():
+                fits.rss[model] = new[-1] ** 2
+                continue
+        solution = solve(factor, floors, columns)
         mask[:] = False
         mask[solution.kept], fits.rss[model] = True, solution.rss
         if fits.coef.size:
