@@ -111,7 +111,7 @@ def _intercept_squares(fit: ClassicalFit, summing: Container[str]) -> float:
     weights[0] = 1.0
     for (label, *_), span in zip(design.formula.terms, design.spans, strict=True):
         # Every other coding sums to 0 already.
-        if label in summing and design.contrast(label) == "treatment":
+        if label in summing and design.layout.contrast(label) == "treatment":
             weights[span.start : span.stop] = 1 / (len(span) + 1)
     if not weights[1:].any():
         return float(fit.statistics[0] ** 2 * fit.dispersion)
