@@ -228,3 +228,21 @@ def test_recoding_passes_over_the_terms_that_it_cannot_change(terms):
     fit = ms.lm(f"y ~ {terms}", DATA)
     summing = ms.lm(f"y ~ {terms}", DATA, contrasts=fit.contrasts_for_type_three())
     assert_frame_equal(ms.anova(fit, type=3).table, ms.anova(summing, type=3).table, rel_tol=1e-9)
+
+
+def test_a_separated_level_leaves_the_other_slopes_their_errors():
+    data = DATA.with_columns(pl.col("count") * (plot < 3))
+    found = ms.slopes(ms.glm("count ~ site + x + f", data, "poisson")).table
+    rest = ms.slopes(ms.glm("count ~ site + x + f", data.filter(plot < 3), "poisson"), ["x", "f"])
+    for column in "estimate", "std_error":
+        assert_allclose(found[column][2:], rest.table[column] * (plot < 3).mean(), rtol=1e-4)
+    assert found["std_error"].is_null().to_list() == [False, True, False, False]
+    models = ms.dredge(ms.glm("count ~ site + x + f", data, "poisson"))
+    assert ms.slopes(models, "x").table["std_error"].item() > 0
+
+
+def test_a_number_that_separates_has_no_slope():
+    data = DATA.with_columns(seen=(x > 2) | ((x == 2) & (year % 2 == 0)))
+    found = ms.slopes(ms.glm("seen ~ x + f", data, "binomial"))
+    assert found.table["estimate"].is_null().to_list() == [True, False]
+    assert "vertical" in str(found)

@@ -351,7 +351,9 @@ class Fit(Result):
         """Combine predictions by the columns of ``matrix``, as a set of this one model would."""
         found, parameters = self.mean(data, scale, random), self.parameters
         value, jacobian = found.value, np.where(np.isfinite(found.value), found.jacobian, np.nan)
-        if matrix is not None:
+        if matrix is not None and scale == "response" and parameters.diverging.any():
+            value, jacobian = combined(value, matrix), _past_limits(value, jacobian, matrix)
+        elif matrix is not None:
             value, jacobian = combined(value, matrix), combined(jacobian, matrix)
         spread = np.sqrt(parameters.dispersion) * parameters.root.T @ jacobian
         yield Combinations(self.link, np.ones(1), value[None], spread[None], jacobian)
@@ -634,6 +636,19 @@ class Fit(Result):
         counted = self.observed.weights > 0
         residuals = self.residuals("pearson")[counted]
         return residual_plot(self.fitted[counted], residuals, self.rows[counted], self.formula)
+
+
+def _past_limits(means: Floats, jacobian: Floats, matrix: Floats) -> Floats:
+    """Combine the derivatives of means, some of which separation holds at exactly 0 or 1.
+
+    Where those cancel, as in the slope of another predictor, they add nothing to the combination
+    and so nothing to its error. Anywhere else the error stays unknown.
+    """
+    unknown, sizes = np.isnan(jacobian).any(axis=0), np.abs(matrix)
+    ends = np.array([unknown & (means == 0), unknown & (means == 1)])
+    cancel = (np.abs(ends @ matrix) <= 1e-9 * ends @ sizes).all(axis=0) & (~unknown @ sizes > 0)
+    without = combined(np.where(ends.any(axis=0), 0.0, jacobian), matrix)
+    return np.where(cancel, without, combined(jacobian, matrix))
 
 
 def _reading_notes(fit: Fit) -> list[str]:

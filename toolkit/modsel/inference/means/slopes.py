@@ -155,6 +155,10 @@ def _derivative(
     source: Predicting, predictors: Predictors, predictor: Predictor, random: Random
 ) -> Iterator[Estimates]:
     """Yield the average derivative, which is NaN if the curve jumps."""
+    undefined = Estimates(Link(), *np.full((4, 1), np.nan))
+    if _diverges(predictors, predictor):
+        yield undefined
+        return
     rows, shares = _rows(predictors, predictor, random)
     below, above, step = nudged(predictor, rows[predictor.name])
     if fit := _shifted_fit(source, predictors, predictor, random):
@@ -164,9 +168,17 @@ def _derivative(
     data = with_each(rows, [above, below])
     matrix = np.concatenate([shares / step, -shares / step])[:, None]
     found = combine(source, data, matrix, "response", random, Link())
-    if jumps(predictors, predictor, data, or_steps=True):
-        found = Estimates(found.link, *np.full((4, 1), np.nan))
-    yield found
+    yield undefined if jumps(predictors, predictor, data, or_steps=True) else found
+
+
+def _diverges(predictors: Predictors, predictor: Predictor) -> bool:
+    """Tell whether one of the predictor's own coefficients is infinite, so that its curve jumps."""
+    labels = {variable.label for variable in predictor.variables}
+    return any(
+        labels.intersection(fit.parameters.terms[place])
+        for fit in predictors.fits
+        for place in np.flatnonzero(fit.parameters.diverging).tolist()
+    )
 
 
 def _is_shift(predictors: Predictors, predictor: Predictor, random: Random) -> bool:
