@@ -106,7 +106,8 @@ def test_a_glm_agrees_with_dummies(family, data, monkeypatch):
     def answers():
         with warnings.catch_warnings(action="ignore"):
             fit = ms.glm("n ~ altitude + x + site + day", data, family)
-        tables = fit.tidy(), fit.glance(), ms.anova(fit).table
+        predicted = fit.predict(data[fit.rows[:50]], interval="confidence")
+        tables = fit.tidy(), fit.glance(), ms.anova(fit).table, predicted, fit.augment()
         return fit, [table.select(pl.selectors.numeric()).to_numpy() for table in tables]
 
     fit, found = answers()

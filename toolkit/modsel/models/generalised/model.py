@@ -7,11 +7,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from modsel.data.frames import Data
 from modsel.display.blocks import Block, Figure, Line
 from modsel.display.tables import TestTable, frozen
 from modsel.errors import ModselError
 from modsel.formula.design import Design
 from modsel.formula.frame import ModelFrame
+from modsel.formula.variables import Values
 from modsel.models.classical.fit import ClassicalFit
 from modsel.models.classical.separation import Separation, find_separation
 from modsel.models.classical.term_tests import comparison_table, deviance_table, marginal_table
@@ -20,7 +22,9 @@ from modsel.models.generalised.preparing import may_hold_copies, prepared
 from modsel.models.generalised.printing import printout, summary_footer
 from modsel.models.generalised.profiling import profile_intervals
 from modsel.models.intervals import Intervals
+from modsel.models.linear.grouped import CodedDesign
 from modsel.models.parameters import Component, Parameters
+from modsel.models.prediction import Prediction
 from modsel.models.response import likelihood_problem
 from modsel.models.summary import coefficient_blocks
 from modsel.numerics.arrays import Floats
@@ -225,6 +229,26 @@ class GeneralisedFit(ClassicalFit):
         counted = (self.observed.weights > 0).astype(float)
         rows = self.design.with_target(self.frame.values, 0 * counted, counted)
         return {"mean": null_space(triangulate([rows], design.intercept), np.flatnonzero(kept))}
+
+    @cached_property
+    def _coded(self) -> CodedDesign | None:
+        """The design with a factor of many levels held as codes, if it has one."""
+        return None if self.separation else CodedDesign.of(self.design)
+
+    def _variance_at(self, values: Values, count: int) -> Floats:
+        assert self._coded
+        blocks = self._coded.products(self.coefficients.root, values, count)
+        return np.concatenate([np.square(spread).sum(axis=0) for spread, _ in blocks])
+
+    def _unscaled_variances(self) -> Floats:
+        if not self._coded:
+            return super()._unscaled_variances()
+        return self._variance_at(*self.design.values_of(None))
+
+    def linear_prediction(self, data: Data | None, component: Component = "mean") -> Prediction:
+        if not self._coded:
+            return super().linear_prediction(data, component)
+        return self._coded.prediction(self, self.coefficients.coef, data, self._variance_at)
 
     def information_factor(self, component: Component) -> Floats:
         if self.separation or not self.prepared.design.is_dense:

@@ -14,11 +14,11 @@ from modsel.display.tables import TestTable, f_test, frozen
 from modsel.formula.design import Design
 from modsel.formula.frame import WEIGHTS, ModelFrame
 from modsel.formula.terms import Formula
-from modsel.formula.variables import Values, missing
+from modsel.formula.variables import Values
 from modsel.models.classical.fit import ClassicalFit
 from modsel.models.fit import Fit, Model, Test
 from modsel.models.linear.factoring import factored
-from modsel.models.linear.grouped import CodedDesign, DeferredParameters, DeferredPrediction
+from modsel.models.linear.grouped import CodedDesign, DeferredParameters
 from modsel.models.linear.printing import Stretch, summary_body
 from modsel.models.parameters import Component, Parameters
 from modsel.models.prediction import Prediction
@@ -268,17 +268,7 @@ class GroupedFit(LinearFit):
         return np.concatenate([self._grouped.variance_at(*block) for block in blocks])
 
     def linear_prediction(self, data: Data | None, component: Component = "mean") -> Prediction:
-        values, count = self.design.values_of(data)
-        value = self._coded.predictor(self._grouped.coef, values, count)
-        if data is not None:
-            value[np.logical_or.reduce([missing(array) for array in values.values()])] = np.nan
-            if self.aliasing:
-                self._coded.check_estimable(self.aliasing["mean"], values, value, data)
-        return DeferredPrediction(
-            value,
-            lambda: self.design.evaluate(data)[0],
-            lambda: self.dispersion * self._variance_at(values, count),
-        )
+        return self._coded.prediction(self, self._grouped.coef, data, self._variance_at)
 
     def _weighted_residuals(self) -> Iterator[Stretch]:
         for values in self.frame.batches():

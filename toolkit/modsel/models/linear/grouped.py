@@ -9,7 +9,8 @@ import numpy as np
 
 from modsel.data.frames import Data
 from modsel.formula.design import Design
-from modsel.formula.variables import Values
+from modsel.formula.variables import Values, missing
+from modsel.models.fit import Fit
 from modsel.models.parameters import Parameters
 from modsel.models.prediction import Prediction, check_estimable
 from modsel.numerics.arrays import Floats, Ints
@@ -83,7 +84,23 @@ class CodedDesign:
         offset = self.design.offset(values)
         return total if offset is None else total + offset
 
-    def check_estimable(self, null: Floats, values: Values, predicted: Floats, data: Data) -> None:
+    def prediction(
+        self, fit: Fit, coef: Floats, data: Data | None, variance: Callable[[Values, int], Floats]
+    ) -> Prediction:
+        """Return a fit's ``linear_prediction``, given rows' variances at a dispersion of 1."""
+        values, count = self.design.values_of(data)
+        value = self.predictor(coef, values, count)
+        if data is not None:
+            value[np.logical_or.reduce([missing(array) for array in values.values()])] = np.nan
+            if fit.aliasing:
+                self._check_estimable(fit.aliasing["mean"], values, value, data)
+        return DeferredPrediction(
+            value,
+            lambda: self.design.evaluate(data)[0],
+            lambda: fit.parameters.dispersion * variance(values, count),
+        )
+
+    def _check_estimable(self, null: Floats, values: Values, predicted: Floats, data: Data) -> None:
         """Refuse new rows as any fit does, but write out the dummies only if one is in doubt."""
         count = len(predicted)
         sizes = {label: np.abs(array) for label, array in values.items()}
@@ -106,7 +123,7 @@ class DeferredParameters(Parameters):
 
 
 class DeferredPrediction(Prediction):
-    """A linear model's predictions, whose variances are found without their ``jacobian``."""
+    """Linear predictions, whose variances are found without their ``jacobian``."""
 
     jacobian = Deferred()
 
