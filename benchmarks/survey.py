@@ -183,9 +183,10 @@ def main(patterns: tuple[str, ...], with_r: bool, seed: int) -> None:
         raise click.UsageError("No line has such a name. Try 'lm/*' or '*/effects'.")
     if not (rscript := shutil.which(os.environ.get("MODSEL_RSCRIPT") or "Rscript")):
         click.echo("R is missing, so only modsel is timed.", err=True)
-    warnings.simplefilter("ignore", ms.ModselWarning)
+    context = click.get_current_context()
+    context.with_resource(warnings.catch_warnings(action="ignore", category=ms.ModselWarning))
     # Idle threads spin, which would count as CPU time.
-    threadpool_limits(1)
+    context.with_resource(threadpool_limits(1))
     rng = np.random.default_rng(seed)
     data = {name: field_data(rng, size) for name, size in SIZES.items()}
     sizes = [f"{n}: {s.rows:,} × {s.numbers}, {s.levels} levels" for n, s in SIZES.items()]
