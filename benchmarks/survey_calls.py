@@ -199,7 +199,7 @@ CALLS = {
         lambda s: s.fit.probabilities(s.data), "predict(fit, data, 'prob')", "zeroinfl hurdle"
     ),
     "intervals": Timing(lambda s: s.fit.intervals(), "nlme::intervals(fit)", "gls"),
-    "aictab": Timing(lambda s: ms.aictab(s.fits), "MuMIn::model.sel(fits)"),
+    "aictab": Timing(lambda s: ms.aictab(s.fits), "MuMIn::model.sel(lapply(fits, by_ml))"),
     "dredge": Timing(lambda s: ms.dredge(s.fit, s.fixed), "MuMIn::dredge(fit, fixed = fixed)"),
     "best_subsets": Timing(lambda s: ms.best_subsets(s.fit, fixed=s.fixed)),
     "step_aic": Timing(

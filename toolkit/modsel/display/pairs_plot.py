@@ -66,9 +66,9 @@ def pairs_plot(columns: Mapping[str, Floats], levels: Mapping[str, Sequence[str]
     axes.plot(np.zeros(len(labels)), upward, marker=TICKLEFT, **style)
     write = partial(figure.text, size=7, transform=axes.transData)
     gap, turn = -0.08 * p / side, 90 if p > 6 or levels else 0
-    for x, y, label in zip(across, upward, labels, strict=True):
-        write(x, gap, label, ha="center", va="top", rotation=turn)
-        write(gap, y, label, ha="right", va="center")
+    for along, up, label in zip(across, upward, labels, strict=True):
+        write(along, gap, label, ha="center", va="top", rotation=turn)
+        write(gap, up, label, ha="right", va="center")
     return figure
 
 

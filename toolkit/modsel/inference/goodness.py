@@ -80,11 +80,12 @@ def frequencies(fit: Fit) -> Ints | None:
     They do not if the response is a rate or a proportion, nor in a quasi family, which takes them
     as precisions.
     """
-    weights, likelihood = fit.frame.weights if fit.likelihood.discrete else None, fit.likelihood
-    if weights is None or likelihood.method == "quasi" or weights.max() <= 1:
+    if not fit.likelihood.discrete or fit.likelihood.method == "quasi":
+        return None
+    if (weights := fit.frame.weights) is None or weights.max() <= 1:
         return None
     whole = [weights] if fit.observed.trials is not None else [weights, fit.observed.y]
-    return weights.astype(int) if (whole == np.rint(whole)).all() else None
+    return weights.astype(int) if np.array_equal(whole, np.rint(whole)) else None
 
 
 def _repeats(fit: Fit) -> Ints:

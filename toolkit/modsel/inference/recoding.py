@@ -47,38 +47,50 @@ def _recoded(
             f"{purpose} need every coefficient, but some of `{fit.formula}` are aliased or "
             "diverge. Simplify the model."
         )
-    change, root = np.eye(len(parameters.coef)), parameters.root.copy()
+    change = np.eye(len(parameters.coef))
     for component, design in parameters.parts.items():
-        if not (terms := _affected(design, changed)):
-            continue
-        codings = [design.codings[term] for term in terms]
-        new = Design(frame, design.formula, codings).columns(values)
-        old = Design(fit.frame, design.formula, codings).columns()
-        rows, width = Rows.of(np.vstack([new, old]), fit.observed.weights), len(new)
-        factor = triangulate([rows], design.intercept)
-        if (lengths(factor[width:, width:]) > 1e-7 * lengths(factor[:, width:])).any():
+        own = parameters.span(component)
+        change[own, own] = block = _change_of(fit, design, changed, frame, values)
+        if np.isnan(block).any():
             raise ModselError(
                 f"{purpose} would be those of another model, as `{fit.formula}` lacks its "
                 "intercept, or a term that an interaction contains. Put it in."
             )
-        own = parameters.span(component).start + np.flatnonzero(
-            np.isin(design.assign, [-1, *terms])
-        )
-        change[np.ix_(own, own)] = block = invert(factor[:width, :width]) @ factor[:width, width:]
-        root[own] = block @ root[own]
+    moved, root = (change != np.eye(len(change))).any(axis=1), parameters.root.copy()
+    root[moved] = change[moved] @ root
     df = _Recoded(parameters, change) if callable(parameters.df) else parameters.df
     return replace(parameters, coef=change @ parameters.coef, root=root, df=df, variances=None)
 
 
-def _affected(design: Design, changed: set[str]) -> list[int]:
-    """Return the terms that a chain of shared variables joins to the changed ones.
+def _change_of(
+    fit: Fit, design: Design, changed: set[str], frame: ModelFrame, values: Values
+) -> Floats:
+    """Return the matrix that makes a design's columns out of the new ones, or NaN if none does.
 
-    The others keep their coefficients, so that a factor of many levels need not be written out.
-    Without an intercept, any factor may stand in for it.
+    Only the terms that a chain of shared variables joins to the changed ones take part, so that a
+    factor of many levels need not be written out. Without an intercept, any factor may stand in.
     """
-    terms = design.formula.terms
-    reached = joined_to(changed if design.intercept else changed | design.factors, terms)
-    return [place for place, term in enumerate(terms) if reached.intersection(term)]
+    change, terms = np.eye(design.width), design.formula.terms
+    interacting, lone = {label for term in terms if term[1:] for label in term}, set[str]()
+    for (label, *_), span in zip(terms, design.spans, strict=True) if design.intercept else ():
+        old, new = fit.frame.values[label], values[label]
+        if label in changed and label not in interacting and frame.variables[label].is_vector:
+            # A number that stands alone is a straight line of its new values.
+            slope = np.ptp(old) / np.ptp(new)
+            change[[0, span.start], span.start] = old[0] - slope * new[0], slope
+            lone.add(label)
+    reached = joined_to(changed - lone if design.intercept else changed | design.factors, terms)
+    if not (places := [place for place, term in enumerate(terms) if reached.intersection(term)]):
+        return change
+    codings = [design.codings[place] for place in places]
+    new = Design(frame, design.formula, codings).columns(values)
+    old, width = Design(fit.frame, design.formula, codings).columns(), len(new)
+    factor = triangulate([Rows.of(np.vstack([new, old]), fit.observed.weights)], design.intercept)
+    if (lengths(factor[width:, width:]) > 1e-7 * lengths(factor[:, width:])).any():
+        return change * np.nan
+    own = np.isin(design.assign, [-1, *places])
+    change[np.ix_(own, own)] = invert(factor[:width, :width]) @ factor[:width, width:]
+    return change
 
 
 @dataclass(frozen=True)

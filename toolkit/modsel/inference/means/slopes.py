@@ -147,7 +147,7 @@ def _differences(
     for start in range(1, len(levels), size):
         others = [levels.new_from_index(i, len(rows)) for i in range(len(levels))[start:][:size]]
         signs = np.vstack([np.eye(len(others)), -np.ones(len(others))])
-        matrix = np.kron(signs, shares[:, None])
+        matrix = signs.repeat(len(rows), axis=0) * np.tile(shares, len(signs))[:, None]
         yield combine(source, with_each(rows, [*others, base]), matrix, "response", random, Link())
 
 
