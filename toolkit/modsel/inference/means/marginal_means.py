@@ -13,7 +13,7 @@ from modsel.inference.means.contrasts import Adjustment, Contrasts, pairwise
 from modsel.inference.means.estimates import Estimates, combine, is_additive, means_of
 from modsel.inference.means.grid import Grid, reference_grid
 from modsel.inference.means.predictors import Predicting, Predictors
-from modsel.inference.means.printing import EstimateTable, estimate_grids
+from modsel.inference.means.printing import EstimateTable, estimate_grids, limit_headings
 from modsel.inference.means.slopes import jumps, nudged, with_each
 from modsel.models.fit import Fit
 from modsel.models.prediction import Scale
@@ -42,11 +42,8 @@ class MarginalMeans(EstimateTable):
         return pairwise(self._estimates, self._labels, self.by, adjust, self.level, self.notes)
 
     def blocks(self) -> list[Block]:
-        normal = np.isinf(self._numbers["df"]).all()
-        limits = ["asymp.LCL", "asymp.UCL"] if normal else ["lower.CL", "upper.CL"]
-        columns = dict(
-            zip([self.heading, "SE", "df", *limits], self._numbers.values(), strict=True)
-        )
+        headings = [self.heading, "SE", "df", *limit_headings(self._numbers["df"])]
+        columns = dict(zip(headings, self._numbers.values(), strict=True))
         notes = [*self.notes, f"Confidence level used: {number(self.level)}"]
         link = self._estimates.link
         if link.name != "identity":

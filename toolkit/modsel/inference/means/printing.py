@@ -58,6 +58,10 @@ def _cells(name: str, values: Floats, decimals: int) -> list[str]:
     return [f"{v:z.{places}f}" if math.isfinite(v) else number(v) for v in values.tolist()]
 
 
+def limit_headings(df: Floats) -> tuple[str, str]:
+    return ("asymp.LCL", "asymp.UCL") if np.isinf(df).all() else ("lower.CL", "upper.CL")
+
+
 @dataclass(frozen=True, eq=False)
 class EstimateTable(Result):
     """What marginal means and their contrasts share: labelled estimates, with errors and limits."""
