@@ -44,7 +44,11 @@ def draw(
         drawn = rng.poisson(mu, size).astype(float)
     elif family.distribution == "binomial":
         trials = np.rint(weights if response.trials is None else response.trials).clip(min=1)
-        drawn = rng.binomial(trials.astype(int), mu, size) / trials
+        if (trials == 1).all():
+            # These are the draws of `rng.binomial`, which takes five times as long over them.
+            drawn = ((rng.random(size) > np.maximum(mu, 1 - mu)) == (mu <= 0.5)).astype(float)
+        else:
+            drawn = rng.binomial(trials.astype(int), mu, size) / trials
     elif family.distribution == "Gamma":
         drawn = rng.gamma(weights / dispersion, mu * dispersion / weights, size)
     elif family.distribution == "inverse.gaussian":

@@ -53,6 +53,11 @@ class Response:
     def nobs(self) -> Ints:
         return np.count_nonzero(self.weights, axis=-1)
 
+    @cached_property
+    def distinct(self) -> tuple[Floats, Ints]:
+        """The different values in order, and each row's place among them."""
+        return np.unique(self.y, return_inverse=True)
+
     def total(self, values: Floats) -> Floats:
         """Add up each model's weighted values."""
         return values.sum(axis=-1) if self.unweighted else np.vecdot(values, self.weights)
@@ -302,7 +307,7 @@ class NegativeBinomial(Family):
 
     def saturated(self, response: Response) -> Floats:
         assert self.theta is not None
-        counts, rows = np.unique(response.y, return_inverse=True)
+        counts, rows = response.distinct
         theta = np.asarray(self.theta)
         saturated = _stirling_gap(counts) + _stirling_gap(theta) - _stirling_gap(counts + theta)
         saturated -= np.log(np.maximum(counts, 1))

@@ -73,7 +73,7 @@ class JointNewton:
     @cached_property
     def _tally(self) -> Response:
         """The distinct counts, and the weight of each."""
-        counts, rows = np.unique(self.response.y, return_inverse=True)
+        counts, rows = self.response.distinct
         return Response(counts, np.bincount(rows, self.response.weights).astype(float))
 
     @cached_property

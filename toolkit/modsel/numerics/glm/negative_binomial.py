@@ -43,8 +43,7 @@ def fit_with_theta(
 
 def _estimate_theta(response: Response, mu: Floats) -> tuple[Floats, Floats]:
     """Maximise each likelihood in θ by Newton's method at fixed means; return θ and its error."""
-    y = response.y
-    counts, rows = np.unique(y, return_inverse=True)
+    y, (counts, rows) = response.y, response.distinct
     with np.errstate(all="ignore"):
         theta = response.weights.sum(axis=-1) / response.total(np.square(y / mu - 1))
         theta = np.minimum(np.nan_to_num(theta, nan=1.0), MAX_THETA)

@@ -81,7 +81,8 @@ class WeightedDesign:
     def step(self, masks: Bools, weights: Floats, target: Floats) -> Step:
         """Fit each model to its working response. One row of weights or targets serves all."""
         count, width = masks.shape
-        if count > 1 and self.has_room_for_pairs:
+        # Elimination takes a round for each column, and factoring a longer one for each model.
+        if count > max(1, width // 8) and self.has_room_for_pairs:
             step, doubtful = self._by_elimination(masks, weights, target)
         else:
             triangles = np.empty((count, width, width))
