@@ -375,3 +375,18 @@ ARGUMENTS = st.sampled_from(["hills", "m", "1", "-2", "'a'", "NULL", "hills$dist
 def test_no_misuse_of_a_function_stops_the_check(name, arguments):
     misuse = f"> `{name}`({', '.join(arguments)})\n[1] 1 2\n"
     assert len(statuses(f"> m <- lm(time ~ dist, hills)\n{misuse}> 1 + 1\n[1] 2")) == 3
+
+
+@pytest.mark.parametrize(
+    ("code", "value"),
+    [
+        ("m[[4]]", "3"),
+        ("length(summary(m))", "11"),
+        ("summary(m)[-1][[5]]", "14.67555"),
+        ("cv.glm(hills, glm(time ~ dist, data = hills))[[2]]", "35"),
+        ("dredge(m)[[2]][1]", "0.01104791"),
+    ],
+)
+def test_a_result_s_parts_are_not_taken_by_position_unless_r_s_order_is_known(code, value):
+    text = f"> m <- lm(time ~ dist + climb, hills)\n> {code}\n[1] {value}\n"
+    assert statuses(text) == ["unchecked"]

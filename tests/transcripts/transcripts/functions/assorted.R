@@ -119,3 +119,16 @@ described <- function(data, column, by, .drop = TRUE) {
   plyr::rename(pieces, c("mean" = column))
 }
 described(plots, "mass", c("site", "found"))
+
+c(log(10, 10), round(2, 2), match(1e5, c(5L, 100000L)), match(NA, c("NA", NA))) + 0.25
+c(dim(matrix(nrow = 0, ncol = 3)), length(gl(2, 2, 0)), seq(5, by = 0, length.out = 2))
+nchar(paste("a", NULL, character(0), "b"))
+
+average <- function(x, n = length(x), total = sum(x)) { x <- x[!is.na(x)]; total / n }
+average(plots$light)
+(function(a = b * 2, b = 3) a)()
+
+m <- lm(mass ~ area, plots)
+summary(m)[[4]][8]
+summary(m)[[8]]
+m[[1]]

@@ -137,7 +137,8 @@ def _calls(node: Node, context: Context, seen: set[str]) -> Iterator[tuple[Call,
             owner = context.scope.owner(part.text)
             if owner and isinstance(closure := owner.variables[part.text], Closure):
                 seen.add(part.text)
-                yield from _calls(closure.body, context, seen)
+                for code in filter(None, [closure.body, *closure.parameters.values()]):
+                    yield from _calls(code, context, seen)
 
 
 def holds_model(node: Node) -> bool:

@@ -61,6 +61,11 @@ class Jump(BaseException):
 
 
 @dataclass(frozen=True, slots=True)
+class _Default:
+    node: Node
+
+
+@dataclass(frozen=True, slots=True)
 class Context:
     """A session, and the scope in which names are looked up."""
 
@@ -102,12 +107,19 @@ class Context:
             )
         return Unknown("this use of R is not replayed", self.session.line)
 
+    def _read(self, owner: Scope, name: str) -> Value:
+        """Return a variable. As in R, a parameter's default is evaluated when it is first used."""
+        if isinstance(default := owner.variables[name], _Default):
+            owner.variables[name] = Unknown(f"the default of `{name}` depends on itself")
+            owner.variables[name] = Context(self.session, owner).attempt(default.node)
+        return owner.variables[name]
+
     def _look_up(self, name: str) -> Value:
         session = self.session
         if owner := self.scope.owner(name):
             if name in session.suspects:
                 session.suspect(session.suspects[name])
-            return known(owner.variables[name])
+            return known(self._read(owner, name))
         if name == "NULL":
             return None
         if name in _CONSTANTS:
@@ -128,7 +140,7 @@ class Context:
         """Find a function as R does, passing over variables that are not functions."""
         scope = self.scope.owner(name)
         while scope is not None:
-            value = scope.variables[name]
+            value = self._read(scope, name)
             if isinstance(value, Closure | Function):
                 return value
             # An unknown value that was not defined as a function is far more likely to be data.
@@ -169,10 +181,9 @@ class Context:
             given["..."] = [Argument(Name(f"..{i}"), a.name) for i, a in enumerate(rest, 1)]
         inside = Context(self.session, Scope(given, function.scope))
         for name, default in function.parameters.items():
-            if name not in given:
-                given[name] = (
-                    inside.attempt(default) if default else Unknown(f"`{name}` is missing")
-                )
+            given.setdefault(
+                name, _Default(default) if default else Unknown(f"`{name}` is missing")
+            )
         try:
             return inside.evaluate(function.body)
         except Jump as jump:

@@ -17,7 +17,6 @@ from modsel.transcripts.replay.values import Frame, List, Result, Unknown, Value
 Side = Literal["two-sided", "less", "greater"]
 
 _RELATIONS = {"two-sided": "equal to", "less": "less than", "greater": "greater than"}
-_MOST_PARTS = 10
 #: What older versions of R call an estimate.
 _OLDER = {"mean difference": "mean of the differences"}
 
@@ -61,13 +60,8 @@ class Test:
         parts["p.value"] = vec(float(self.p_value))
         if len(self.interval):
             parts["conf.int"] = vec([float(limit) for limit in self.interval])
-        # R's first three components are these, where a test has them all.
-        known_order = bool(self.statistic and self.parameter)
-        first = {key: parts[key] for key in ("statistic", "parameter", "p.value") if known_order}
-        by_name = {**parts, **self.extras}
-        unsure = Unknown("this part of a test, by its position, is not replayed")
-        values = [*first.values(), *[unsure] * _MOST_PARTS, *by_name.values()]
-        content = List(values, [*first, *[""] * _MOST_PARTS, *by_name])
+        first = "statistic parameter p.value" if self.statistic and self.parameter else ""
+        content = List.some({**parts, **self.extras}, first)
         return session.quotable(Result(self.printouts, content, self))
 
     def printouts(self) -> list[Printout]:

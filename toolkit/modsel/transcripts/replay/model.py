@@ -65,6 +65,8 @@ class Model:
 
     bar: ClassVar[Literal["or", "groups", "part"]] = "or"
     has_prior_weights: ClassVar[bool] = True
+    #: The names with which R's list for such a fit begins.
+    first_fields: ClassVar[str] = ""
 
     @classmethod
     def written_out(cls, formula: Call, columns: Sequence[str]) -> Call:
@@ -201,7 +203,7 @@ class Model:
         return self.printout(self.shapes(self.fit.blocks(), coefficients=True))
 
     def parts(self) -> List:
-        return List.of({**fields_of(self), **self.extras})
+        return List.some({**fields_of(self), **self.extras}, self.first_fields)
 
 
 @singledispatch
@@ -215,6 +217,7 @@ class Classical(Model):
 
     fit: ClassicalFit
     stable_fit: ClassicalFit
+    first_fields = "coefficients residuals"
 
     @classmethod
     def specified(cls, formula: Call, options: Options) -> Specified:

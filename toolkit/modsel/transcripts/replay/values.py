@@ -345,10 +345,18 @@ def unique_names(names: Iterable[str]) -> list[str]:
 class List:
     values: Sequence[Value]
     names: Names = None
+    #: If R's list has more than these members, how many of the first stand where R has them.
+    placed: int | None = None
 
     @classmethod
     def of(cls, fields: Mapping[str, Value]) -> "List":
         return cls(list(fields.values()), list(fields))
+
+    @classmethod
+    def some(cls, fields: Mapping[str, Value], first: str = "") -> "List":
+        """Hold some members of one of R's lists. ``first`` names those with which that begins."""
+        leading = {name: Unknown(f"`${name}` is not replayed") for name in first.split()}
+        return replace(cls.of({**leading, **fields}), placed=len(leading))
 
     def part(self, name: str) -> Value:
         """Return a member by its whole name, working it out if that was put off."""

@@ -174,5 +174,5 @@ def summary(context: Context, object: Hypotheses, test: Node | None = None) -> R
     parts = {"coefficients": object.estimates, "sigma": errors, "tstat": statistics}
     tests: dict[str, Value] = {k: vec(v, object.names) for k, v in parts.items()}
     tests["pvalues"] = Unknown("multcomp finds these by simulation") if precision else vec(p_values)
-    content = List.of({"test": List.of(tests)})
+    content = List.some({"test": List.some(tests)})
     return object.model.session.quotable(Result(lambda: printouts, content))

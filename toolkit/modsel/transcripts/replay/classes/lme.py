@@ -175,7 +175,7 @@ fitter(
 
 @fields_of.register
 def _fields(model: Lme) -> dict[str, Value]:
-    fixed = List.of({"fixed": model.estimates})
+    fixed = List.some({"fixed": model.estimates}, "fixed")
     return {"coefficients": fixed, "sigma": vec(model.sigma), "logLik": vec(model.fit.loglik)}
 
 
@@ -224,4 +224,4 @@ def intervals(object: Lme, level: float = 0.95, which: str = "all") -> Result:
     found = wald_intervals(object.stable_fit.parameters, level, object.term_dfs)
     limits = {"lower": found.lower, "est.": found.estimates, "upper": found.upper}
     table = matrix_of(limits, object.names)
-    return Result.showing(table_of(table), content=List.of({"fixed": table}))
+    return Result.showing(table_of(table), content=List.some({"fixed": table}, "fixed"))

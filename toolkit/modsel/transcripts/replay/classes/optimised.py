@@ -167,7 +167,7 @@ class Optimised(Model):
 
 @method("summary", ignoring="correlation corr")
 def summary(object: Optimised) -> Result:
-    parts = List.of(object.summary_parts())
+    parts = List.some(object.summary_parts())
     return Result(lambda: object.printout(*object.versions(summary=True)), parts)
 
 

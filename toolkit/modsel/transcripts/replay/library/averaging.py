@@ -124,7 +124,7 @@ def evidence(
     ratio = aic_table.evidence(high, low)
     words = f"Evidence ratio between models '{high}' and '{low}':"
     line = Sentence([words, plain(ratio, "Evidence ratio")])
-    return Result.showing(line, content=List.of({"Ev.ratio": vec(ratio)}))
+    return Result.showing(line, content=List.some({"Ev.ratio": vec(ratio)}))
 
 
 @builtin("modavgPred")
@@ -147,7 +147,7 @@ def averaged_predictions(
     parts = {name: Vec(column) for name, column in zip(names, found.table, strict=True)}
     parts["matrix.output"] = matrix(found.table.to_numpy(), None, names)
     tables = [shape for shape in shapes_of(found.blocks()) if isinstance(shape, Table)]
-    return Result.showing(*tables, content=List.of(parts))
+    return Result.showing(*tables, content=List.some(parts))
 
 
 @builtin("modavg", "modavgShrink", ignoring="warn")
@@ -185,5 +185,5 @@ def averaged_coefficient(
         ),
         Sentence(["Unconditional SE:", plain(error, "Unconditional SE")]),
         Sentence([f"{100 * conf_level:g}% Unconditional confidence interval:", *limits]),
-        content=List.of({name: vec(value) for name, value in parts.items()}),
+        content=List.some({name: vec(value) for name, value in parts.items()}),
     )

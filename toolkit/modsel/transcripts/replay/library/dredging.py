@@ -83,8 +83,7 @@ class SelectionTable:
         return Frame.of(columns, rows)
 
     def result(self) -> Result:
-        # R's table begins with the coefficients, so these columns can be found only by name.
-        content = List.of({"": None, **self.statistics().columns})
+        content = List.some(self.statistics().columns)
         return Result(lambda: [Printout([self._table()])], content, self)
 
     def where(self, context: Context, condition: Node) -> "SelectionTable":
@@ -263,9 +262,8 @@ def get_models(context: Context, object: SelectionTable, subset: Node) -> List:
     selection = object if deparse(subset) == "NA" else object.where(context, subset)
     context.session.spend(FIT_COST * len(selection.ranking))
     widened(selection.example)
-    return RankedList(
-        selection.in_order, selection.statistics().rows, selection.ranking.criterion.kind
-    )
+    names, kind = selection.statistics().rows, selection.ranking.criterion.kind
+    return RankedList(selection.in_order, names, criterion=kind)
 
 
 @method("subset")

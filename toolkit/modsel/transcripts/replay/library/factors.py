@@ -176,5 +176,5 @@ def replace_contrasts(context: Context, x: Vec, *, value: Stored) -> Vec:
 @builtin("gl")
 def generate_levels(n: int, k: int, length: int | None = None, labels: Vec | None = None) -> Vec:
     names = labels.texts() if labels else numbered(checked_length(n))
-    codes = np.arange(checked_length(length or n * k)) // k % n
+    codes = np.arange(checked_length(n * k if length is None else length)) // k % n
     return factor_of(pl.Series(names).gather(codes), names)

@@ -88,6 +88,14 @@ def opened(x: Value) -> Value:
     return x.parts() if hasattr(x, "parts") else content_of(x)
 
 
+def _places_in(x: List, index: Vec | None) -> pl.Series:
+    """Find a list's members. A position counts only where it is known to be R's."""
+    if x.placed is not None and not (index is not None and index.is_text):
+        given = index.floats() if index is not None and index.is_numeric else np.zeros(1)
+        need(((given >= 1) & (given <= x.placed)).all(), "this part of a result, by its position,")
+    return positions(index, len(x.values), x.names)
+
+
 def _column_names(frame: Frame, index: Vec | None) -> list[str]:
     if index is not None and index.is_text:
         return index.texts()
@@ -118,7 +126,7 @@ def subset(x: Value, dots: Dots, *, drop: bool | None = None) -> Value:
             chosen = chosen.take(positions(index[0], x.height, x.rows))
         return chosen.vectors()[0] if single else chosen
     if isinstance(x, List):
-        places = positions(index[0], len(x.values), x.names)
+        places = _places_in(x, index[0])
         return List([x.values[at] for at in places], pick(x.names, places))
     need(isinstance(x, Vec), "indexing this value")
     if len(index) == 1:
@@ -155,7 +163,7 @@ def element(x: Value, dots: Dots) -> Value:
         column = x.select(_column_names(x, index[-1])).vectors()[0]
         return column if len(index) == 1 else column.take(positions(index[0], x.height, x.rows))
     if isinstance(x, List):
-        return known(forced(x.values[positions(index[0], len(x.values), x.names).item()]))
+        return known(forced(x.values[_places_in(x, index[0]).item()]))
     return replace(subset(x, dots), names=None)
 
 
@@ -174,14 +182,16 @@ def _set_member(x: Value, index: Vec, value: Value) -> Value:
     if isinstance(x, Frame):
         return x.with_column(_new_column_names(x, index)[0], getattr(value, "content", value))
     x = List([]) if x is None else x
-    need(isinstance(x, List), "replacing part of this value")
+    need(
+        isinstance(x, List) and (x.placed is None or index.is_text), "replacing part of this value"
+    )
     at = positions(index, len(x.values), x.names, grow=True).item()
     gap = checked_length(max(0, at + 1 - len(x.values)))
     values, names = [*x.values, *[None] * gap], [*(x.names or [""] * len(x.values)), *[""] * gap]
     values[at], names[at] = value, index.texts()[0] if index.is_text else names[at]
     if value is None:
         del values[at], names[at]
-    return List(values, names if any(names) else None)
+    return List(values, names if any(names) else None, x.placed and 0)
 
 
 def _new_column_names(frame: Frame, index: Vec | None) -> list[str]:

@@ -37,6 +37,8 @@ from modsel.transcripts.replay.values import (
 )
 from modsel.transcripts.replay.wald import coefficient_tests
 
+#: How the list of a linear model's summary begins, unless weights come among its members.
+_SUMMARY_LM = "call terms residuals coefficients aliased sigma df r.squared adj.r.squared"
 #: The column of ``augment`` that each of R's functions gives.
 _INFLUENCE = {
     "hatvalues": "leverage",
@@ -112,7 +114,8 @@ def summarise_model(model: Classical) -> Result:
         }
     else:
         parts |= generalised_parts(fit) | {"dispersion": vec(fit.dispersion)}
-    return Result(lambda: model.printout(_summary_shapes(model)), List.of(parts))
+    first = _SUMMARY_LM if isinstance(fit, LinearFit) and fit.frame.weights is None else ""
+    return Result(lambda: model.printout(_summary_shapes(model)), List.some(parts, first))
 
 
 def generalised_parts(fit: ClassicalFit) -> dict[str, Value]:

@@ -92,8 +92,8 @@ def make_matrix(
     dimnames: List | None = None,
 ) -> Vec:
     data = data or vec(np.nan)
-    height = nrow or -(-len(data) // (ncol or 1))
-    width = ncol or -(-len(data) // height)
+    height = -(-len(data) // (ncol or 1)) if nrow is None else nrow
+    width = -(-len(data) // height) if ncol is None else ncol
     filled = Vec(recycled(data, checked_length(height * width)).data)
     made = replace(filled, dim=(width, height) if byrow else (height, width))
     made = transpose(made) if byrow else made
@@ -255,7 +255,7 @@ def eigen(x: Vec) -> Result:
     need(shape_of(x)[0] <= 500 and np.allclose(x.array(), x.array().T), "`eigen` of this matrix")
     values = np.linalg.eigvalsh(x.array())[::-1]
     return Result.showing(
-        Listing(list(map(plain, values))), content=List.of({"values": vec(values)})
+        Listing(list(map(plain, values))), content=List.some({"values": vec(values)}, "values")
     )
 
 

@@ -145,7 +145,7 @@ def confint(object: Average, *, level: float = 0.95, full: bool = False) -> Vec:
 def summary(object: Average) -> Result:
     statistics, old_names = object.selection.statistics(), {"delta": "Delta", "weight": "Weight"}
     older = statistics.renamed(old_names.get(name, name) for name in statistics.columns)
-    return Result(object.printouts, List.of({"msTable": statistics, "summary": older}))
+    return Result(object.printouts, List.some({"msTable": statistics, "summary": older}))
 
 
 @builtin("model.avg", ignoring="fit")
@@ -154,7 +154,7 @@ def average(
 ) -> Result:
     selection = selection_of(dots, rank)
     found = Average(selection.where(context, subset) if subset else selection.rows(None))
-    content = List.of({"coefficients": found.coefficients, "msTable": found.selection.statistics})
+    content = List.some({"coefficients": found.coefficients, "msTable": found.selection.statistics})
     return Result(lambda: [Printout([table_of(found.coefficients())])], content, found)
 
 

@@ -46,7 +46,8 @@ def _every_pair(
     p_values = matrix(values, names[1:], names[:-1])
     table = table_of(p_values)
     cells = [[*"-" * at, *column[at:]] for at, column in enumerate(table.cells)]
-    return Result.showing(replace(table, cells=cells), content=List.of({"p.value": p_values}))
+    content = List.some({"p.value": p_values}, "method data.name p.value")
+    return Result.showing(replace(table, cells=cells), content=content)
 
 
 def _p_value_of(name: str, dots: Dots) -> Callable[[Floats, Floats], float]:

@@ -75,4 +75,4 @@ def glmulti(
 
 @method("summary")
 def summary(object: Screening) -> List:
-    return List(object.values, object.names)
+    return List(object.values, object.names, placed=0)

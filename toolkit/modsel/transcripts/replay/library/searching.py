@@ -150,7 +150,7 @@ def summary(object: ColumnSubsets) -> Result:
         sentence(f"{len(names)} Variables (and intercept)"),
         sentence(f"{max(places)} subsets of each size up to {size.max() - 1}"),
         Table(names, rows, [[""] * len(rows)] * len(names)),
-        content=List.of(parts),
+        content=List.some(parts, " ".join(parts)),
     )
 
 
@@ -220,4 +220,4 @@ def cv_glm(
         return context.call(cost, vec(np.array(observed)), vec(np.array(predicted))).data.item()
 
     found = cross_validate(fit, "loo" if count == n else folds, cost=cost and costing)
-    return List.of({"K": vec(count), "delta": vec(list(found.delta))})
+    return List.some({"K": vec(count), "delta": vec(list(found.delta))})

@@ -211,7 +211,7 @@ def importance(object: _Components) -> Result:
         ["Standard deviation", "Proportion of Variance", "Cumulative Proportion"],
         [f"PC{at + 1}" for at in range(len(shares))],
     )
-    content = List.of({"sdev": vec(object.deviations), "importance": table})
+    content = List.some({"sdev": vec(object.deviations), "importance": table}, "sdev")
     return Result.showing(table_of(table), content=content)
 
 
@@ -222,5 +222,5 @@ def principal_components(x: Vec | Frame, *, center: bool = True, dots: Dots) -> 
     values = scale(x, vec(center), next(iter(dots), vec(False))).array()
     deviations = np.linalg.svd(values, compute_uv=False) / np.sqrt(len(values) - 1)
     listing = Listing([plain(value) for value in deviations])
-    content = List.of({"sdev": vec(deviations)})
+    content = List.some({"sdev": vec(deviations)}, "sdev")
     return Result.showing(listing, content=content, source=_Components(deviations))

@@ -197,8 +197,10 @@ def _check_text(size: int, parts: Sequence[Vec], glue: str) -> None:
 
 @builtin("paste")
 def paste(dots: Dots, *, sep: str = " ", collapse: str | None = None) -> Vec:
-    parts = [part for part in map(content_of, dots) if part is not None and len(part)]
-    size = max(map(len, parts), default=0)
+    given = [content_of(part) for part in dots]
+    size = max((len(part) for part in given if part is not None), default=0)
+    # R takes NULL or an empty vector for an empty text, which still gets its separator.
+    parts = [part or vec("") for part in given]
     _check_text(size, parts, sep + (collapse or ""))
     texts = [sep.join(row) for row in zip(*(recycled(p, size).texts() for p in parts), strict=True)]
     return Vec(pl.Series(texts if collapse is None else [collapse.join(texts)], dtype=pl.String))

@@ -36,6 +36,7 @@ def elements(x: Value) -> list[Value]:
         data = x.data.cast(pl.String) if x.is_factor else x.data
         return [Vec(data.slice(i, 1)) for i in range(len(x))]
     need(x is None or isinstance(x, Frame | List), "looping over this value")
+    need(getattr(x, "placed", None) is None, "going through all the parts of this result")
     items = x.columns.values() if isinstance(x, Frame) else x.values if x else []
     return list(map(forced, items))
 
@@ -142,7 +143,8 @@ def seq(
         count = checked_length(np.ceil(length_out))
         need(to is None or by is None, "this `seq`")
         start = to - count + 1 if from_ is None and to is not None else start
-        by = by or (1.0 if to is None else (to - start) / max(count - 1, 1))
+        if by is None:
+            by = 1.0 if to is None else (to - start) / max(count - 1, 1)
     else:
         assert to is not None
         by = by or (1.0 if to >= start else -1.0)
