@@ -2,6 +2,8 @@
 
 import re
 import socket
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 
 import modsel as ms
 from documents import FOLDER, PREAMBLE
-from modsel.transcripts.replay.replaying import KNOWN_FUNCTIONS
+from modsel.transcripts.replay.registry import FUNCTIONS, is_replayed
 
 SLOPE = "> coef(lm(time ~ dist, d))[[2]]\n[1] 8.330456\n"
 
@@ -370,8 +372,20 @@ def test_runaway_code_is_cut_short(statement):
 ARGUMENTS = st.sampled_from(["hills", "m", "1", "-2", "'a'", "NULL", "hills$dist", "y ~ x", "NA"])
 
 
+def every_function():
+    assert not is_replayed("no such function")  # The search for it imports them all.
+    return st.sampled_from(sorted(FUNCTIONS))
+
+
+def test_a_check_of_a_linear_model_loads_no_other_class_of_model():
+    text = "> m <- lm(time ~ dist, hills)\\n> coef(summary(m))[2]\\n[1] 8.330456"
+    program = f"import sys, modsel as ms; assert ms.check(text='{text}'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"markdown_it", "modsel.models.mixed", "modsel.selection"} & set(loaded)
+
+
 @settings(max_examples=400)
-@given(st.sampled_from(sorted(KNOWN_FUNCTIONS)), st.lists(ARGUMENTS, max_size=3))
+@given(st.deferred(every_function), st.lists(ARGUMENTS, max_size=3))
 def test_no_misuse_of_a_function_stops_the_check(name, arguments):
     misuse = f"> `{name}`({', '.join(arguments)})\n[1] 1 2\n"
     assert len(statuses(f"> m <- lm(time ~ dist, hills)\n{misuse}> 1 + 1\n[1] 2")) == 3

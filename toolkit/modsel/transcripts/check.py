@@ -17,7 +17,8 @@ from modsel.transcripts.comparing.prose import judge_prose
 from modsel.transcripts.documents.document import Document, Piece
 from modsel.transcripts.documents.reading import load, read_document
 from modsel.transcripts.findings import Finding
-from modsel.transcripts.replay.replaying import KNOWN_FUNCTIONS, Replay, Step
+from modsel.transcripts.replay.registry import is_replayed
+from modsel.transcripts.replay.replaying import Replay, Step
 from modsel.transcripts.replay.session import Session, Setting
 from modsel.transcripts.replay.sources import Sources
 from modsel.transcripts.report import Report
@@ -67,7 +68,7 @@ def check(
         raise ModselError(
             "`data` must be the paths of files or folders. Save a frame as CSV first."
         )
-    read = read_document(str(document or "text"), source, KNOWN_FUNCTIONS)
+    read = read_document(str(document or "text"), source, is_replayed)
     shown = "\n".join(piece.text for piece in read.pieces if piece.kind != "code")
     sources = Sources(paths, shown)
     best, session = _replayed(read, sources, frozenset())

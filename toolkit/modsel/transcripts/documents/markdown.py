@@ -3,12 +3,8 @@
 import re
 from itertools import accumulate
 
-from markdown_it import MarkdownIt
-
 from modsel.transcripts.documents.document import Region
 
-# Only fences are wanted. Output is often indented, and R Markdown puts fences inside HTML.
-_PARSER = MarkdownIt().disable(["code", "html_block", "lheading", "reference", "inline"])
 _HIGHLIGHT = re.compile(r"^\{% *(?:end)?highlight *(\w*).*%\} *$", re.MULTILINE)
 _R = re.compile(r"\{?[ .]*(?:sourcecode[ .]*)?(?:r|splus|rscript|s)\b", re.IGNORECASE)
 _TABLE = re.compile(r"<table\b(?:(?!</?table).)*+</table>", re.DOTALL)
@@ -27,17 +23,26 @@ def markdown_regions(text: str) -> list[Region]:
     lines = text.split("\n")
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
     regions, done = [], 0
-    for token in _PARSER.parse(text) if "```" in text or "~~~" in text else ():
-        if token.type != "fence" or token.map is None:
-            continue
-        first, stop = token.map
+    for info, content, (first, stop) in _fences(text):
         # The margin of a quotation or a list becomes spaces.
-        pairs = zip(token.content.split("\n"), lines[first + 1 : stop], strict=False)
+        pairs = zip(content.split("\n"), lines[first + 1 : stop], strict=False)
         body = "".join(f"\n{own.lstrip().rjust(len(line))}" for own, line in pairs)
         regions.append(_running(text, done, starts[first]))
-        regions.append(_fenced(token.info.strip(), starts[first + 1] - 1, body))
+        regions.append(_fenced(info, starts[first + 1] - 1, body))
         done = starts[stop] - 1
     return [*regions, _running(text, done, len(text))]
+
+
+def _fences(text: str) -> list[tuple[str, str, list[int]]]:
+    """List each fenced block's label, its content, and the lines at which it starts and stops."""
+    if "```" not in text and "~~~" not in text:
+        return []
+    from markdown_it import MarkdownIt
+
+    # Only fences are wanted. Output is often indented, and R Markdown puts fences inside HTML.
+    parser = MarkdownIt().disable(["code", "html_block", "lheading", "reference", "inline"])
+    fences = (token for token in parser.parse(text) if token.type == "fence")
+    return [(token.info.strip(), token.content, token.map) for token in fences if token.map]
 
 
 def _running(text: str, start: int, end: int) -> Region:

@@ -1,7 +1,7 @@
 """Opens a document in whichever form it has, and cuts it into pieces."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,7 +10,6 @@ from modsel.errors import ModselError
 from modsel.transcripts.documents.document import MAX_BYTES, Document, Extract
 from modsel.transcripts.documents.markdown import markdown_regions
 from modsel.transcripts.documents.scanning import Scanner
-from modsel.transcripts.documents.webpage import WebPage
 
 MAX_CHARACTERS = 5_000_000
 
@@ -63,8 +62,8 @@ def _refusing(message: str) -> Iterator[None]:
         raise ModselError(message) from error
 
 
-def read_document(name: str, source: str | Extract, functions: Collection[str]) -> Document:
-    """Cut the source into pieces. The known ``functions`` help to part run-together words."""
+def read_document(name: str, source: str | Extract, is_function: Callable[[str], bool]) -> Document:
+    """Cut the source into pieces. The names of R's functions help to part run-together words."""
     extract = source if isinstance(source, Extract) else _extracted(name, source)
     text = extract.text
     if not (source if isinstance(source, str) else text).strip("\ufeff \t\r\n"):
@@ -72,7 +71,7 @@ def read_document(name: str, source: str | Extract, functions: Collection[str]) 
     _limit(name, text)
     starts = extract.starts or [0, *(newline.end() for newline in re.finditer("\n", text))]
     lines = extract.lines or range(1, len(starts) + 1)
-    pieces = Scanner(extract.regions, functions).pieces
+    pieces = Scanner(extract.regions, is_function).pieces
     return Document(name, text, starts, lines, pieces, extract.places, extract.floats)
 
 
@@ -93,6 +92,8 @@ def _extracted(name: str, source: str) -> Extract:
             return read_notebook(source)
     tagged = "<pre" in source and "```" not in source
     if name.lower().endswith((".html", ".htm")) or _PAGE.match(source) or tagged:
+        from modsel.transcripts.documents.webpage import WebPage
+
         page = WebPage(source)
         return Extract(page.regions, [page.text], page.starts, page.lines)
     _limit(name, source)

@@ -1,7 +1,7 @@
 """Sorts the lines of a document's regions into code, output and prose."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 
 from modsel.transcripts.documents.document import Kind, Piece, Region
 from modsel.transcripts.documents.statements import (
@@ -33,10 +33,10 @@ _NUMBERED = re.compile(r"[ \t]*## +(?:\[1\]|[-\d])")
 class Scanner:
     """Collects the ``pieces`` of a document."""
 
-    def __init__(self, regions: Sequence[Region], functions: Collection[str]) -> None:
+    def __init__(self, regions: Sequence[Region], is_function: Callable[[str], bool]) -> None:
         regions = [region._replace(text=region.text.translate(_PLAIN)) for region in regions]
         self.pieces: list[Piece] = []
-        self._statements = Statements("\n".join(region.text for region in regions), functions)
+        self._statements = Statements("\n".join(region.text for region in regions), is_function)
         self._fenced = len(regions) > 1
         #: Where output has blocks of its own, ``##`` among the code starts a comment.
         self._output_apart = any(

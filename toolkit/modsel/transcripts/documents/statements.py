@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable
 from itertools import islice
 
 from modsel.display.blocks import visible
@@ -32,8 +32,8 @@ _GLUE = re.compile(r"(?<=[\d*.])(?=[A-Z][a-z]+[ ,]|[AI] [a-z])|(?<=[\d*]) +(?=[A
 class Statements:
     """Recognises statements in one document, with the help of the names that it uses."""
 
-    def __init__(self, text: str, functions: Collection[str]) -> None:
-        self._functions = functions
+    def __init__(self, text: str, is_function: Callable[[str], bool]) -> None:
+        self._is_function = is_function
         self._read, self._reread = range(0), 0
         self._uses = Counter(_NAME.findall(text))
         self._assigned = set(re.findall(rf"(?<![\w.])({NAME}) *(?:<-|= *{NAME}\()", text))
@@ -121,7 +121,7 @@ class Statements:
         """Count the letters at the start of a name that are the end of another word."""
         for cut in range(len(name)):
             tail = name[cut:]
-            known = self._uses[tail] > (cut == 0) or (called and tail in self._functions)
+            known = self._uses[tail] > (cut == 0) or (called and self._is_function(tail))
             if known and (cut == 0 or len(tail) > 2 or not called) and _NAME.fullmatch(tail):
                 return cut
         return 0

@@ -7,7 +7,7 @@ from functools import lru_cache
 from modsel.rlang.lexer import NAME
 from modsel.rlang.nodes import Call, Constant, Name, Node, walk
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.registry import FUNCTIONS
+from modsel.transcripts.replay.registry import is_replayed
 from modsel.transcripts.replay.session import RANDOM
 from modsel.transcripts.replay.values import Closure, Frame, Scope, Unknown
 
@@ -20,7 +20,7 @@ _IN_PLACE = re.compile(
     r"set(?!\.seed|Names|_names|_colnames|_caption|diff|wd|equal)\w*|fix|data\.entry|%<\w*%|:="
 )
 #: Drawing, which prints nothing and changes nothing.
-DRAWS = re.compile(
+_DRAWS = re.compile(
     r"(?i).*(plot|chart|graph|hist|pairs|panel).*|gg.*|(geom|scale|theme|facet|coord|stat)_.*|aes|qq.*"
     r"|par|lines|points|abline|legend|m?text|title|axis|curve|grid.*|layout|labs|[xy](lab|lim)|theme"
     r"|dev\..*|png|pdf|jpeg|svg|tiff|postscript|box|view|visreg|segments|arrows|polygon|rug|image|contour|persp|help|\?"
@@ -31,7 +31,7 @@ _LOOKS = re.compile(r"(?i).*(print|summar|descr|skim|test|tab|kable|pander|starg
 
 @lru_cache(maxsize=1024)
 def draws(name: str) -> bool:
-    return bool(DRAWS.fullmatch(name))
+    return bool(_DRAWS.fullmatch(name))
 
 
 def allow_for(node: Node, failure: Unknown, context: Context) -> None:
@@ -59,7 +59,7 @@ def allow_for(node: Node, failure: Unknown, context: Context) -> None:
             forget_names(call, failure, context)
         elif _IN_PLACE.fullmatch(name) and target:
             forget_names(target, failure, context, every=name[0] == "%")
-        innocent = name in FUNCTIONS or DRAWS.fullmatch(name) or name in ("::", ":::")
+        innocent = draws(name) or name in ("::", ":::") or is_replayed(name)
         simulates = any((a.name or "").startswith(("sim", "ties")) for a in call.arguments)
         if RANDOM.fullmatch(name) or _ANYTHING.fullmatch(name) or simulates or not innocent:
             reason = "random numbers may have been drawn by code that is not replayed"
@@ -76,9 +76,9 @@ def _changes_generator(call: Call) -> bool:
 
 def allow_for_silent_call(node: Node, failure: Unknown, context: Context) -> None:
     """An unknown function that neither prints nor draws was called to change something."""
-    if not isinstance(node, Call) or node.name in FUNCTIONS or context.scope.owner(node.name):
+    if not isinstance(node, Call) or is_replayed(node.name) or context.scope.owner(node.name):
         return
-    if not (DRAWS.fullmatch(node.name) or _LOOKS.fullmatch(node.name)):
+    if not (draws(node.name) or _LOOKS.fullmatch(node.name)):
         for operand in node.operands:
             if isinstance(operand, Name) and isinstance(context.attempt(operand), Frame):
                 _forget(operand, failure, context, context.scope)
@@ -147,4 +147,4 @@ def holds_model(node: Node) -> bool:
     fitting = re.compile(r"~|update|step.*|.*(lm|glm|[Aa]nova|[Tt]est|AIC|vif|VIF).*")
     if any(re.match(r"stat_(cor|reg|poly|fit|compare)", name) for name in names):
         return True
-    return any(map(fitting.fullmatch, names)) and not any(map(DRAWS.fullmatch, names))
+    return any(map(fitting.fullmatch, names)) and not any(map(draws, names))

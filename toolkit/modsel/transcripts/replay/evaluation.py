@@ -10,7 +10,7 @@ import polars as pl
 from modsel.errors import ModselError
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Argument, Call, Constant, Name, Node
-from modsel.transcripts.replay.registry import FUNCTIONS, invoke, match_arguments
+from modsel.transcripts.replay.registry import invoke, is_replayed, match_arguments
 from modsel.transcripts.replay.session import Session, draws_at_random
 from modsel.transcripts.replay.values import (
     Closure,
@@ -129,7 +129,7 @@ class Context:
         try:
             found = known(session.hidden_code or session.data_set(name))
         except Unknown as failure:
-            if name in FUNCTIONS:
+            if is_replayed(name):
                 return Function(name)
             raise session.absent_file or failure from None
         if session.absent_file:
@@ -145,7 +145,7 @@ class Context:
                 return value
             # An unknown value that was not defined as a function is far more likely to be data.
             scope = scope.parent and scope.parent.owner(name)
-        need(name in FUNCTIONS, f"`{name}`")
+        need(is_replayed(name), f"`{name}`")
         return Function(name)
 
     def _call(self, node: Call) -> Value:
@@ -155,9 +155,9 @@ class Context:
         if node.name:
             package = deparse(node.function).partition(":")[0]
             rival = node.name in _RIVALS.get(package, ())
-            if (whole := deparse(node.function)) in FUNCTIONS:
+            if is_replayed(whole := deparse(node.function)):
                 return self.apply(Function(whole), node.arguments)
-            need(node.name in FUNCTIONS and not rival, f"`{deparse(node.function)}`")
+            need(is_replayed(node.name) and not rival, f"`{deparse(node.function)}`")
             return self.apply(Function(node.name), node.arguments)
         return self.apply(self.evaluate(node.function), node.arguments)
 
@@ -205,7 +205,7 @@ class Context:
             assert inner.value is not None
             try:
                 setter = f"{target.name}<-"
-                need(setter in FUNCTIONS, f"`{setter}`")
+                need(is_replayed(setter), f"`{setter}`")
                 # Wrapped, so that an unknown value reaches the functions that can store one.
                 context = self.within({"*value": Stored(value)})
                 arguments.append(Argument(Name("*value"), "value"))

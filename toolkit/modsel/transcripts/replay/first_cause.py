@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from modsel.rlang.nodes import Call, Name, Node
-from modsel.transcripts.replay.registry import FUNCTIONS
+from modsel.transcripts.replay.registry import is_replayed
 from modsel.transcripts.replay.values import Unknown, Value
 
 
@@ -33,7 +33,7 @@ def first_cause(node: Node, failure: Unknown, read: Mapping[str, Value]) -> Unkn
     while isinstance(node, Call) and node.operands:
         chain.append(node.name)
         node = node.operands[-1 if node.name in ("<-", "=") else 0]
-    missing = [f"`{name}` is not replayed" for name in chain if name and name not in FUNCTIONS]
+    missing = [f"`{name}` is not replayed" for name in chain if name and not is_replayed(name)]
     return (
         Unknown(missing[-1], cause.line) if cause is failure and cause.reason in missing else cause
     )

@@ -9,9 +9,11 @@ or for the class of a result's ``source``.
 """
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from importlib import import_module
+from pkgutil import iter_modules
 from types import UnionType
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, Union, get_args, get_origin
 
@@ -31,6 +33,31 @@ _IGNORED: dict[Callable[..., Value], list[str]] = {}
 #: For each generic function, its methods by their class, and the names of their first parameters.
 _METHODS: dict[str, dict[type, Callable[..., Value]]] = {}
 _SUBJECTS: dict[str, set[str]] = {}
+
+
+#: The modules that register the functions, in the order in which they are searched. Checks
+#: of a linear model need only the first group, and the others are slow to import. A class's methods
+#: must not be in a later group than the function that makes its objects.
+_GROUPS = (
+    "library.control library.files library.fitting library.inference library.showing",
+    "library",
+    "classes",
+)
+
+
+@cache
+def _functions_up_to(group: str) -> Container[str]:
+    """Import a group's modules, or all those of a package, and name the functions so far."""
+    for name in group.split():
+        module = import_module(f"{__package__}.{name}")
+        for inner in iter_modules(getattr(module, "__path__", [])):
+            import_module(f"{module.__name__}.{inner.name}")
+    return frozenset(FUNCTIONS)
+
+
+def is_replayed(name: str) -> bool:
+    """Tell whether a function is in the table, importing as much as it takes to find out."""
+    return any(name in _functions_up_to(group) for group in _GROUPS)
 
 
 def builtin(*names: str, visible: bool | None = True, ignoring: str = "") -> Callable[[F], F]:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from importlib import import_module
-from pkgutil import iter_modules
 
 from modsel.rlang.nodes import Call, Name, Node, walk
 from modsel.transcripts.comparing.evidence import Evidence
@@ -14,22 +12,14 @@ from modsel.transcripts.comparing.outputs import Unreplayed, is_output
 from modsel.transcripts.comparing.printouts import Printout
 from modsel.transcripts.documents.document import Piece
 from modsel.transcripts.findings import Caution, Statistic
-from modsel.transcripts.replay import classes, effects, library, quoting
+from modsel.transcripts.replay import effects, quoting
 from modsel.transcripts.replay.evaluation import FAILURES, Context, Jump
 from modsel.transcripts.replay.first_cause import first_cause, names_read
 from modsel.transcripts.replay.looseness import Basis, Looseness, inherited_precision
 from modsel.transcripts.replay.model import Model
 from modsel.transcripts.replay.printing import printouts_of
-from modsel.transcripts.replay.registry import FUNCTIONS
 from modsel.transcripts.replay.session import STATEMENT_BUDGET, Session
 from modsel.transcripts.replay.values import List, Unknown, Value
-
-# Importing these modules registers the functions that they replay.
-for _package in (library, classes):
-    for _module in iter_modules(_package.__path__):
-        import_module(f"{_package.__name__}.{_module.name}")
-
-KNOWN_FUNCTIONS = FUNCTIONS.keys()
 
 _ERROR = re.compile(r"\s*Error(?: in |:)")
 _UNCONVERGED = re.compile(
@@ -244,6 +234,4 @@ def _is_silent(node: Node | None) -> bool:
     """Tell whether a statement that was not replayed is one that prints nothing."""
     while isinstance(node, Call) and node.name == "+" and node.operands:
         node = node.operands[0]
-    return isinstance(node, Call) and bool(
-        node.name in ("<-", "=") or effects.DRAWS.fullmatch(node.name)
-    )
+    return isinstance(node, Call) and (node.name in ("<-", "=") or effects.draws(node.name))
