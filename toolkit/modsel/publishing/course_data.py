@@ -7,6 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from modsel.data.datasets import CREDITS, DOWNLOADS, dataset_file
+from modsel.publishing.finishing import edit_pages
 
 FOLDER = "data"
 _HEADING = "These files keep their own terms. Credit their authors when you use them."
@@ -31,17 +32,11 @@ def hand_out_data(site: Path, names: Collection[str], missing: Collection[str]) 
         lines = textwrap.wrap(CREDITS[name], 78)
         if name in missing:
             lines.append(f"Not in this folder. Save it from {DOWNLOADS[name].url}")
-            _redirect(site, f"{FOLDER}/{file}", DOWNLOADS[name].url)
+            link = rf'href="(?:\.\.?/)*{FOLDER}/{re.escape(file)}"'
+            edit_pages(site, link, f'href="{DOWNLOADS[name].url}"')
         else:
             shutil.copyfile(dataset_file(name), folder / file)
         credits.append("\n  ".join([file, *lines]))
     if credits:
         with (folder / "CREDITS.txt").open("a", encoding="utf-8") as notice:
             notice.write("\n\n".join([_HEADING, *credits]) + "\n")
-
-
-def _redirect(site: Path, link: str, address: str) -> None:
-    for page in site.rglob("*.html"):
-        html = page.read_text("utf-8")
-        html = re.sub(rf'href="(?:\.\.?/)*{re.escape(link)}"', f'href="{address}"', html)
-        page.write_text(html, "utf-8")

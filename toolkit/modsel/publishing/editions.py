@@ -151,13 +151,6 @@ def _lift_cells(lines: list[str], outline: _Outline) -> None:
         body = [lines[n] for n in cell[1:] if n not in heading]
         after = []
         if isinstance(caption := options.get("fig-cap") or options.get("tbl-cap"), str):
-            after = [
-                "",
-                f"::: {{#{options.get('label', 'caption')}}}",
-                "&nbsp;",
-                "",
-                caption,
-                ":::",
-            ]
+            after = [f"\n::: {{#{options.get('label', 'caption')}}}\n&nbsp;\n\n{caption}\n:::"]
         whole = "\n".join([lines[cell.start], "#| echo: true", *kept, *body, *after])
         lines[cell.start : cell.stop] = [whole] + [""] * (len(cell) - 1)

@@ -8,8 +8,8 @@ from pathlib import Path
 from modsel.publishing.editions import Form
 
 _IMPORT = re.compile(r'(?m)^import \* as (\w+) from "(.+)";')
-_MODULE = re.compile(r'<script src="[^"]*site_libs/quarto-html/[^"]*" type="module"></script>\n')
-_SEARCH = re.compile(r'<script src="([^"]*site_libs/quarto-search/)quarto-search\.js">')
+_MODULE = r'<script src="[^"]*site_libs/quarto-html/[^"]*" type="module"></script>\n'
+_SEARCH = r'<script src="([^"]*site_libs/quarto-search/)quarto-search\.js">'
 
 
 def finish(folder: Path, form: Form) -> None:
@@ -17,7 +17,8 @@ def finish(folder: Path, form: Form) -> None:
     if form is Form.HTML:
         _load_without_modules(folder)
         _search_without_server(folder)
-        _link_to_front_page(folder)
+        # The title's link has to name the page: on a disk, a link to a folder lists its files.
+        edit_pages(folder, r'(<a href="(?:\.\.?/)+)"', r'\1index.html"')
         return
     # A site always gets a front page, which here would only redirect to a download.
     for page in ("index.html", "search.json"):
@@ -25,6 +26,12 @@ def finish(folder: Path, form: Form) -> None:
     shutil.rmtree(folder / "site_libs", ignore_errors=True)
     for notebook in folder.rglob("*.ipynb"):
         _make_portable(notebook)
+
+
+def edit_pages(site: Path, pattern: str, replacement: str) -> None:
+    """Replace a regular expression in every page of a site."""
+    for page in site.rglob("*.html"):
+        page.write_text(re.sub(pattern, replacement, page.read_text("utf-8")), "utf-8")
 
 
 def _load_without_modules(site: Path) -> None:
@@ -40,9 +47,8 @@ def _load_without_modules(site: Path) -> None:
         return f"const {statement[1]} = (() => {{\n{body}\nreturn {{ {names} }};\n}})();"
 
     main.write_text(f"(() => {{\n{_IMPORT.sub(inlined, code)}\n}})();\n", "utf-8")
-    for page in site.rglob("*.html"):
-        html = page.read_text("utf-8").replace('/quarto.js" type="module"', '/quarto.js" defer')
-        page.write_text(_MODULE.sub("", html), "utf-8")
+    edit_pages(site, r'/quarto\.js" type="module"', '/quarto.js" defer')
+    edit_pages(site, _MODULE, "")
 
 
 def _search_without_server(site: Path) -> None:
@@ -56,16 +62,7 @@ def _search_without_server(site: Path) -> None:
     script.write_text(code, "utf-8")
     entries = json.dumps(json.loads(index.read_bytes()))
     script.with_name("index.js").write_text(f"window.searchIndex = {entries};\n")
-    for page in site.rglob("*.html"):
-        html = _SEARCH.sub(r'<script src="\1index.js"></script>\n\g<0>', page.read_text("utf-8"))
-        page.write_text(html, "utf-8")
-
-
-def _link_to_front_page(site: Path) -> None:
-    """Name the page in the title's link: on a disk, a link to a folder lists its files."""
-    for page in site.rglob("*.html"):
-        html = re.sub(r'(<a href="(?:\.\.?/)+)"', r'\1index.html"', page.read_text("utf-8"))
-        page.write_text(html, "utf-8")
+    edit_pages(site, _SEARCH, r'<script src="\1index.js"></script>\n\g<0>')
 
 
 def _make_portable(path: Path) -> None:

@@ -214,9 +214,8 @@ def _run(renders: Sequence[_Render], work: Path) -> list[Path]:
         copies = [work / str(number) for number in range(len(renders))]
         try:
             futures = [pool.submit(r.run, copy) for r, copy in zip(renders, copies, strict=True)]
-            while wait(
-                futures, timeout=0.2
-            ).not_done:  # Windows hears no Ctrl-C in an endless wait.
+            # On Windows, Ctrl-C does not interrupt a wait that has no timeout.
+            while wait(futures, timeout=0.2).not_done:
                 pass
         except BaseException:  # Only this thread hears Ctrl-C and SIGTERM.
             pool.shutdown(wait=False, cancel_futures=True)

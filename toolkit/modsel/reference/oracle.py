@@ -107,7 +107,7 @@ def _decimal(value: Fraction) -> Decimal:
 
 
 def _solve(fit: LinearFit) -> Exact:
-    design, observed, kept = fit.design, fit.observed, fit.coefficients.kept
+    design, observed, kept = fit.design, fit.observed, fit.parameters.kept
     offsets = np.zeros(len(observed.y)) if observed.offset is None else observed.offset
     response = [Fraction(y) - Fraction(o) for y, o in zip(observed.y, offsets, strict=True)]
     weights = observed.weights.tolist()

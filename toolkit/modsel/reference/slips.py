@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 from scipy import special
 
+from modsel.models.intervals import wald_intervals
+from modsel.models.likelihood import CriterionKind, penalty
+from modsel.models.parameters import two_sided
 from modsel.numerics.arrays import Floats
 from modsel.reference.cases import Answer, Case
 from modsel.reference.comparison import Difference, Grade, compare, is_numeric
@@ -29,11 +32,7 @@ TWO_SCALES = (
 WITHOUT_INTERCEPT = "VIF without an intercept. Each auxiliary regression needs one."
 ROUNDED = "the numbers are right but rounded. Write them with all their digits."
 
-_PENALTIES: dict[str, Callable[[Any, Floats], Floats]] = {
-    "aic": lambda n, k: 2 * k,
-    "aicc": lambda n, k: 2 * k * n / (n - k - 1),
-    "bic": lambda n, k: k * np.log(n),
-}
+_CRITERIA: dict[CriterionKind, str] = {"aic": "AIC", "aicc": "AICc", "bic": "BIC"}
 
 
 def recognise(grade: Grade, answer: Answer, data: pl.DataFrame) -> str | None:
@@ -79,16 +78,21 @@ def _scale_gap(fit: Any) -> float:
 
 
 def _criteria(case: Case, r: Expected, fits: list[Any]) -> Slips:
-    name, n, k, misfit = case.function, r["nobs"], r["k"], -2 * r["loglik"]
+    name = cast(CriterionKind, case.function)
+    n, k, misfit = r["nobs"], r["k"], -2 * r["loglik"]
     rank = np.array([fit.rank for fit in fits], float)
-    yield WITHOUT_VARIANCE, {"k": rank, name: misfit + _PENALTIES[name](n, rank)}
-    for other in sorted(_PENALTIES.keys() - {name}):
-        titles = (title.upper().replace("CC", "Cc") for title in (other, name))
-        yield "{} in place of {}.".format(*titles), {name: misfit + _PENALTIES[other](n, k)}
+
+    def charge(kind: CriterionKind, counts: Floats) -> Floats:
+        return np.array([penalty(kind, count, rows) for count, rows in zip(counts, n, strict=True)])
+
+    yield WITHOUT_VARIANCE, {"k": rank, name: misfit + charge(name, rank)}
+    for other in sorted(_CRITERIA.keys() - {name}):
+        slip = f"{_CRITERIA[other]} in place of {_CRITERIA[name]}."
+        yield slip, {name: misfit + charge(other, k)}
     if not case.iterated:
         bare = misfit + 2 - [_scale_gap(fit) for fit in fits]
         for count in (rank, k):
-            yield TWO_SCALES, {"k": count, name: bare + _PENALTIES[name](n, count)}
+            yield TWO_SCALES, {"k": count, name: bare + charge(name, count)}
 
 
 def _step_scale(case: Case, r: Expected, fits: list[Any]) -> Slips:
@@ -98,8 +102,8 @@ def _step_scale(case: Case, r: Expected, fits: list[Any]) -> Slips:
             yield TWO_SCALES, {quantity: r[quantity] + _scale_gap(fits[0]) - 2 + variance}
 
 
-def _ranked(k: Floats, loglik: Floats, nobs: int, criterion: str) -> Expected:
-    score = -2 * loglik + _PENALTIES[criterion](nobs, k)
+def _ranked(k: Floats, loglik: Floats, nobs: int, criterion: CriterionKind) -> Expected:
+    score = -2 * loglik + penalty(criterion, k, nobs)
     order, delta = np.argsort(score, kind="stable"), score - score.min()
     weight = special.softmax(-delta / 2)
     columns = {"k": k, "loglik": loglik, "score": score, "delta": delta, "weight": weight}
@@ -129,7 +133,7 @@ def _inflation(case: Case, r: Expected, fits: list[Any]) -> Slips:
 def _coefficients(case: Case, r: Expected, fits: list[Any]) -> Slips:
     yield (
         "p-values from the normal distribution. R uses t wherever the dispersion is estimated.",
-        {"p_value": 2 * special.ndtr(-np.abs(r["statistic"]))},
+        {"p_value": two_sided(r["statistic"], np.inf)},
     )
     shrink = np.sqrt(r["df_residual"] / r["nobs"])
     statistic = r["statistic"] / shrink
@@ -139,21 +143,21 @@ def _coefficients(case: Case, r: Expected, fits: list[Any]) -> Slips:
             "sigma": shrink * fits[0].dispersion ** 0.5,
             "std_error": r["std_error"] * shrink,
             "statistic": statistic,
-            "p_value": 2 * special.stdtr(r["df_residual"], -np.abs(statistic)),
+            "p_value": two_sided(statistic, r["df_residual"]),
         },
     )
 
 
 def _intervals(case: Case, r: Expected, fits: list[Any]) -> Slips:
-    half = special.ndtri((1 + case.options.get("level", 0.95)) / 2) * fits[0].std_errors
+    wald = wald_intervals(fits[0].parameters, case.options.get("level", 0.95), np.inf)
     yield (
         "Wald intervals. R's confint uses t for a linear model, and profiles any other.",
-        {"lower": fits[0].estimates - half, "upper": fits[0].estimates + half},
+        {"lower": wald.lower, "upper": wald.upper},
     )
 
 
 _SLIPS: dict[str, Callable[[Case, Expected, list[Any]], Slips]] = {
-    **dict.fromkeys(_PENALTIES, _criteria),
+    **dict.fromkeys(_CRITERIA, _criteria),
     **dict.fromkeys(["extract_aic", "step_aic"], _step_scale),
     **dict.fromkeys(["aictab", "dredge"], _ranking),
     **dict.fromkeys(["lm", "glm"], _coefficients),

@@ -11,6 +11,7 @@ import scipy
 import modsel as ms
 from modsel.display.tables import chi_squared_test
 from modsel.models.likelihood import penalty
+from modsel.models.parameters import two_sided
 from modsel.numerics.arrays import Floats
 from modsel.reference.cases import Answer, Case
 from modsel.reference.comparison import is_numeric
@@ -90,7 +91,7 @@ def class_slips(case: Case, r: Expected, data: pl.DataFrame) -> Slips:
             yield slip, {"loglik": loglik, "statistic": statistic, "p_value": p_value}
     if function in ("aicc", "bic") and model.fitter in ("lmer", "glmer") and len(case.models) == 1:
         fit = fit_model(model, data)
-        for count in fit.structure.counts.values():
+        for count in fit.group_counts.values():
             charge = penalty("bic" if function == "bic" else "aicc", r["k"], count)
             yield GROUPS_FOR_ROWS, {"nobs": np.array([count]), function: charge - 2 * r["loglik"]}
     if function in ("lmer", "gls", "var_corr", "ranef") and model.fitter in ("lmer", "gls"):
@@ -104,7 +105,7 @@ def class_slips(case: Case, r: Expected, data: pl.DataFrame) -> Slips:
         if "theta" in r:
             yield INVERSE_SHAPE, {"theta": 1 / r["theta"]}
     if function in ("lmer", "gls"):
-        yield NORMAL_FOR_T, {"p_value": 2 * scipy.special.ndtr(-np.abs(r["statistic"]))}
+        yield NORMAL_FOR_T, {"p_value": two_sided(r["statistic"], np.inf)}
     if function == "var_corr":
         yield VARIANCE_FOR_SD, {name: r[name] ** 2 for name in r.keys() & {"sd", "sigma"}}
     if function == "ranova":

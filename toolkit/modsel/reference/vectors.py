@@ -1,7 +1,6 @@
 """The cases as test vectors for other programs, and the answers that those programs send back."""
 
 import json
-import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -25,6 +24,7 @@ from modsel.reference.cases import (
 )
 from modsel.reference.comparison import is_numeric
 from modsel.reference.oracle import Exact, Oracle
+from modsel.reference.quantities import plain
 from modsel.reference.tolerances import floors, relative_tolerance
 from modsel.resources import REFERENCE_OUTPUTS
 
@@ -98,14 +98,8 @@ def case_vector(case: Case, solved: Exact) -> dict[str, Any]:
         quantity: [None if value is None else str(value) for value in values]
         for quantity, values in solved.items()
     }
-    models = [
-        {
-            name: value
-            for name, value in asdict(model).items()
-            if name in _ALWAYS or value is not None
-        }
-        for model in case.models
-    ]
+    every = map(asdict, case.models)
+    models = [{k: v for k, v in model.items() if k in _ALWAYS or v is not None} for model in every]
     return asdict(case) | {"models": models, "tolerances": tolerances, "exact": exact}
 
 
@@ -185,10 +179,7 @@ def _checked(case: Case, answer: Any) -> Answer | str:
                 f"`{quantity}` of `{case.id}` holds something other than {wanted}. "
                 f"Give a flat list of {wanted}, with null where there is no value."
             )
-        checked[quantity] = [
-            None if isinstance(value, float) and not math.isfinite(value) else value
-            for value in values
-        ]
+        checked[quantity] = plain(values)
     return _in_r_order(case, checked)
 
 

@@ -14,10 +14,13 @@ from modsel.transcripts.replay.registry import invoke, is_replayed, match_argume
 from modsel.transcripts.replay.session import Session, draws_at_random
 from modsel.transcripts.replay.values import (
     Closure,
+    Formula,
     Function,
+    Names,
     Scope,
     Unknown,
     Value,
+    Vec,
     known,
     need,
     scalar,
@@ -97,6 +100,8 @@ class Context:
 
     def explain(self, error: BaseException) -> Unknown:
         """Turn any failure into a reason that names the line where it arose."""
+        if isinstance(error, ImportError):  # A broken installation is no fault of the document's.
+            raise error
         if "ï.." in str(error):
             self.session.wanted.add("mark as letters")
         if isinstance(error, Unknown):
@@ -190,12 +195,21 @@ class Context:
             need(jump.keyword == "return", f"`{jump.keyword}` outside a loop")
             return jump.value
 
-    def call(self, function: Value, *values: Value, more: Sequence[Argument] = ()) -> Value:
-        """Call a function, or the function of some name, on values."""
-        if isinstance(function, str):
-            function = self.function_named(function)
+    def call(
+        self, function: Value, *values: Value, names: Names = None, more: Sequence[Argument] = ()
+    ) -> Value:
+        """Call a function, its name or purrr's ``~ .x + 1`` on values, which may have names."""
+        if isinstance(function, Formula):
+            parameters = {".x": None, ".y": None, ".": Name(".x")}
+            function = Closure(parameters, function.node.operands[0], function.scope)
+        elif isinstance(function, str | Vec):
+            function = self.function_named(
+                function if isinstance(function, str) else function.data.item()
+            )
         held = {f"*{i}": value for i, value in enumerate(values)}
-        return self.within(held).apply(function, [*(Argument(Name(key)) for key in held), *more])
+        pairs = zip(held, names or [""] * len(held), strict=True)
+        arguments = [Argument(Name(key), name or None) for key, name in pairs]
+        return self.within(held).apply(function, [*arguments, *more])
 
     def assign(self, target: Node, value: Value, scope: Scope | None = None) -> None:
         """Store a value. If a part cannot be replaced, the whole that holds it is unknown."""

@@ -7,6 +7,12 @@ from modsel.transcripts.replay.registry import is_replayed
 from modsel.transcripts.replay.values import Unknown, Value
 
 
+def target_of(node: Node) -> Node | None:
+    """Return what an assignment with ``<-`` or ``=`` assigns to; None for any other code."""
+    assigns = isinstance(node, Call) and node.name in ("<-", "=")
+    return node.operands[0] if isinstance(node, Call) and assigns and node.operands else None
+
+
 def names_read(node: Node) -> Iterator[str]:
     """Yield the variables whose values a statement may use."""
     pending = [node]
@@ -15,9 +21,7 @@ def names_read(node: Node) -> Iterator[str]:
         if isinstance(part, Name):
             yield part.text
         elif isinstance(part, Call) and part.name not in ("~", "::", "function"):
-            operands = list(part.operands)
-            if part.name in ("<-", "=") and operands and isinstance(operands[0], Name):
-                del operands[0]
+            operands = part.operands[isinstance(target_of(part), Name) :]
             pending += operands[:1] if part.name in ("$", "@") else operands
 
 
@@ -32,7 +36,7 @@ def first_cause(node: Node, failure: Unknown, read: Mapping[str, Value]) -> Unkn
     chain = []
     while isinstance(node, Call) and node.operands:
         chain.append(node.name)
-        node = node.operands[-1 if node.name in ("<-", "=") else 0]
+        node = node.operands[-1 if target_of(node) else 0]
     missing = [f"`{name}` is not replayed" for name in chain if name and not is_replayed(name)]
     return (
         Unknown(missing[-1], cause.line) if cause is failure and cause.reason in missing else cause

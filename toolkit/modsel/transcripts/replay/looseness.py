@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Name, Node, walk
 from modsel.transcripts.comparing.precision import Precision
-from modsel.transcripts.replay.first_cause import names_read
+from modsel.transcripts.replay.first_cause import names_read, target_of
 from modsel.transcripts.replay.model import Model
 from modsel.transcripts.replay.values import Frame, Value
 
@@ -72,14 +72,14 @@ class Looseness:
             mixed = any(b.mixed for b in behind) or any(self._mixes(c, read) for c in calls)
             basis = Basis(loose, mixed, criteria, rivals=frozenset(rivals))
             shows = not held and calls and calls[0].name in _SHOWS_COLUMNS
-            in_part = any(_is_assignment(c) and isinstance(c.operands[0], Call) for c in calls)
+            in_part = any(isinstance(target_of(call), Call) for call in calls)
             if not made and (isinstance(value, Frame) or shows or in_part or not calls):
                 exact, computed = self._sorted_columns(calls, read, behind)
                 if exact:
                     basis = replace(basis, mixed=True, exact=exact, loose=computed)
         for call in calls:
-            if _is_assignment(call):
-                self._assigned(call.operands[0], basis, whole=call is node)
+            if target := target_of(call):
+                self._assigned(target, basis, whole=call is node)
             elif loose and not made and (held or call.name == "data.frame"):
                 named = (a.name for a in call.arguments if a.name and a.name not in basis.exact)
                 self._columns.update(dict.fromkeys(named, loose))
@@ -95,7 +95,7 @@ class Looseness:
                     yield basis
             elif isinstance(part, Call) and part.name not in ("::", "function"):
                 operands = list(part.operands)
-                if _is_assignment(part) and isinstance(operands[0], Name):
+                if isinstance(target_of(part), Name):
                     del operands[0]
                 elif part.name in ("$", "[[") and len(operands) == 2:
                     basis, column = self._basis(operands[0], read), _key(part)
@@ -149,7 +149,7 @@ class Looseness:
                 exact |= own
                 suspect |= set(frame.columns) - own
         defined = [(a.name, a.value) for c in calls for a in c.arguments if a.name and a.value]
-        for target, *source in (call.operands for call in calls if _is_assignment(call)):
+        for target, *source in (call.operands for call in calls if target_of(call)):
             parts = (part for part in walk(target) if isinstance(part, Call))
             defined += [(key, source[0]) for key in map(_key, parts) if key and source]
         # One new column may be made from another.
@@ -184,10 +184,6 @@ class Looseness:
                 criteria=basis.criteria or earlier.criteria,
                 loose=basis.loose | (earlier.loose if basis.exact else set()),
             )
-
-
-def _is_assignment(call: Call) -> bool:
-    return call.name in ("<-", "=") and bool(call.operands)
 
 
 def _key(node: Node) -> str:

@@ -14,7 +14,7 @@ from modsel.transcripts.documents.document import Piece
 from modsel.transcripts.findings import Caution, Statistic
 from modsel.transcripts.replay import effects, quoting
 from modsel.transcripts.replay.evaluation import FAILURES, Context, Jump
-from modsel.transcripts.replay.first_cause import first_cause, names_read
+from modsel.transcripts.replay.first_cause import first_cause, names_read, target_of
 from modsel.transcripts.replay.looseness import Basis, Looseness, inherited_precision
 from modsel.transcripts.replay.model import Model
 from modsel.transcripts.replay.printing import printouts_of
@@ -102,7 +102,7 @@ class Replay:
         if session.visible and not isinstance(value, Unknown):
             session.printed.append(partial(printouts_of, value, session))
         self._collect_cautions(line)
-        target = _target(node)
+        target = assigned.text if isinstance(assigned := target_of(node), Name) else ""
         value = variables.get(target) if target and not isinstance(value, Unknown) else value
         if isinstance(value, Unknown):
             cause = first_cause(node, value, read)
@@ -221,13 +221,6 @@ class Replay:
 
 def _fitted(models: Sequence[Model]) -> list[Model]:
     return [model for model in models if not isinstance(model.fitted, Unknown)]
-
-
-def _target(node: Node) -> str:
-    """Return the name of the variable that a statement assigns as a whole, if it does."""
-    assigns = isinstance(node, Call) and node.name in ("<-", "=")
-    first = node.operands[0] if isinstance(node, Call) and assigns and node.operands else None
-    return first.text if isinstance(first, Name) else ""
 
 
 def _is_silent(node: Node | None) -> bool:

@@ -80,7 +80,7 @@ class Lme4(Mixed):
             "sigma": vec(self.sigma),
             "varcor": self.variances,
             "vcov": lambda: vcov(self),
-            "ngrps": vec(list(fit.structure.counts.values()), fit.structure.counts),
+            "ngrps": vec(list(fit.group_counts.values()), fit.group_counts),
         }
 
     def coefficient_table(self) -> Vec:

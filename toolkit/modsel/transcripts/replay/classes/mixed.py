@@ -61,7 +61,7 @@ class Mixed(Optimised):
     def assess(self) -> None:
         super().assess()
         fit = self.fit
-        counts = "|".join(map(re.escape, fit.structure.counts))
+        counts = "|".join(map(re.escape, fit.group_counts))
         self.precision = [Precision(counts), *self.precision] if counts else self.precision
         # In the data frame of ``VarCorr``, covariances and correlations stand among the others.
         largest = max((spread.covariance for spread in fit.spreads), default=0.0)

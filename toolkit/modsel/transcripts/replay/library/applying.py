@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 
-from modsel.rlang.nodes import Argument, Name, Node
+from modsel.rlang.nodes import Argument, Node
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.control import turns
 from modsel.transcripts.replay.library.indexing import opened
 from modsel.transcripts.replay.library.vectors import seq_len, simplified
 from modsel.transcripts.replay.registry import Dots, builtin
 from modsel.transcripts.replay.values import (
-    Closure,
-    Formula,
     Frame,
     List,
     Names,
@@ -23,14 +21,6 @@ from modsel.transcripts.replay.values import (
 )
 
 
-def as_function(given: Value) -> Value:
-    """Accept a function, its name, or purrr's ``~ .x + 1``."""
-    if isinstance(given, Formula):
-        parameters = {".x": None, ".y": None, ".": Name(".x")}
-        return Closure(parameters, given.node.operands[0], given.scope)
-    return given.data.item() if isinstance(given, Vec) else given
-
-
 def _names(x: Value, *, by_text: bool = False) -> Names:
     """Name the results after the elements, or ``by_text`` after the texts that they are."""
     x = content_of(x)
@@ -40,10 +30,8 @@ def _names(x: Value, *, by_text: bool = False) -> Names:
 
 @builtin("lapply")
 def lapply(context: Context, X: Value, FUN: Value, dots: Dots) -> List:
-    function = as_function(FUN)
-    return List(
-        [known(context.call(function, item, more=dots.arguments)) for item in turns(X)], _names(X)
-    )
+    results = (context.call(FUN, item, more=dots.arguments) for item in turns(X))
+    return List(list(map(known, results)), _names(X))
 
 
 @builtin("sapply")
@@ -96,18 +84,13 @@ def reduce(context: Context, _x: Value, _f: Value, dots: Dots) -> Value:
     need(not any(name.startswith(".") for name in dots.names), "`reduce` with such options")
     total, *others = turns(_x)
     for item in others:
-        total = context.call(as_function(_f), total, item, more=dots.arguments)
+        total = context.call(_f, total, item, more=dots.arguments)
     return total
 
 
 @builtin("do.call", visible=None)
 def do_call(context: Context, what: Value, args: List | Frame) -> Value:
-    held = {f"*{i}": value for i, value in enumerate(turns(args))}
-    names = _names(args) or [""] * len(held)
-    function = as_function(what)
-    function = context.function_named(function) if isinstance(function, str) else function
-    arguments = [Argument(Name(key), name or None) for key, name in zip(held, names, strict=True)]
-    return context.within(held).apply(function, arguments)
+    return context.call(what, *turns(args), names=_names(args))
 
 
 @builtin("map")

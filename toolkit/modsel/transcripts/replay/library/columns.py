@@ -11,7 +11,6 @@ import polars as pl
 
 from modsel.rlang.nodes import Call, Constant, Name, Node
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.library.applying import as_function
 from modsel.transcripts.replay.library.indexing import positions
 from modsel.transcripts.replay.library.strings import regex
 from modsel.transcripts.replay.library.vectors import seq_len
@@ -82,7 +81,7 @@ def columns_of(context: Context, data: Frame, node: Node | None) -> list[str]:
 
 def where(context: Context, data: Frame, test: Value) -> list[str]:
     columns = zip(data.columns, data.vectors(), strict=True)
-    return [name for name, column in columns if context.call(as_function(test), column).data.item()]
+    return [name for name, column in columns if context.call(test, column).data.item()]
 
 
 def selection(context: Context, data: Frame, nodes: Sequence[Node]) -> list[str]:
@@ -159,7 +158,7 @@ def rename_with(
     context: Context, _data: Frame, _fn: Value, _cols: Node | None = None, *, dots: Dots
 ) -> Frame:
     old = columns_of(context, _data, _cols) if _cols else list(_data.columns)
-    texts = context.call(as_function(_fn), vec(old), more=dots.arguments).texts()
+    texts = context.call(_fn, vec(old), more=dots.arguments).texts()
     new = dict(zip(old, texts, strict=True))
     return _data.renamed(new.get(name, name) for name in _data.columns)
 

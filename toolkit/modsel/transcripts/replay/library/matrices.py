@@ -8,14 +8,12 @@ import polars as pl
 
 from modsel.transcripts.comparing.printouts import Listing, plain
 from modsel.transcripts.replay.evaluation import Context, Stored
-from modsel.transcripts.replay.library.applying import as_function
 from modsel.transcripts.replay.library.frames import side_by_side, stacked, with_factors
 from modsel.transcripts.replay.library.vectors import elements, set_names, simplified
 from modsel.transcripts.replay.registry import Dots, builtin
 from modsel.transcripts.replay.values import (
     Crossed,
     Frame,
-    Function,
     List,
     Result,
     Value,
@@ -219,7 +217,7 @@ def apply(context: Context, X: Vec | Frame, MARGIN: int, FUN: Value, dots: Dots)
     height, width = shape_of(x)
     context.session.spend(width)
     slices = (Vec(x.data[at * height : (at + 1) * height], x.names) for at in range(width))
-    results = [context.call(as_function(FUN), part, more=dots.arguments) for part in slices]
+    results = [context.call(FUN, part, more=dots.arguments) for part in slices]
     results = [Vec(r.data) if isinstance(r, Vec) and len(r) == 1 else r for r in results]
     return simplified(List(results, x.columns))
 
@@ -237,7 +235,7 @@ def margin(called: str, x: Vec | Frame, na_rm: bool = False) -> Vec:
 def outer(context: Context, X: Vec, Y: Vec, FUN: Value = None) -> Vec:
     cells = np.arange(checked_length(len(X) * len(Y)))
     left, right = X.take(pl.Series(cells % len(X))), Y.take(pl.Series(cells // len(X)))
-    made = context.call(as_function(FUN or Function("*")), left, right)
+    made = context.call(FUN or "*", left, right)
     return Vec(made.data, X.names, (len(X), len(Y)), Y.names)
 
 
@@ -245,7 +243,7 @@ def outer(context: Context, X: Vec, Y: Vec, FUN: Value = None) -> Vec:
 def sweep(context: Context, x: Vec | Frame, MARGIN: int, STATS: Vec, FUN: Value = None) -> Value:
     height, width = shape_of(x)
     swept = make_matrix(STATS, height, width, byrow=MARGIN == 2)
-    made = context.call(as_function(FUN or Function("-")), as_matrix(x), swept)
+    made = context.call(FUN or "-", as_matrix(x), swept)
     return context.call("as.data.frame", made) if isinstance(x, Frame) else made
 
 

@@ -8,7 +8,6 @@ import polars as pl
 
 from modsel.rlang.nodes import Name, Node, walk
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.library.applying import as_function
 from modsel.transcripts.replay.library.dplyr import summarise
 from modsel.transcripts.replay.library.grouping import Groups, sorted_groups
 from modsel.transcripts.replay.registry import Dots, builtin, word_of
@@ -42,7 +41,7 @@ def do(context: Context, _data: Frame, expr: Node) -> Frame:
 def group_modify(context: Context, _data: Frame, _f: Value) -> Frame:
     def make(part: Frame) -> Value:
         others = part.without(*_data.groups)
-        return context.call(as_function(_f), others, part.select(_data.groups).take(pl.Series([0])))
+        return context.call(_f, others, part.select(_data.groups).take(pl.Series([0])))
 
     return _stacked(context, _data, Groups.of(context, _data), make)
 
@@ -68,6 +67,6 @@ def ddply(
     def make(part: Frame) -> Value:
         if verb in ("summarise", "summarize"):
             return summarise(context, part, dots)
-        return context.call(as_function(context.evaluate(_fun)), part, more=dots.arguments)
+        return context.call(context.evaluate(_fun), part, more=dots.arguments)
 
     return _stacked(context, data, Groups(tuple(names), sorted_groups(keys)), make)

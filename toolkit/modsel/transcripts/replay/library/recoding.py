@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from modsel.rlang.nodes import Argument, Name
 from modsel.transcripts.replay.evaluation import Context, Stored
 from modsel.transcripts.replay.library.elementwise import each
 from modsel.transcripts.replay.library.factors import as_factor, droplevels, with_labels
@@ -65,8 +64,7 @@ def replace_na(context: Context, data: Vec | Frame, replace: Vec | List) -> Valu
 
 @builtin("replace")
 def replace_some(context: Context, x: Value, list_: Vec, values: Vec) -> Value:
-    more = [Argument(Name("*value"), "value")]
-    return context.within({"*value": Stored(values)}).call("[<-", x, list_, more=more)
+    return context.call("[<-", x, list_, Stored(values), names=["", "", "value"])
 
 
 @builtin("na_if")

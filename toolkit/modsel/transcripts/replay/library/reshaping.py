@@ -9,7 +9,6 @@ import polars as pl
 
 from modsel.rlang.nodes import Name, Node
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.library.applying import as_function
 from modsel.transcripts.replay.library.columns import columns_of, selection
 from modsel.transcripts.replay.library.grouping import (
     firsts,
@@ -184,9 +183,7 @@ def pivot_wider(
         cells = _alike(data, ids + keys, in_order=False)
         whole, data = data, data.take(firsts(cells))
         for name in values:
-            parts = [
-                context.call(as_function(values__fn), whole.column(name).take(r)) for r in cells
-            ]
+            parts = [context.call(values__fn, whole.column(name).take(r)) for r in cells]
             data = data.with_column(name, stacked_vectors(parts))
     spread_rows = _spread_over(data, keys, names__sep, in_order=names__sort)
     new = {
@@ -230,7 +227,7 @@ def dcast(
         values = data.column(value_var)
         cells = _alike(data, ids + keys, in_order=False)
         *parts, empty = (
-            context.call(as_function(fun_aggregate), values.take(rows), more=dots.arguments)
+            context.call(fun_aggregate, values.take(rows), more=dots.arguments)
             for rows in (*cells, cells[0][:0])
         )
         data = data.take(firsts(cells)).with_column(value_var, stacked_vectors(parts))

@@ -12,7 +12,6 @@ from modsel.rlang.nodes import Node
 from modsel.transcripts.comparing.printouts import Sentence, plain
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.htest import Test, limit_levels, side_of, tail
-from modsel.transcripts.replay.library.applying import as_function
 from modsel.transcripts.replay.library.factors import as_factor, crossed
 from modsel.transcripts.replay.library.tabulating import sides, split
 from modsel.transcripts.replay.library.vectors import elements
@@ -223,7 +222,7 @@ def ks_test(context: Context, x: Vec, y: Value, dots: Dots) -> Result:
         need(len(set(both)) == len(both) and len(x) * len(y) < 10_000, "this `ks.test`")
         found = scipy.stats.ks_2samp(first, _present(y), method="exact")
     else:
-        chances = context.call(as_function(y), vec(first), more=dots.arguments).floats()
+        chances = context.call(y, vec(first), more=dots.arguments).floats()
         exact = len(set(first)) == len(first) < 100
         found = scipy.stats.ks_1samp(chances, lambda p: p, method="exact" if exact else "asymp")
         need(exact or 1e-12 < found.pvalue < 0.27, "a p-value that R finds only roughly")

@@ -179,7 +179,10 @@ def regsubsets(
     model = fit_model(context, "lm", as_formula(context, x), {"data": data})
     assert isinstance(model, Classical)
     fit, names = model.fit, model.names[1:]
-    need(fit.design.intercept and fit.rank == len(fit.names), "`regsubsets` with aliased columns")
+    need(
+        fit.model.formula.intercept and fit.parameters.kept.all(),
+        "`regsubsets` with aliased columns",
+    )
     need(len(names) <= 30 or method != "exhaustive", "an exhaustive search of over 30 columns")
     columns = {f"x{at}": column for at, column in enumerate(fit.design.columns()[1:])}
     plain = lm("y ~ .", pl.DataFrame({**columns, "y": fit.observed.y}), tol=R_TOLERANCE)

@@ -12,7 +12,6 @@ from modsel.numerics.arrays import Floats
 from modsel.rlang.nodes import Argument, Call, Name, Node
 from modsel.transcripts.comparing.printouts import Printout, sentence
 from modsel.transcripts.replay.evaluation import Context
-from modsel.transcripts.replay.library.applying import as_function
 from modsel.transcripts.replay.library.factors import as_factor, crossed, droplevels
 from modsel.transcripts.replay.library.grouping import Groups, firsts, rows_alike, stacked_vectors
 from modsel.transcripts.replay.library.vectors import elements
@@ -181,8 +180,7 @@ def _by_cell(keys: Sequence[Vec]) -> tuple[dict[int, pl.Series], list[list[str]]
 def tapply(context: Context, X: Vec, INDEX: Value, FUN: Value, dots: Dots) -> Value:
     names, keys = zip(*_variables(INDEX), strict=True)
     groups, levels = _by_cell(keys)
-    function = as_function(FUN)
-    found = {at: context.call(function, X.take(r), more=dots.arguments) for at, r in groups.items()}
+    found = {at: context.call(FUN, X.take(r), more=dots.arguments) for at, r in groups.items()}
     results = [found.get(at) for at in range(math.prod(map(len, levels)))]
     if all(isinstance(result, Vec) and len(result) == 1 for result in found.values()):
         values = stacked_vectors([vec(None) if result is None else result for result in results])
@@ -206,7 +204,7 @@ def by(context: Context, data: Vec | Frame, INDICES: Value, FUN: Value, dots: Do
     keys = [as_factor(column) for _, column in _variables(INDICES)]
     context.session.rely_on_order(*keys)
     groups = list(_by_cell(keys)[0].values())
-    results = [context.call(as_function(FUN), data.take(r), more=dots.arguments) for r in groups]
+    results = [context.call(FUN, data.take(r), more=dots.arguments) for r in groups]
     labels = [[key.take(rows[:1]).texts()[0] for key in keys] for rows in groups]
 
     def printouts() -> list[Printout]:
@@ -224,7 +222,7 @@ def ave(context: Context, x: Vec, dots: Dots, *, FUN: Value = None) -> Value:
     keys = list(dots)
     need(not any(key.missing().any() for key in keys), "`ave` by a variable with NA")
     groups = Groups((), rows_alike(keys))
-    made = (context.call(as_function(FUN or Function("mean")), x.take(r)) for r in groups.rows)
+    made = (context.call(FUN or Function("mean"), x.take(r)) for r in groups.rows)
     return groups.in_place([as_column(v, len(r)) for v, r in zip(made, groups.rows, strict=True)])
 
 
@@ -250,10 +248,7 @@ def aggregate(context: Context, dots: Dots, *, na_action: Node | None = None) ->
     groups = list(_by_cell([key for _, key in keys])[0].values())
     columns = {name: replace(key.take(firsts(groups)), names=None) for name, key in keys}
     for name, column in values:
-        parts = [
-            content_of(context.call(as_function(function), column.take(r), more=more))
-            for r in groups
-        ]
+        parts = [content_of(context.call(function, column.take(r), more=more)) for r in groups]
         need(len({len(part) for part in parts}) == 1, "summaries of different lengths")
         labels = [f"{name}.{label}" for label in parts[0].names or range(1, len(parts[0]) + 1)]
         for at, label in enumerate(labels if len(labels) > 1 else [name]):
