@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from modsel.inference.means.printing import level_names, limit_headings
+from modsel.inference.means.printing import level_names
 from modsel.models.back_transform import log_of_ratio
 from modsel.models.parameters import quantile, two_sided
 from modsel.models.prediction import limits, on_scale
@@ -155,7 +155,8 @@ class Estimates:
         columns = {heading: value, "SE": unit * error * slope, "df": df}
         if self.limits:
             ends = limits(link, unit * centre, unit * multiple * error)
-            columns |= dict(zip(limit_headings(df), ends, strict=True))
+            names = ("asymp.LCL", "asymp.UCL") if np.isinf(df).all() else ("lower.CL", "upper.CL")
+            columns |= dict(zip(names, ends, strict=True))
         if self.tests:
             if link.name != "identity":
                 columns["null"] = on_scale(link, 0 * centre)[0]
