@@ -33,11 +33,15 @@ class BetaRows:
         self.of_a, self.of_b = found[..., :count], found[..., count : 2 * count]
         self.of_phi = found[..., 2 * count :]
 
-    def scores(self, log_y: Floats, log_rest: Floats) -> dict[int, Floats]:
-        """Return the first derivatives, given log y and log(1 - y)."""
-        by_a, by_b = log_y - self.of_a[-2], log_rest - self.of_b[-2]
-        by_phi = self.phi * self.of_phi[-2] + self.a * by_a + self.b * by_b
-        return {MEAN: self.slope * (by_a - by_b), DISPERSION: by_phi}
+    def observed(self, log_y: Floats, log_rest: Floats) -> dict[int, Floats]:
+        """Return the first two derivatives under the logit link, given log y and log(1 - y)."""
+        by_a, by_b, found = log_y - self.of_a[-2], log_rest - self.of_b[-2], self.expected()
+        found[MEAN] = self.slope * (by_a - by_b)
+        found[DISPERSION] = self.phi * self.of_phi[-2] + self.a * by_a + self.b * by_b
+        found[2 * MEAN] += found[MEAN] * self.tilt
+        found[MEAN + DISPERSION] += found[MEAN]
+        found[2 * DISPERSION] += found[DISPERSION]
+        return found
 
     def expected(self) -> dict[int, Floats]:
         """Return the expected second derivatives."""
@@ -55,9 +59,6 @@ def logit_derivatives(
 ) -> dict[int, Floats]:
     """Give what the family's series gives to the second order, under the logit link."""
     rows = BetaRows("logit", eta, delta, log_gamma_to_trigamma)
-    found = rows.scores(log_y, log_rest) | rows.expected()
-    found[2 * MEAN] += found[MEAN] * rows.tilt
-    found[MEAN + DISPERSION] += found[MEAN]
-    found[2 * DISPERSION] += found[DISPERSION]
     normaliser = rows.of_phi[0] - rows.of_a[0] - rows.of_b[0]
-    return found | {0: normaliser + (rows.a - 1.0) * log_y + (rows.b - 1.0) * log_rest}
+    value = normaliser + (rows.a - 1.0) * log_y + (rows.b - 1.0) * log_rest
+    return rows.observed(log_y, log_rest) | {0: value}

@@ -42,12 +42,18 @@ class Part:
     @cached_property
     def is_constant(self) -> bool:
         columns = self.columns
-        return self.offset is None and len(columns) <= 1 and bool((columns == columns[:, :1]).all())
+        if self.offset is not None or len(columns) > 1:
+            return False
+        return not len(columns) or bool((columns == columns[0, 0]).all())
 
     def predictor(self, coefficients: Floats) -> Floats:
         """Return a value for each row, or a single one if all rows have the same."""
-        if len(self.columns) <= 1 and self.is_constant:
-            return coefficients @ self.columns[:, :1]
+        if self.is_constant:
+            return (
+                coefficients * self.columns[0, 0]
+                if len(self.columns)
+                else np.zeros((len(coefficients), 1))
+            )
         linear = coefficients @ self.columns
         return linear if self.offset is None else np.add(linear, self.offset, out=linear)
 

@@ -74,13 +74,10 @@ def starting_coefficients(
     if family.support != "real" and not (0 < mu.min() <= mu.max() < top and all(link.accepts(eta))):
         eta, mu = fitted(link(means.mean(1, keepdims=True)))
     y = rows.y / rows.trials
-    if family.truncated and link.name == "log":
+    if shifted := family.truncated and link.name == "log":
         # Truncation adds up to 1 to the mean. Zeros say nothing of it, so they get no residual.
         y = np.where(y == 0, mu, y - 1 / (1 + mu / 4))
-    if (family.truncated and link.name == "log") or (family.support, link.name) == (
-        "unit",
-        "logit",
-    ):
+    if shifted or (family.support, link.name) == ("unit", "logit"):
         eta, mu = fitted(_working_response(link, eta, mu, y))
     if family.has_dispersion:
         squares = np.square(y - mu)
@@ -91,26 +88,24 @@ def starting_coefficients(
             # Rows with large residuals start with a lower precision.
             delta = delta + 1 - np.minimum(squares / family.variance(mu, phi, 1.0), 12.0)
         regress(2, delta)
-    if (
-        family.support == "unit"
-        and link.name == "logit"
-        and not distribution.zero_part
-        and confined is None
-    ):
-        start += _scoring_step(plain, start)
+    if (family.name, link.name, distribution.zero_part) == ("beta", "logit", None):
+        for _ in range(2 * (confined is None)):
+            start += _rough_beta_step(plain, start)
     return start
 
 
-def _scoring_step(plain: FixedObjective, start: Floats) -> Floats:
-    """Return a rough step for a beta model. It spares an exact one, which costs twice as much."""
+def _rough_beta_step(plain: FixedObjective, start: Floats) -> Floats:
+    """Return a Newton step from rough gamma functions, which costs half of an exact one."""
     (eta, _, delta), rows = plain.predictors(start), plain.rows
-    shapes = BetaRows(rows.distribution.link, eta, delta, rough_digamma_and_trigamma)
-    found = rows.weighted(shapes.scores(*rows.log_proportions) | shapes.expected())
+    shapes = BetaRows("logit", eta, delta, rough_digamma_and_trigamma)
+    found = rows.weighted(shapes.observed(*rows.log_proportions))
+    gradient = plain.gradient(found)
     try:
-        step = np.linalg.solve(plain.information(found), plain.gradient(found)[:, :, None])[:, :, 0]
+        step = np.linalg.solve(plain.information(found), gradient[:, :, None])[:, :, 0]
     except np.linalg.LinAlgError:
         return np.zeros_like(start)
-    return np.where(np.vecdot(step, step)[:, None] < 1.0, step, 0.0)
+    sound = (np.vecdot(step, step) < 1.0) & (np.vecdot(step, gradient) > 0)
+    return np.where(sound[:, None], step, 0.0)
 
 
 def _working_response(link: Link, eta: Floats, mu: Floats, y: Floats) -> Floats:
