@@ -121,7 +121,7 @@ def maximise(
                     point, active = point.take(~done), active[~done]
                     step, gain = step[~done], gain[~done]
             # Far from the maximum, rough conditional modes are enough to choose the next step.
-            accuracy = min(max(0.02 * float(gain.min()) ** 2, tolerance / 10), 0.05)
+            accuracy = min(max(0.02 * min(float(gain.min()), 2.0) ** 4, tolerance / 10), 0.05)
             point, stuck = _advance(objective, point, step, accuracy, members[active])
     return best, converged
 

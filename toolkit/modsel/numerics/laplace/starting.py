@@ -8,7 +8,7 @@ from modsel.numerics.laplace.beta import BetaRows
 from modsel.numerics.laplace.distribution import RowLikelihood
 from modsel.numerics.laplace.effects import Effects, sandwich
 from modsel.numerics.laplace.functions import LINKS
-from modsel.numerics.laplace.nested import inner_products
+from modsel.numerics.laplace.nested import Factorisation, inner_products
 from modsel.numerics.laplace.newton import confine
 from modsel.numerics.laplace.objective import FixedObjective
 from modsel.numerics.laplace.series import MEAN
@@ -119,12 +119,12 @@ def starting_effects(
     """Return all the parameters and the modes, after a few rounds of reweighting.
 
     Each round solves a weighted linear mixed model for the mean's coefficients and the modes, and
-    updates each column's variance by MacKay's rule. That alone is penalised quasi-likelihood, which
+    takes a scoring step in the columns' variances. That alone is penalised quasi-likelihood, which
     is biased, so the determinant's pull on the predictors joins as a second working response.
     ``afresh`` starts from the responses themselves.
     """
     rows, cells, mean, span = plain.rows, effects.cells, plain.parts[0], plain.spans[0]
-    models, columns, diagonal = len(start), mean.columns, np.arange(effects.width)
+    models, columns = len(start), mean.columns
     deviations = np.full((models, effects.width), 0.7)
     eta, *others = plain.predictors(start)
     if afresh:
@@ -159,13 +159,25 @@ def starting_effects(
         u = solved[:, -2] - np.einsum("mj,mjac->mac", beta, solved[:, :-2])
         b = deviations[:, :, None] * u
 
-        freedom = (effects.shares * (1 - covariance[:, diagonal, diagonal])).sum(-1)
-        ratios = (effects.shares * u * (u + 2 * solved[:, -1])).sum(-1) / freedom
-        # The rule creeps where the data say little of each effect, so later rounds go further.
-        known = freedom / effects.shares.sum(-1)
-        power = 0.5 if remaining == _REWEIGHTINGS - 1 else np.clip(0.4 / known, 0.5, 1.0)
-        deviations = np.minimum(np.fmax(deviations * np.fmax(ratios, 0.05) ** power, 0.05), 5.0)
+        ratios = 1 + _scoring_step(effects, factor, covariance, u, solved[:, -1])
+        deviations = np.minimum(np.fmax(deviations * np.fmax(ratios, 0.05) ** 0.5, 0.05), 5.0)
         if remaining:
             eta = np.minimum(mean.predictor(beta) + cells.linear(b), eta + 2.5)
     row, column = effects.entries
     return np.hstack([start, deviations[:, row] * (row == column)]), b / deviations[:, :, None]
+
+
+def _scoring_step(
+    effects: Effects, factor: Factorisation, covariance: Floats, u: Floats, pulled: Floats
+) -> Floats:
+    """Return the variances' relative changes, by average information (Gilmour et al. 1995)."""
+    identity, shared = np.eye(effects.width), effects.shares * u
+    freedom = np.vecdot(1 - covariance.diagonal(0, 1, 2).mT, effects.shares)
+    slopes = np.vecdot(shared, u + 2 * pulled) - freedom
+    # Each column's modes are scaled to the size that its present variance leads one to expect.
+    shared *= np.sqrt(freedom / np.vecdot(shared, u))[:, :, None]
+    sides = shared[:, None] * identity[:, :, None]
+    # A little more on the diagonal holds back the variances that the data hardly tell apart.
+    information = (1.02 * freedom[:, None] + 1e-8) * identity
+    information -= inner_products(sides, factor.solve(sides))
+    return np.linalg.solve(information, slopes[:, :, None])[:, :, 0]
