@@ -159,9 +159,9 @@ def log_multichoose_derivatives(count: Floats, x: Floats, order: int) -> list[Nu
     if x.shape[-1] == 1 and len(count) == 1 and 2 * (most := count.max()) < count.size:
         # With one x for all rows, it is the sum of log((x + k) / (k + 1)) over k below the count.
         ks = np.arange(most)
-        terms = [np.log((x + ks) / (ks + 1)), *_reciprocal(x + ks, order - 1)][: order + 1]
+        logs = [np.log((x + ks) / (ks + 1)), *_reciprocal(x + ks, order - 1)][: order + 1]
         table = np.zeros((order + 1, *x.shape[:-1], len(ks) + 1))
-        np.add.accumulate(terms, -1, out=table[..., 1:])
+        np.add.accumulate(logs, -1, out=table[..., 1:])
         return list(table.take(count.ravel().astype(np.intp), axis=-1))
     total = x + count
     found = [-scipy.special.betaln(x, count + 1) - np.log(total)]

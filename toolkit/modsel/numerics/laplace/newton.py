@@ -161,7 +161,7 @@ def _newton_step(
     if len(scales):
         pulls = -gradient.take(scales, 1) / deviations
         shrinking = (pulls * deviations**2 > 0.5) & (5 * pulls > information[:, scales, scales])
-        if logarithmic := shrinking.any():
+        if logarithmic := bool(shrinking.any()):
             information = information.copy()
             information[:, scales, scales] += np.where(shrinking, pulls, 0.0)
     if projectors is not None:
