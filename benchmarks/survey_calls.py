@@ -153,6 +153,7 @@ def command(*arguments: str) -> str:
 
 GLMS, MIXED, COUNTS = "logistic poisson glm_nb", "lmer glmer", "poisson glm_nb"
 CLASSICAL, EXTREMES = f"lm {GLMS}", "usual tall wide"
+LEAVE_ONE_OUT = lambda s: ms.cross_validate(s.fit, "loo"), "held_out(fit, nrow(data))"
 
 # A call that returns a result is timed up to its table. Calls on data alone go under `lm`.
 CALLS = {
@@ -167,7 +168,11 @@ CALLS = {
     "update": Timing(lambda s: s.fit.update("~ . - x2"), "summary(update(fit, ~ . - x2))"),
     "criteria": Timing(lambda s: [ms.aic(f := s.fit), ms.aicc(f), ms.bic(f), ms.extract_aic(f)]),
     "cp": Timing(lambda s: ms.cp(*s.fits[1::-1]), None, "lm"),
-    "anova": Timing(lambda s: ms.anova(s.fit), "anova(with_tests(fit))"),
+    # lme4's table of one `glmer` fit has no tests, and so is no counterpart of these refits.
+    "anova-refits": Timing(lambda s: ms.anova(s.fit), None, "glmer"),
+    "anova": Timing(
+        lambda s: ms.anova(s.fit), "anova(with_tests(fit))", " ".join(CLASSES.keys() - {"glmer"})
+    ),
     "anova-2": Timing(lambda s: ms.anova(s.fit, type=2), "car::Anova(fit)"),
     "anova-3": Timing(lambda s: ms.anova(s.fit, type=3), "car::Anova(fit, type = 3)"),
     "anova-fits": Timing(lambda s: ms.anova(*s.fits[1::-1]), "anova(by_ml(fits[[2]]), by_ml(fit))"),
@@ -206,9 +211,9 @@ CALLS = {
         lambda s: ms.step_aic(s.fit, steps=3), "MASS::stepAIC(fit, trace = 0, steps = 3)"
     ),
     "cross_validate": Timing(lambda s: ms.cross_validate(s.fit, 5), "held_out(fit, 5)"),
-    "leave-one-out": Timing(
-        lambda s: ms.cross_validate(s.fit, "loo"), "held_out(fit, nrow(data))", "lm logistic"
-    ),
+    "leave-one-out": Timing(*LEAVE_ONE_OUT, "lm"),
+    # A fit for each row has to grow as the square of the rows, so it is not timed on tall data.
+    "leave-one-out-refits": Timing(*LEAVE_ONE_OUT, "logistic", "small usual wide levels"),
     "stability": Timing(lambda s: ms.stability(s.fit, 3, fixed=s.fixed)),
     "set-print": Timing(lambda s: str(s.models.confidence_set())),
     "set-importance": Timing(lambda s: ms.importance(s.models)),
