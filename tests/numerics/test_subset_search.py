@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.testing import assert_allclose
 from modsel.numerics.search import branch_bound, subset_search, subset_tree
 from modsel.numerics.search.leaderboard import Leaderboard, Objective
 from modsel.numerics.search.monotone_search import search_monotone
-from modsel.numerics.search.subset_search import SubsetProblem, search_subsets
+from modsel.numerics.search.subset_search import SubsetSearch
 
 
 def pose(blocks, y, needs=(), forced=()):
@@ -31,13 +32,14 @@ def pose(blocks, y, needs=(), forced=()):
     for _ in blocks:
         table |= table @ table
     held = np.isin(np.arange(len(blocks)), forced)
-    return SubsetProblem(
+    return SubsetSearch(
         factor=np.linalg.qr(np.column_stack([x, y]), mode="r"),
         owner=owner,
         needs=table,
         forced=held | held @ table,
         floors=1e-11 * np.linalg.norm(x, axis=0),
         measure=measure,
+        board=None,
     )
 
 
@@ -75,7 +77,7 @@ def assert_equals_brute_force(problem, goal, top=1, by_size=False, max_terms=Non
     linear = board_for(problem, goal, top, by_size, max_terms)
     general = board_for(problem, Objective(goal.penalty, 1, False), top, by_size, max_terms)
     for board, steps in [
-        (linear, search_subsets(problem, linear)),
+        (linear, replace(problem, board=linear).run()),
         (general, search_monotone(misfit, widths, problem.needs, problem.forced, general, 9)),
     ]:
         *before, last = steps
@@ -164,7 +166,7 @@ def large(p, rho=0.8):
 def test_no_neighbour_beats_the_answer_to_a_large_problem():
     problem, goal = large(36)
     board = board_for(problem, goal)
-    shares = list(search_subsets(problem, board))
+    shares = list(replace(problem, board=board).run())
     assert np.diff([0, *shares]).min() > -1e-12
     best = board.masks()[0]
     flips = np.eye(36, dtype=bool)

@@ -1,34 +1,26 @@
 """Ranks the models that the user wrote down, and finds one model to check for them all."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
-from modsel.errors import ModselError, listing
+from modsel.errors import ModselError
 from modsel.formula.frame import ModelFrame
 from modsel.inference.criteria import global_fit
 from modsel.models.fit import Fit, Model
+from modsel.selection.sets.specifying import named_models
 
 
 def named_formulas(given: object) -> dict[str, str | Model]:
     """Name each candidate: by its key, or in a list by its formula."""
-    if isinstance(given, Mapping):
-        pairs = [(str(name), formula) for name, formula in given.items()]
-    else:
-        formulas = list(given) if isinstance(given, Iterable) else [given]
-        pairs = [(f.text if isinstance(f, Model) else str(f), f) for f in formulas]
-    for _, formula in pairs:
+    named = named_models(given)
+    for formula in named.values():
         if not isinstance(formula, str | Model):
             remedy = " To rank models that are fitted already, use `aictab`."
             raise ModselError(
                 f"`select` takes a formula or a dict of formulas, not a `{type(formula).__name__}`."
                 + remedy * isinstance(formula, Fit)
             )
-    if not pairs:
-        raise ModselError('There is no model to rank. Name some, as in `{"area": "y ~ area"}`.')
-    names = [name for name, _ in pairs]
-    if repeated := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
-        raise ModselError(f"{listing(repeated)} is given twice. Give each model once, by one name.")
-    return dict(pairs)
+    return named
 
 
 def fit_each(names: Sequence[str], models: Sequence[Model], frame: ModelFrame) -> dict[str, Fit]:

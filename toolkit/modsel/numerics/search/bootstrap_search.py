@@ -11,10 +11,11 @@ import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.search.branch_bound import BATCH_VALUES, eliminate
+from modsel.numerics.search.goal import columns_of
 from modsel.numerics.search.leaderboard import Objective
 from modsel.numerics.search.row_solver import RowSolver
 from modsel.numerics.search.subset_search import LARGEST_INFLATION
-from modsel.numerics.search.subset_tree import Nodes, Tree
+from modsel.numerics.search.subset_tree import Nodes, Tree, system_of
 
 _MOST_NODES = 5000  # a sample that needs more is quicker to search by itself
 _LEAST_MISFIT = 1e-8  # as a share of the response's length; less may be a perfect fit
@@ -30,7 +31,7 @@ class Winners(NamedTuple):
 
 @dataclass(frozen=True)
 class BootstrapSearch:
-    """The arguments are as for ``SubsetProblem``."""
+    """The arguments are as for ``SubsetSearch``."""
 
     solver: RowSolver
     owner: Ints
@@ -47,7 +48,7 @@ class BootstrapSearch:
         if len(factors):
             present[:, terms], easy = self._search(factors, terms, objective)
             factors, present, settled[settled] = factors[easy], present[easy], easy
-        masks = np.column_stack([present, np.ones(len(present), bool)])[:, self.owner[columns]]
+        masks = columns_of(present, self.owner[columns])
         coef = np.empty(masks.shape)
         coef[:, columns] = _solve_each(factors, masks)
         if self.solver.intercept:
@@ -61,7 +62,7 @@ class BootstrapSearch:
         if not len(factors):
             return free
         widths = self._widths(free)
-        system = _systems(factors, int(widths.sum()))[0]
+        system = system_of(factors, int(widths.sum()))[0]
         return free[eliminate(system, widths, self.needs[np.ix_(free, free)])[0]]
 
     def _widths(self, terms: Ints) -> Ints:
@@ -99,7 +100,7 @@ class BootstrapSearch:
         # Every sample's residual sum becomes 1, so that a column is worth the same in all.
         factors = factors / np.abs(factors[:, -1:, -1:])
         tree = Tree(
-            _systems(factors, int(widths.sum())), widths.tolist(), self.needs[np.ix_(terms, terms)]
+            system_of(factors, int(widths.sum())), widths.tolist(), self.needs[np.ix_(terms, terms)]
         )
 
         # The first terms of the order are the first subsets to beat.
@@ -159,17 +160,6 @@ def _dive(tree: Tree) -> Nodes:
             nodes = nodes.take(order[np.unique(tree.origin(nodes)[order], return_index=True)[1]])
         nodes = tree.split(nodes, level)
     return nodes
-
-
-def _systems(factors: Floats, width: int) -> Floats:
-    """Return ``[[H, b], [b', -rss]]`` for the last ``width`` columns of each factor."""
-    corner = factors[:, -1 - width :, -1 - width :]
-    inverses = np.linalg.inv(corner[:, :-1, :-1])
-    systems = np.empty(corner.shape)
-    systems[:, :-1, :-1] = inverses @ inverses.mT
-    systems[:, -1, :-1] = systems[:, :-1, -1] = np.matvec(inverses, corner[:, :-1, -1])
-    systems[:, -1, -1] = -np.square(corner[:, -1, -1])
-    return systems
 
 
 def _solve_each(factors: Floats, masks: Bools) -> Floats:

@@ -101,7 +101,7 @@ class Goal:
         return Search(board, search_monotone(measure, widths, *limits[:2], board, batch))
 
     def _by_least_squares(self, solver: LinearSolver, owner: Ints, limits: SubsetLimits) -> Search:
-        from modsel.numerics.search.subset_search import SubsetProblem, search_subsets
+        from modsel.numerics.search.subset_search import SubsetSearch
 
         def measure(present: Bools) -> tuple[Floats, Ints]:
             scores = solver.scores(columns_of(present, owner))
@@ -116,8 +116,8 @@ class Goal:
         else:
             objective = Objective(2.0 * ranks + saturated, 1 / self.variance, logarithmic=False)
         board = self._board(objective, limits, float(solver.factor[:, -1] @ solver.factor[:, -1]))
-        problem = SubsetProblem(solver.factor, solver.floors, owner, *limits[:2], measure)
-        return Search(board, search_subsets(problem, board))
+        search = SubsetSearch(solver.factor, solver.floors[:-1], owner, *limits[:2], measure, board)
+        return Search(board, search.run())
 
     def _board(self, objective: Objective, limits: SubsetLimits, largest: float) -> Leaderboard:
         terms = len(limits.forced)

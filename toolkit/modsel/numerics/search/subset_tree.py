@@ -26,6 +26,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.linear.triangle import invert
 
 _ROUNDS = 3
 _STEP = 0.8  # how far a term's share in the relaxed solution moves in one round
@@ -60,6 +61,16 @@ class Nodes(NamedTuple):
 
     def join(self, other: "Nodes") -> "Nodes":
         return Nodes._make(map(np.concatenate, zip(self, other, strict=True)))
+
+
+def system_of(factor: Floats, width: int) -> Floats:
+    """Return ``[[H, b], [b', -rss]]`` for the last ``width`` columns, from factors of [X y]."""
+    corner = factor[..., -1 - width :, -1 - width :]
+    inverse, system = invert(corner[..., :-1, :-1]), np.empty(corner.shape)
+    system[..., :-1, :-1] = inverse @ inverse.mT
+    system[..., -1, :-1] = system[..., :-1, -1] = np.matvec(inverse, corner[..., :-1, -1])
+    system[..., -1, -1] = -np.square(corner[..., -1, -1])
+    return system
 
 
 class Tree:

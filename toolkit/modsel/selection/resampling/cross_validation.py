@@ -43,6 +43,7 @@ from modsel.selection.resampling.selection_rules import (
 )
 from modsel.selection.search.dredging import MAX_SECONDS
 from modsel.selection.sets.model_set import ModelSet
+from modsel.selection.sets.specifying import named_models
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -172,19 +173,12 @@ def _given(models: object, refitting: Refitting) -> _Validated:
         notes = [f"{lacking}, and are left out."] * (len(order) < len(models))
         resamplers = [refitting.resampler(*group) for group in catalogue.groups(order)]
         return _Validated(models.widest, resamplers, catalogue.names(order), notes)
-    if isinstance(models, Mapping) and models:
-        named = list(models.items())
-    else:
-        listed = models if isinstance(models, list | tuple) and models else [models]
-        named = [(model.formula if isinstance(model, Fit) else model, model) for model in listed]
-    fits = [fit for _, fit in named]
-    for fit in fits:
-        check_fit(fit)
-    names = [str(name) for name, _ in named]
-    if len(set(names)) < len(names):
-        raise ModselError("Two of the models have the same formula. Name them in a dict.")
-    check_comparable(dict(zip(names, fits, strict=True)), likelihoods=False)
-    return _Validated(fits, [refitting.single(fit) for fit in fits], pl.Series(names))
+    if not (isinstance(models, Mapping | list | tuple) and models):
+        check_fit(models)
+    fits = named_models(models)
+    check_comparable(fits, likelihoods=False)
+    resamplers = list(map(refitting.single, fits.values()))
+    return _Validated(list(fits.values()), resamplers, pl.Series(list(fits)))
 
 
 def _selecting(

@@ -17,7 +17,7 @@ from modsel.models.candidates import for_ranking, ml_notes
 from modsel.models.fit import Fit, FitType, Model, announce
 from modsel.selection.sets.catalogues import NamedFits
 from modsel.selection.sets.model_set import ModelSet
-from modsel.selection.sets.specifying import specify_for_data
+from modsel.selection.sets.specifying import named_models, specify_for_data
 
 OVERDISPERSION_REMEDY = "Rank by QAICc, or use a family with a dispersion: negbin or betabinomial."
 _NOTABLE_C_HAT = 1.2
@@ -80,7 +80,9 @@ def aictab(
     >>> list(ms.aictab(formulas, data=ms.dataset("hills")))
     ['both', 'dist']
     """
-    named = _named(models)
+    if isinstance(models, str) or not isinstance(models, Iterable):
+        raise ModselError('`aictab` needs several models, as in `{"null": fit0, "area": fit1}`.')
+    named = named_models(models)
     unfitted = [model for model in named.values() if isinstance(model, str | Model)]
     notes: list[str] = []
     if len(unfitted) == len(named) and data is not None:
@@ -135,23 +137,3 @@ def _overdispersion_notes(models: ModelSet[Fit]) -> list[str]:
 def _diverges(fit: Fit) -> bool:
     """A fit always remarks on a diverging coefficient, and that is quicker to ask about."""
     return bool(fit.remarks) and bool(fit.parameters.diverging.any())
-
-
-def _name(model: object) -> str:
-    if isinstance(model, Fit):
-        return model.formula
-    return model.text if isinstance(model, Model) else str(model)
-
-
-def _named(models: Any) -> dict[str, Any]:
-    if isinstance(models, str) or not isinstance(models, Iterable):
-        raise ModselError('`aictab` needs several models, as in `{"null": fit0, "area": fit1}`.')
-    if isinstance(models, Mapping):
-        pairs = [(str(name), model) for name, model in models.items()]
-    else:
-        pairs = [(_name(model), model) for model in models]
-    if not pairs or len(dict(pairs)) < len(pairs):
-        raise ModselError(
-            "`aictab` needs at least one model, and a name of its own for each. Pass a dict."
-        )
-    return dict(pairs)

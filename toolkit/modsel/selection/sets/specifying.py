@@ -1,5 +1,6 @@
 """Turns formulas into models of one response, choosing the family if none is named."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -7,17 +8,41 @@ import numpy as np
 
 from modsel.data.frames import Data, as_frame
 from modsel.data.options import require_columns
+from modsel.errors import ModselError, listing
 from modsel.formula.compiling import NAMED_CONSTANTS
 from modsel.formula.frame import ModelFrame, Weights, column_names, dot_columns
 from modsel.formula.terms import Formula, names_in
 from modsel.formula.values import Matrix
-from modsel.models.fit import Model
+from modsel.models.fit import Fit, Model
 from modsel.models.registry import specify
 from modsel.rlang.nodes import Node
 
 #: With any other option, the fitter that takes it has a default family of its own.
 _NEUTRAL_OPTIONS = {"conventions", "contrasts", "link", "nagq"}
 _NEED_A_FAMILY = {"link", "nagq"}
+
+
+def named_models(models: object) -> dict[str, Any]:
+    """Name each fit or formula: by its key in a dict, and otherwise by its formula."""
+    if isinstance(models, Mapping):
+        pairs = [(str(name), model) for name, model in models.items()]
+    else:
+        listed = models if isinstance(models, Iterable) else [models]
+        pairs = [(_name(model), model) for model in listed]
+    if not pairs:
+        raise ModselError('There is no model to rank. Name some, as in `{"area": "y ~ area"}`.')
+    counts = Counter(name for name, _ in pairs)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        raise ModselError(
+            f"{listing(repeated)} is given twice. Give each model once, or name them in a dict."
+        )
+    return dict(pairs)
+
+
+def _name(model: object) -> str:
+    if isinstance(model, Fit):
+        return model.formula
+    return model.text if isinstance(model, Model) else str(model)
 
 
 def specify_for_data(
