@@ -160,11 +160,7 @@ def predict_rows(whole: Fit, fits: Sequence[Fit], held: Ints, cost: Cost) -> Hel
     places, frame = counted_rows(whole), whole.frame
     data = frame.collected()[frame.rows[places]]
     means = np.array([fit.mean(data, "response", "average").value for fit in fits])
-    if np.isnan(means).any():
-        raise ModselError(
-            f"`{whole.formula}` has no value for some of the held-out rows. Give `cut` fixed "
-            "breaks that span the data, and leave out rows with missing values."
-        )
+    check_predictable(whole, means)
     separated = sum(bool(fit.parameters.diverging.any()) for fit in fits)
     if cost.name == LOG_LOSS:
         weights = None if frame.weights is None else frame.weights[places]
@@ -173,6 +169,15 @@ def predict_rows(whole: Fit, fits: Sequence[Fit], held: Ints, cost: Cost) -> Hel
     else:
         losses, overall = means[:, :0], cost.mean(slice(None), means)
     return HeldOut(held, means[:, held], losses, overall[:, None], separated)
+
+
+def check_predictable(fit: Fit, values: Floats) -> None:
+    """Refuse predictions, or the columns behind them, that are missing for some rows."""
+    if np.isnan(values).any():
+        raise ModselError(
+            f"`{fit.formula}` has no value for some of the held-out rows. Give `cut` fixed "
+            "breaks that span the data, and leave out rows with missing values."
+        )
 
 
 def without_rows(positions: Ints) -> str:

@@ -9,8 +9,7 @@ import polars as pl
 
 from modsel.display.blocks import Block, Note
 from modsel.errors import ModselError
-from modsel.inference.checks import structure
-from modsel.inference.checks.diagnose import Diagnosis, diagnose
+from modsel.inference.checks.diagnose import OF_TERMS, Diagnosis, diagnose
 from modsel.inference.checks.evidence import Check, Evidence
 from modsel.inference.criteria import Criterion
 from modsel.inference.goodness import Overdispersion, overdispersion
@@ -19,8 +18,6 @@ from modsel.models.fit import Fit
 from modsel.selection.sets.ranking import OVERDISPERSION_REMEDY, is_overdispersed
 
 _ROWS_PER_PARAMETER = 3
-#: The checks that read no row, and so suit any fit.
-_OF_TERMS = (structure.collinearity, structure.separation, structure.singularity)
 _OF_ROWS = "outliers, leverage, linearity, spread, distribution, autocorrelation and groups"
 
 
@@ -97,7 +94,7 @@ def _diagnose(fit: Fit, dispersion: Overdispersion | None) -> tuple[Diagnosis, s
         except ModselError as error:
             reason = str(error)
     evidence, checks = Evidence(fit, 1), list[Check]()
-    for run in _OF_TERMS:
+    for run in OF_TERMS:
         with suppress(ModselError):
             checks += run(evidence)
     if dispersion and not allowed_for and not fit.likelihood.free_dispersion:

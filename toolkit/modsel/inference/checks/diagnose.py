@@ -23,7 +23,8 @@ from modsel.models.fit import Fit
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_OF_TERMS = (structure.collinearity, structure.separation, structure.singularity)
+#: The checks that read no row, and so suit any fit.
+OF_TERMS = (structure.collinearity, structure.separation, structure.singularity)
 _OF_RESIDUALS = (
     residuals.outliers,
     residuals.leverage,
@@ -136,5 +137,5 @@ def diagnose(fit: Fit, seed: int = 1) -> Diagnosis:
             "Fit fewer terms."
         )
     evidence = Evidence.of(fit, seed)
-    checks = [check for run in (*_OF_TERMS, *_OF_RESIDUALS) for check in run(evidence)]
+    checks = [check for run in (*OF_TERMS, *_OF_RESIDUALS) for check in run(evidence)]
     return Diagnosis(tuple(checks), evidence)

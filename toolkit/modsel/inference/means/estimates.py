@@ -114,6 +114,11 @@ def combine(
         )
         covariance, error = spread.T @ spread if joint else variance, np.sqrt(variance) * slope
         return Estimates(link, own.values[0], covariance, value, error, source, own.jacobian)
+    return averaged(batches, link, joint=joint)
+
+
+def averaged(batches: Iterable[Combinations], link: Link, *, joint: bool = False) -> Estimates:
+    """Average models' values, both as they are and through a link's inverse."""
     centre, shown = Mixture(), Mixture()
     for batch in batches:
         variances = batch.variances

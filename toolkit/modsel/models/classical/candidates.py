@@ -22,7 +22,7 @@ from modsel.numerics.glm.links import Link
 from modsel.numerics.linear.least_squares import leaning
 from modsel.numerics.linear.triangle import Rows, triangulate
 from modsel.numerics.search.goal import Goal, Search, SubsetLimits
-from modsel.numerics.search.results import Scores, columns_in
+from modsel.numerics.search.results import Scores, spanned
 from modsel.rlang.deparser import deparse
 
 if TYPE_CHECKING:
@@ -181,7 +181,7 @@ class ClassicalCandidates(Candidates[ClassicalFit]):
         self._pool = pool = pool.including(list(chain(*coded)))
         masks = pool.masks({}, len(coded))
         for mask, codings in zip(masks, coded, strict=True):
-            mask[columns_in(pool.spans[list(map(pool.place, codings))])] = True
+            mask[spanned(pool.spans[list(map(pool.place, codings))])] = True
         return pool.solver.scores(masks)
 
     def _without_recoding(

@@ -14,7 +14,7 @@ from modsel.formula.terms import Term
 from modsel.models.classical.fit import ClassicalFit
 from modsel.numerics.arrays import Bools, Ints
 from modsel.numerics.search.linear_solver import LinearSolver
-from modsel.numerics.search.results import Errors, Estimates, Neighbours, Scores, columns_in
+from modsel.numerics.search.results import Errors, Estimates, Neighbours, Scores, spanned
 from modsel.numerics.search.solvers import Solver
 from modsel.numerics.search.sweeping import FEW_COLUMNS, Sweeper
 
@@ -64,7 +64,7 @@ class ColumnPool:
     def neighbours(self, places: Ints, held: int, drops: Ints) -> Scores:
         """Score the first ``held`` codings, then those less each drop, or plus each other."""
         solver, spans, intercept = self.solver, self.spans[places], self.design.intercept
-        base = np.concatenate([np.arange(int(intercept)), columns_in(spans[:held])])
+        base = np.concatenate([np.arange(int(intercept)), spanned(spans[:held])])
         models = Neighbours(base, np.vstack([spans[drops], spans[held:]]), len(drops))
         if isinstance(solver, LinearSolver):
             self._sweeper = self._sweeper or solver.sweeper(intercept, len(base))

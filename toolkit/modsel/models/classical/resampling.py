@@ -14,7 +14,14 @@ from modsel.models.classical.column_pool import ColumnPool
 from modsel.models.classical.fit import ClassicalFit
 from modsel.models.fit import Fit
 from modsel.models.linear.grouped import CodedDesign
-from modsel.models.resampling import Cost, HeldOut, Resampler, SampleCoefficients, without_rows
+from modsel.models.resampling import (
+    Cost,
+    HeldOut,
+    Resampler,
+    SampleCoefficients,
+    check_predictable,
+    without_rows,
+)
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.search.goal import Goal, SubsetLimits, columns_of
 from modsel.numerics.search.leaderboard import Objective
@@ -85,11 +92,7 @@ class ColumnResampler(Resampler):
                 f"The levels of `{fit.formula}` change from fold to fold. Give `cut` fixed breaks."
             )
         columns, offset = design.evaluate(fit.frame.collected()[self.positions])
-        if np.isnan(columns).any():
-            raise ModselError(
-                f"`{fit.formula}` has no value for some of the held-out rows. Give `cut` "
-                "fixed breaks that span the data, and leave out rows with missing values."
-            )
+        check_predictable(fit, columns)
         response = replace(self.solver.response, offset=offset)
         return replace(self.solver, columns=columns, response=response)
 

@@ -100,7 +100,7 @@ class Neighbours(NamedTuple):
         return masks
 
 
-def columns_in(spans: Ints) -> Ints:
+def spanned(spans: Ints) -> Ints:
     """List the columns of some runs, each of which is a row with its start and stop."""
     sizes = spans[:, 1] - spans[:, 0]
     return np.repeat(spans[:, 1] - np.cumsum(sizes), sizes) + np.arange(sizes.sum())

@@ -15,10 +15,10 @@ from modsel.display.result import Result
 from modsel.display.tables import frame_of
 from modsel.errors import ModselError, check_choice, suggestion
 from modsel.formula.terms import names_in
-from modsel.inference.means.estimates import Mixture
+from modsel.inference.means.estimates import averaged
 from modsel.models.fit import Fit
 from modsel.models.parameters import quantile
-from modsel.models.prediction import Random, Scale, limits, on_scale
+from modsel.models.prediction import Random, Scale, limits
 from modsel.numerics.glm.links import Link
 from modsel.selection.averaging.mixture import check_one_link
 from modsel.selection.sets.model_set import ModelSet, check_set
@@ -133,26 +133,19 @@ def modavg_pred(
     if any(fit.link.name != link.name for fit in fits):
         link = Link()
     plain = all(f.follows_link and f.link.name == link.name for f in fits) and random != "average"
-    centre, answer = Mixture(), Mixture()
-    for batch in models.combinations(rows, "link" if plain else scale, random, None):
-        values, variances = batch.values, batch.variances
-        if plain:
-            centre.add(batch.weights, values, variances)
-            values, slopes = on_scale(link, values)
-            variances = variances * slopes**2
-        answer.add(batch.weights, values, variances)
-    if plain:
-        eta, variance = centre.mean, centre.variance
-    else:
+    batches = models.combinations(rows, "link" if plain else scale, random, None)
+    found = averaged(batches, link if plain else Link())
+    eta, variance = found.centre, found.variance
+    if not plain:
         with np.errstate(all="ignore"):
-            eta = link(answer.mean)
-            variance = answer.variance / link.slope(eta, answer.mean) ** 2
+            eta = link(found.value)
+            variance = variance / link.slope(eta, found.value) ** 2
     lower, upper = limits(link, eta, reach * np.sqrt(variance))
     if link.name in ("inverse", "1/mu^2") and models.criterion.conventions.follows_r(
         "R reverses the limits under this link."
     ):
         lower, upper = upper, lower
-    table = frame_of(fit=answer.mean, se=np.sqrt(answer.variance), lower=lower, upper=upper)
+    table = frame_of(fit=found.value, se=found.error, lower=lower, upper=upper)
     parts = [part for fit in fits for part in fit.model.formulas]
     nodes = (node for p in parts for label, node in p.variables.items() if label != p.response)
     predictors = list(dict.fromkeys(name for node in nodes for name in names_in(node)))
