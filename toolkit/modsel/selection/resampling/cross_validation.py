@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,6 @@ from modsel.display.layouts import matrix_grid
 from modsel.display.result import Result
 from modsel.display.tables import frame_of, frozen
 from modsel.errors import ModselError
-from modsel.inference.comparable import check_comparable, check_fit
 from modsel.inference.criteria import CriterionName
 from modsel.models.candidates import counted_rows
 from modsel.models.fit import Fit
@@ -31,26 +30,21 @@ from modsel.selection.resampling.folds import (
     splits_clusters,
     stream_for,
 )
-from modsel.selection.resampling.held_out import FoldResults, Subject, hold_out, training_costs
+from modsel.selection.resampling.held_out import FoldResults, hold_out, training_costs
 from modsel.selection.resampling.selection_rules import (
     Refitting,
     SelectionRule,
     Selector,
-    rankable,
     refits_are_quicker,
-    rule_for_fit,
-    rule_for_set,
 )
-from modsel.selection.search.dredging import MAX_SECONDS
+from modsel.selection.resampling.subjects import check_size, given_models, selection
 from modsel.selection.sets.model_set import ModelSet
-from modsel.selection.sets.specifying import named_models
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from matplotlib.figure import Figure
 
-MAX_PREDICTIONS = 200_000_000
 _MOST_PRINTED = 64
 
 
@@ -118,12 +112,12 @@ def cross_validate(
     quicker = isinstance(folds, int) and folds <= 100 and refits_are_quicker(fit)
     refitting = Refitting(relearn=True, plain=cost == LOG_LOSS or quicker)
     if select:
-        subject = _selecting(fit, select, criterion, fixed, max_terms, refitting)
+        subject = selection(fit, select, criterion, fixed, max_terms, refitting)
     else:
-        subject = _given(fit, refitting)
+        subject = given_models(fit, refitting)
     first = subject.fits[0]
     plan = plan_folds(subject.fits, folds, holdout, repeats, groups, stream_for(seed))
-    _check_size(subject, plan, executor)
+    check_size(subject, plan, executor)
     chosen_cost = PredictionCost.choose(cost, subject.fits)
     for each in subject.fits:
         check_levels(each, plan)
@@ -155,69 +149,6 @@ def cross_validate(
         selections,
         tuple(notes),
     )
-
-
-class _Validated(NamedTuple):
-    """What is validated. ``fits`` hold every term that it may use."""
-
-    fits: Sequence[Fit]
-    work: Subject
-    names: pl.Series
-    notes: Sequence[str] = ()
-
-
-def _given(models: object, refitting: Refitting) -> _Validated:
-    if isinstance(models, ModelSet):
-        order, catalogue = rankable(models), models.catalogue
-        lacking = f"{len(models) - len(order):,} of the set's models are not rankable"
-        notes = [f"{lacking}, and are left out."] * (len(order) < len(models))
-        resamplers = [refitting.resampler(*group) for group in catalogue.groups(order)]
-        return _Validated(models.widest, resamplers, catalogue.names(order), notes)
-    if not (isinstance(models, Mapping | list | tuple) and models):
-        check_fit(models)
-    fits = named_models(models)
-    check_comparable(fits, likelihoods=False)
-    resamplers = list(map(refitting.single, fits.values()))
-    return _Validated(list(fits.values()), resamplers, pl.Series(list(fits)))
-
-
-def _selecting(
-    models: object,
-    select: Selector | bool,
-    criterion: str | None,
-    fixed: str | Iterable[str] | None,
-    max_terms: int | None,
-    refitting: Refitting,
-) -> _Validated:
-    if isinstance(models, ModelSet):
-        if select is not True or fixed is not None or max_terms is not None:
-            raise ModselError(
-                "A model set has its candidates already. Pass select=True alone to take its best "
-                "in each fold, or pass a fit."
-            )
-        name = f"best by {models.criterion.label}"
-        ranking = rule_for_set(models, criterion, refitting)
-        return _Validated(models.widest, ranking, pl.Series([name]))
-    check_fit(models, "With `select`, `fit`")
-    assert isinstance(models, Fit)
-    how: Selector = "subsets" if isinstance(select, bool) else select
-    rule = rule_for_fit(models, how, criterion, fixed, max_terms, refitting)
-    return _Validated([models], rule, pl.Series(["selected in each fold"]))
-
-
-def _check_size(subject: _Validated, plan: FoldPlan, executor: "Executor | None") -> None:
-    models, fits = len(subject.names), int((plan.folds.max(axis=1) + 1).sum())
-    if models * plan.folds.size > MAX_PREDICTIONS:
-        raise ModselError(
-            f"This takes {models * plan.folds.size:,} predictions, and the limit is "
-            f"{MAX_PREDICTIONS:,}. Use fewer repeats or models, as in `models.head(100)`."
-        )
-    resamplers = [] if isinstance(subject.work, SelectionRule) else subject.work
-    if executor is None and fits * sum(len(r.masks) * r.seconds for r in resamplers) > MAX_SECONDS:
-        raise ModselError(
-            f"This takes {models * fits:,} fits of {plan.folds.shape[1]:,} rows, which would take "
-            "hours. Use fewer folds or models, or pass an `executor`."
-        )
 
 
 @dataclass(frozen=True, eq=False)
