@@ -99,7 +99,7 @@ class Neighbourhood:
         The axes are the models, their combinations, and the columns. A row of zeros holds nothing.
         """
         spread = combinations @ self.covariance
-        idle = ~combinations.any(axis=2)
+        idle = np.count_nonzero(combinations, axis=2) == 0
         inverse = np.linalg.inv(spread @ combinations.mT + idle[:, :, None] * np.eye(idle.shape[1]))
         restoring, target = inverse @ spread, self.coef + self.step
         excess = combinations @ target - values

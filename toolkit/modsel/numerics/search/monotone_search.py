@@ -96,9 +96,9 @@ def search_monotone(
         masks = np.vstack([n.kept & ~falling[d] for n, d in zip(nodes, drops, strict=True)])
         misfit, rank = offer(masks)
         start = 0
-        for node, terms in zip(nodes, drops, strict=True):
-            own = slice(start, start := start + len(terms))
-            branch(node, terms, misfit[own], rank[own])
+        for node, dropped in zip(nodes, drops, strict=True):
+            own = slice(start, start := start + len(dropped))
+            branch(node, dropped, misfit[own], rank[own])
         if stack:
             yield min(1.0 - sum(node.share for node in stack), 0.999)
     yield 1.0

@@ -45,10 +45,14 @@ class Moments(NamedTuple):
     @np.errstate(invalid="ignore")
     def pooled(self, places: Ints) -> "Moments":
         """Merge the entries that have the same place, which is their number in the answer."""
-        weight = np.bincount(places, self.weight)
-        mean = np.bincount(places, self.weight * self.mean) / weight
+
+        def total(values: Floats) -> Floats:
+            return np.bincount(places, values).astype(float)
+
+        weight = total(self.weight)
+        mean = total(self.weight * self.mean) / weight
         bias = self.weight * np.square(self.mean - mean[places])
-        return Moments(weight, mean, *(np.bincount(places, bias + sums) for sums in self[2:]))
+        return Moments(weight, mean, total(bias + self.plain), total(bias + self.widened))
 
     def with_zeros(self, weight: Floats) -> "Moments":
         """Add, for each coefficient, models of some weight in which it is exactly 0."""
