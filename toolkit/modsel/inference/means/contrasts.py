@@ -88,14 +88,9 @@ def pairwise(
             f"comparing a family of {size} estimates" if adjust == "tukey" else f"{count} tests"
         )
         notes.append(f"P value adjustment: {adjust} method for {family}")
-    names, sign = (
-        _cell_names([column for column in cells if column.name not in by]),
-        "/" if unit else "-",
-    )
-    labels = [
-        f"{names[i]} {sign} {names[j]}"
-        for i, j in zip(first.tolist(), second.tolist(), strict=True)
-    ]
+    names = _cell_names([column for column in cells if column.name not in by])
+    sign = "/" if unit else "-"
+    labels = [f"{names[i]} {sign} {names[j]}" for i, j in zip(first, second, strict=True)]
     numbers = {"estimate": ends[0], "std_error": error, "df": np.full(len(error), df, float)}
     numbers |= {"statistic": statistic, "p_value": p_value, "lower": ends[1], "upper": ends[2]}
     shown = frame_of(contrast=labels)

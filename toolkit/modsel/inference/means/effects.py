@@ -165,9 +165,7 @@ def _curves(means: Estimates, level: float) -> pl.DataFrame:
 
 
 def _crosses(predictors: Predictors, one: Predictor, other: Predictor) -> bool:
-    nested = one.name in predictors.holders(other.name) or other.name in predictors.holders(
-        one.name
-    )
+    nested = any(a.name in predictors.holders(b.name) for a, b in [(one, other), (other, one)])
     return one is not other and not nested
 
 
@@ -179,9 +177,8 @@ def _default_groups(predictors: Predictors, predictor: Predictor) -> list[Predic
     partners = sorted(predictors.partners(predictor.name), key=_is_continuous)
     # A factor's interaction with a number shows better in that number's curves.
     curve = _is_continuous(predictor)
-    return [p for p in partners if (curve if _is_continuous(p) else len(p.levels) <= _MOST_CURVES)][
-        :1
-    ]
+    good = [p for p in partners if (curve if _is_continuous(p) else len(p.levels) <= _MOST_CURVES)]
+    return good[:1]
 
 
 def _values(predictor: Predictor, along: bool) -> pl.Series:

@@ -70,8 +70,8 @@ def is_additive(source: Predicting, scale: Scale, random: Random) -> bool:
 
 def means_of(
     source: Predicting,
-    data: pl.DataFrame | None,
-    matrix: Floats | None,
+    data: pl.DataFrame,
+    matrix: Floats,
     scale: Scale,
     random: Random,
     *,
@@ -95,8 +95,8 @@ def means_of(
 
 def combine(
     source: Predicting,
-    data: pl.DataFrame | None,
-    matrix: Floats | None,
+    data: pl.DataFrame,
+    matrix: Floats,
     scale: Scale,
     random: Random,
     link: Link,
@@ -107,13 +107,10 @@ def combine(
     batches = _estimable(source, data, matrix, scale, random)
     if isinstance(source, Fit):
         (own,) = batches
-        spread, variance, (value, slope) = (
-            own.spread[0],
-            own.variances[0],
-            on_scale(link, own.values[0]),
-        )
+        centre, spread, variance = own.values[0], own.spread[0], own.variances[0]
+        value, slope = on_scale(link, centre)
         covariance, error = spread.T @ spread if joint else variance, np.sqrt(variance) * slope
-        return Estimates(link, own.values[0], covariance, value, error, source, own.jacobian)
+        return Estimates(link, centre, covariance, value, error, source, own.jacobian)
     return averaged(batches, link, joint=joint)
 
 
@@ -129,11 +126,7 @@ def averaged(batches: Iterable[Combinations], link: Link, *, joint: bool = False
 
 
 def _estimable(
-    source: Predicting,
-    data: pl.DataFrame | None,
-    matrix: Floats | None,
-    scale: Scale,
-    random: Random,
+    source: Predicting, data: pl.DataFrame, matrix: Floats, scale: Scale, random: Random
 ) -> Iterable[Combinations]:
     """Pass a refusal on in words that fit, as the user gave no rows of new data."""
     try:
