@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from modsel.display.tables import frozen
-from modsel.errors import check_choice, listing
+from modsel.errors import check_choice
 from modsel.models.fit import IntervalMethod
-from modsel.models.intervals import Intervals, tails, wald_intervals
+from modsel.models.intervals import Intervals, wald_intervals
 from modsel.models.mixed.base import MixedFit, spreads_of
-from modsel.models.mixed.bootstrap import drawn_responses
+from modsel.models.mixed.limits import drawn_responses, percentiles, tabulated
 from modsel.models.parameters import quantile
 from modsel.numerics.arrays import Floats
 from modsel.numerics.mixed.profile import coefficient_limits, variance_limits
@@ -24,26 +23,14 @@ def intervals(
         return wald_intervals(fit.parameters, level, np.inf)
     names = [*spread_names(fit), *fit.names]
     estimated = np.append(np.ones(len(fit.spreads), bool), fit.parameters.kept)
-    limits, notes = np.full((len(names), 2), np.nan), []
-    if method == "profile":
-        scalings = [block.scaling for block in fit.structure.blocks]
-        parts = variance_limits(solution, scalings, cutoff), coefficient_limits(solution, cutoff)
-        limits[estimated] = np.concatenate(parts)
-        if (lost := estimated & np.isnan(limits).any(axis=1)).any():
-            notes.append(
-                f"The profile of {listing(np.array(names)[lost])} could not be followed to its "
-                'limit. Use `method="bootstrap"`.'
-            )
-    else:
-        values = _bootstrap(fit, solution, draws, seed)
-        limits[estimated] = _percentiles(values, level)
-        if len(values) < draws:
-            notes.append(
-                f"{draws - len(values):,} of {draws:,} draws had no optimum, and are left out."
-            )
     estimates = np.append([spread.value for spread in fit.spreads], fit.estimates)
-    lower, upper = frozen(limits.T)
-    return Intervals(names, frozen(estimates), lower, upper, level, method == "profile", notes)
+    if method == "bootstrap":
+        values = _bootstrap(fit, solution, draws, seed)
+        found = percentiles(values, level)
+        return tabulated(names, estimates, estimated, found, level, (draws, len(values)))
+    scalings = [block.scaling for block in fit.structure.blocks]
+    parts = variance_limits(solution, scalings, cutoff), coefficient_limits(solution, cutoff)
+    return tabulated(names, estimates, estimated, np.hstack(parts), level)
 
 
 def spread_names(fit: MixedFit) -> list[str]:
@@ -67,14 +54,3 @@ def _bootstrap(fit: MixedFit, solution: Solution, draws: int, seed: int) -> Floa
         spreads = [spreads_of(factor @ factor.mT)[1] for factor in factors]
         batches.append(np.column_stack([*spreads, refits.sigma, refits.coef])[refits.reached])
     return np.concatenate(batches)
-
-
-def _percentiles(values: Floats, level: float) -> Floats:
-    """Place each column's limits at rank (n + 1)p, as ``boot.ci`` does."""
-    limits = np.full((values.shape[1], 2), np.nan)
-    # A draw with a variance of 0 has no correlation, and NaN sorts last.
-    counts = np.count_nonzero(~np.isnan(values), axis=0)
-    for i, (column, count) in enumerate(zip(np.sort(values.T), counts, strict=True)):
-        if count:
-            limits[i] = np.interp((count + 1) * tails(level) - 1, np.arange(count), column[:count])
-    return limits

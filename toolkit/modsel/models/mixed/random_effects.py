@@ -17,7 +17,7 @@ from modsel.formula.random_terms import RandomTerm
 from modsel.formula.terms import margins
 from modsel.models.fit import Fit
 from modsel.models.mixed.base import MixedFit, Spread
-from modsel.models.mixed.bootstrap import drawn_responses
+from modsel.models.mixed.limits import drawn_responses
 from modsel.models.mixed.printing import spread_grid
 from modsel.models.parameters import quantile
 

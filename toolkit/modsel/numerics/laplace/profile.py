@@ -5,30 +5,40 @@ to rest is exactly a point of the profile, and the spring's force there is the p
 standard deviations and correlations need no parameterisation of their own.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from modsel.numerics.arrays import Floats, Ints
-from modsel.numerics.laplace.estimates import Estimates
-from modsel.numerics.laplace.newton import Point, maximise
-from modsel.numerics.laplace.objective import FixedObjective
-from modsel.numerics.laplace.problem import Problem
+from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.laplace.newton import Objective, Point, maximise
 from modsel.numerics.laplace.quantities import Coefficient, Correlation, Quantity
 
 _ROUNDS = 30
-#: A profile that is still high where linear predictors have moved this far never falls.
-_FAR = 25.0
 #: How many times as curved as the profile the spring is.
 _STIFFNESS = 10.0
+
+
+class Maximum(NamedTuple):
+    """A log-likelihood at its highest point."""
+
+    objective: Objective
+    #: Divides so many copies of it into those that may be evaluated at once.
+    batches: Callable[[int], Sequence[slice]]
+    point: Point
+    #: A root of the parameters' covariance, and which of them are not variances of 0.
+    root: Floats
+    free: Bools
+    #: A profile that is still high where linear predictors have moved this far never falls.
+    far: float = 25.0
 
 
 @dataclass
 class _Springs:
     """The log-likelihood less the energy of each member's spring."""
 
-    inner: FixedObjective
+    inner: Objective
     quantities: Sequence[Quantity]
     anchors: Floats
     stiffness: Floats
@@ -55,21 +65,23 @@ class _Springs:
 
 
 def profile_limits(
-    problem: Problem, found: Estimates, quantities: Sequence[Quantity], reach: float
+    found: Maximum, quantities: Sequence[Quantity], reach: float, nudge: Floats | None = None
 ) -> Floats:
     """Return the lower and the upper limits, where the likelihood's signed root is ``reach``.
 
     A limit is the end of the quantity's range if the likelihood never falls so far, and NaN if the
-    profile cannot be followed.
+    profile cannot be followed. The climbs start from the maximum plus the ``nudge``.
     """
+    # A variance of exactly zero has no direction in which to grow, so it is always nudged.
+    start = np.where(found.free, 0.0, 0.03) if nudge is None else nudge
     limits: dict[int, Floats] = {}
 
     def follow(chosen: list[Quantity]) -> None:
         both = [quantity for quantity in chosen for _ in range(2)]
         signs, ends = np.tile([-1.0, 1.0], len(chosen)), np.empty(len(both))
         with np.errstate(all="ignore"):
-            for batch in problem.batches(len(both)):
-                ends[batch] = _limits(problem, found, both[batch], signs[batch], reach)
+            for batch in found.batches(len(both)):
+                ends[batch] = _limits(found, both[batch], signs[batch], reach, start)
         limits.update(zip(map(id, chosen), ends.reshape(-1, 2), strict=True))
 
     follow([quantity for quantity in quantities if not isinstance(quantity, Correlation)])
@@ -100,6 +112,7 @@ class _Search:
     centre: float
     sign: float
     reach: float
+    far: float
     wanted: float
     slope: float
     last: float = 0.0
@@ -122,7 +135,8 @@ class _Search:
         distance = min(self.wanted, self.room)
         stiffness = self.firmness * (self.reach / distance) ** 2
         beyond = self.slope / stiffness if self.wanted < self.room else 0.0
-        return self.centre + self.sign * (distance + beyond), stiffness
+        # A standard deviation has a corner at 0, so no climb would come to rest if pulled past it.
+        return self.centre + self.sign * min(distance + beyond, self.room), stiffness
 
     def fail(self) -> None:
         self.unreachable = min(self.unreachable, self.wanted, self.room)
@@ -141,7 +155,7 @@ class _Search:
         pressed = at_end and (self.firmness > 1e6 or 0.999 * room < distance <= room <= guess)
         if abs(root - self.reach) < 3e-4 and guess < room:
             self.limit = self.centre + self.sign * guess
-        elif root < self.reach and (pressed or distance > _FAR * self.quantity.scale):
+        elif root < self.reach and (pressed or distance > self.far * self.quantity.scale):
             self.limit = self.end
         if root < self.reach:
             self.inside = max(self.inside, distance)
@@ -159,26 +173,23 @@ class _Search:
 
 
 def _limits(
-    problem: Problem, found: Estimates, quantities: Sequence[Quantity], signs: Floats, reach: float
+    found: Maximum, quantities: Sequence[Quantity], signs: Floats, reach: float, nudge: Floats
 ) -> Floats:
     count, best = len(quantities), found.point.parameters[0]
-    # A variance of exactly zero has no direction in which to grow, so it is nudged.
-    nudge = np.where(found.free, 0.0, 0.03)
-    origin, searches, steps = (
-        found.point.take(np.zeros(count, int)),
-        [],
-        np.empty((count, len(best))),
-    )
+    origin, searches = found.point.take(np.zeros(count, int)), []
+    steps = np.empty((count, len(best)))
     for i, (quantity, sign) in enumerate(zip(quantities, signs.tolist(), strict=True)):
         distance, steps[i] = _first_guess(found, quantity, reach)
         centre = float(np.nan_to_num(quantity.values(best)))
         searches.append(
-            search := _Search(quantity, centre, sign, reach, distance, reach**2 / distance)
+            search := _Search(
+                quantity, centre, sign, reach, found.far, distance, reach**2 / distance
+            )
         )
         steps[i] *= sign * min(1.0, search.room / distance / 2)
         search.limit = search.end if search.room < 1e-9 * distance else None
     parameters, modes = best + nudge + steps, origin.modes_after(steps)
-    springs = _Springs(problem.objective, quantities, np.zeros(count), np.zeros(count))
+    springs = _Springs(found.objective, quantities, np.zeros(count), np.zeros(count))
     for _ in range(_ROUNDS):
         active = np.flatnonzero([search.limit is None for search in searches])
         if not len(active):
@@ -197,7 +208,7 @@ def _limits(
             if converged[model]:
                 parameters[i], modes[i] = rest.parameters[model], rest.modes[model]
                 value = float(quantities[i].values(parameters[i]))
-                searches[i].observe(value, found.loglik - rest.value[model])
+                searches[i].observe(value, origin.value[i] - rest.value[model])
             elif steps[i].any():
                 # The first, long step may have left the range of the link.
                 parameters[i], modes[i] = best + nudge, origin.modes[i]
@@ -207,11 +218,11 @@ def _limits(
     return np.array([np.nan if search.limit is None else search.limit for search in searches])
 
 
-def _first_guess(found: Estimates, quantity: Quantity, reach: float) -> tuple[float, Floats]:
+def _first_guess(found: Maximum, quantity: Quantity, reach: float) -> tuple[float, Floats]:
     """Return the distance at which the Hessian expects the upper limit, and a step towards it."""
-    spread = found.parameter_root.T @ quantity.expand(found.point.parameters[0]).gradient
+    spread = found.root.T @ quantity.expand(found.point.parameters[0]).gradient
     error, linear = float(np.linalg.norm(spread)), isinstance(quantity, Coefficient)
     if not (0 < error < quantity.scale and (linear or found.free.all())):
         return (2.0 if linear else 0.3) * quantity.scale, np.zeros(len(found.free))
-    step = found.parameter_root @ spread * (reach / error)
+    step = found.root @ spread * (reach / error)
     return reach * error, step if linear else step / 2

@@ -103,7 +103,12 @@ def variance_components(problem: Problem, term: int, scaling: Floats) -> list[Qu
     assert effects is not None
     span, basis = effects.spans[term], scaling.T * problem.rows.unit
     unit_changes = effects.root(np.eye(problem.size)[:, problem.fixed :])[:, span, span]
-    deviations = [Deviation(row) for row in np.moveaxis(basis @ unit_changes, 0, -1)]
+    return spread_quantities(basis @ unit_changes)
+
+
+def spread_quantities(changes: Floats) -> list[Quantity]:
+    """List the SDs and then the correlations, given what each parameter adds to their factor F."""
+    deviations = [Deviation(row) for row in np.moveaxis(changes, 0, -1)]
     return [*deviations, *(Correlation(*pair) for pair in combinations(deviations, 2))]
 
 

@@ -87,7 +87,7 @@ def _restart(
     """Search from small variances, large ones and singular ones, and store what is better."""
     effects = problems.effects
     guesses = np.array([np.diag(0.1 * effects.unit), np.diag(3 + 3 * effects.unit)])
-    starts = [*_principal(effects, guesses)[:, None].repeat(len(which), axis=1)]
+    starts = [*principal(effects, guesses)[:, None].repeat(len(which), axis=1)]
     if shortest := [s.stop - 1 for s in effects.parameters.spans if s.stop - s.start > 1]:
         starts.append(points[which])
         starts[-1][:, -1, shortest] = 0.0
@@ -102,7 +102,7 @@ def local_derivatives(
     effects: Effects, factors: Floats, gradient: Floats, hessian: Floats
 ) -> tuple[Floats, Floats]:
     """Return the Jacobian of Ψ in the coordinates of a step, and the Hessian in them."""
-    jacobian, _, local = _in_coordinates(effects, _principal(effects, factors), gradient, hessian)
+    jacobian, _, local = _in_coordinates(effects, principal(effects, factors), gradient, hessian)
     return jacobian, local
 
 
@@ -129,8 +129,9 @@ def _first_points(problems: Problems, start: Floats | None) -> Floats:
     effects, parameters = problems.effects, problems.effects.parameters
     factors = (np.diag(effects.start(problems.sums)) if start is None else start)[None]
     if effects.costly:
-        return _principal(effects, factors).repeat(len(problems), axis=0)
-    if isinstance(effects, OneFactor) and problems.df.min() >= 1.5 * effects.starts[-1]:
+        return principal(effects, factors).repeat(len(problems), axis=0)
+    spare = problems.df.min() >= 1.5 * effects.starts[-1]
+    if isinstance(effects, OneFactor) and problems.columns is None and spare:
         change = _by_moments(problems, effects, factors)
     else:
         change = _by_scoring(problems, factors)
@@ -149,10 +150,7 @@ def _by_moments(problems: Problems, effects: OneFactor, factors: Floats) -> Floa
 
     This is quicker than scoring, but needs some rows to spare within the groups.
     """
-    count, between = effects.starts[-1], problems.sums.between
-    within = problems.combined(problems.sums.within)
-    if problems.columns is not None:
-        between = problems.columns[:, None, :, -1:].mT @ between
+    count, (between, within) = effects.starts[-1], problems.sums
     # The fixed columns take so many of their degrees of freedom from between the groups.
     taken = problems.reml * (1 - within.diagonal(0, 1, 2)[:, :-1]).sum(axis=1)
     variance = np.maximum(within[:, -1, -1], 1e-16) / (problems.df - count + taken)
@@ -190,7 +188,7 @@ def _eigen(covariances: Floats) -> tuple[Floats, Floats]:
     return vectors, np.array([first + second + gap, first + second - gap]).T / 2
 
 
-def _principal(effects: Effects, factors: Floats) -> Floats:
+def principal(effects: Effects, factors: Floats) -> Floats:
     """Return the axes of each Ψ, with their lengths as one more row."""
     points = np.zeros((len(factors), factors.shape[1] + 1, factors.shape[1]))
     for span in effects.parameters.spans:
@@ -216,7 +214,7 @@ def _moved(effects: Effects, points: Floats, steps: Floats) -> Floats:
     entries[:, parameters.diagonal] = moved
     triangle = np.zeros_like(axes)
     triangle[:, parameters.rows, parameters.columns] = entries
-    return _principal(effects, axes @ triangle)
+    return principal(effects, axes @ triangle)
 
 
 def _in_coordinates(

@@ -1,252 +1,142 @@
-"""Profile likelihood intervals, for all the parameters of one kind at once.
-
-Notes
------
-Holding a coefficient moves a multiple of its column to the response, which is an ordinary fit.
-
-To hold a standard deviation or a correlation, its effects are put first in their block's Cholesky
-factor. The standard deviation is then the first entry, and the correlation is the direction of the
-second row. The relative factor is linear in the other entries and in σ̂/σ.
-"""
+"""Profile likelihood limits of a linear mixed model that was fitted by ML."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import combinations
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from modsel.numerics.arrays import Floats, Ints
-from modsel.numerics.linear.triangle import triangle_of
-from modsel.numerics.mixed.newton import minimise
-from modsel.numerics.mixed.optimum import maximise
+from modsel.numerics.laplace.newton import Point
+from modsel.numerics.laplace.profile import Maximum, profile_limits
+from modsel.numerics.laplace.quantities import Coefficient, Quantity, spread_quantities
+from modsel.numerics.mixed.optimum import principal
 from modsel.numerics.mixed.solution import Solution
+from modsel.numerics.mixed.subsets import Subsets
 
 _MAX_TRIALS = 80
 
 
 def coefficient_limits(solution: Solution, cutoff: float) -> Floats:
-    """Return each coefficient's limits, where the root of the rise in deviance is ``cutoff``."""
+    """Return the lower and upper limits, where the root of the rise in deviance is ``cutoff``.
+
+    Holding a coefficient moves a multiple of its column to the response. That is an ordinary fit,
+    which looks for every maximum in the variances.
+    """
     reduced, count = solution.reduced, len(solution.coef)
-    errors = solution.sigma * np.linalg.norm(solution.root, axis=1)
-    reach = np.outer(errors, [-cutoff, cutoff]).ravel()
-    triangle = reduced.triangle / abs(reduced.triangle[-1, -1])
-    problem = reduced.problem(reml=False)
-    effects, sums = problem.effects.condensed(problem.sums)
-    others = np.zeros((count, count + 1, count + 1))
-    for j in range(count):
-        others[j, :, : count - 1] = np.linalg.qr(np.delete(triangle[:, :-1], j, axis=1))[0]
+    subsets = Subsets(reduced, reduced.triangle, np.zeros(count + 1))
+    reach = np.outer([-cutoff, cutoff], solution.sigma * np.linalg.norm(solution.root, axis=1))
 
-    def rise(distances: Floats, which: Ints) -> Floats:
-        held = which // 2
-        values = solution.coef[held] + distances * reach[which]
-        columns = others[held]
-        response = (triangle[:, -1] - values[:, None] * triangle.T[held])[:, :, None]
-        columns[:, :, -1:] = response - columns @ (columns.mT @ response)
-        df = problem.df.repeat(len(which))
-        problems = replace(problem, effects=effects, sums=sums, df=df, columns=columns)
-        _, deviance, reached = maximise(problems, solution.factor)
-        loglik = reduced.loglik(deviance, reml=False)
-        return np.where(reached, 2 * (solution.loglik - loglik), np.nan)
+    def gap(distances: Floats, which: Ints) -> Floats:
+        own = np.arange(count) == which[:, None] % count
+        held = own * (solution.coef + distances[:, None] * reach[which // count])
+        loglik = subsets.fit(~own, held, solution.factor)[0]
+        return np.sqrt(np.maximum(2 * (solution.loglik - loglik), 0.0)) - cutoff
 
-    distances = _crossings(rise, cutoff, np.ones(2 * count), np.full(2 * count, np.inf))
-    return solution.coef[:, None] + (distances * reach).reshape(-1, 2)
+    every, size = np.arange(2 * count), subsets.task_size
+    found = [_crossings(gap, every[start : start + size], cutoff) for start in every[::size]]
+    return solution.coef + np.concatenate([np.empty(0), *found]).reshape(2, -1) * reach
 
 
-class _Held(NamedTuple):
-    """A standard deviation or a correlation of a block, or with no block the residual's."""
-
-    block: int | None
-    effects: tuple[int, ...]
-    estimate: float
+def _crossings(gap: Callable[[Floats, Ints], Floats], which: Ints, cutoff: float) -> Floats:
+    """Find where each gap, which rises from ``-cutoff``, is 0, by guarded secants; else NaN."""
+    found, places = np.full(len(which), np.nan), np.arange(len(which))
+    trial, low, high = np.ones(len(which)), np.zeros(len(which)), np.full(len(which), np.inf)
+    last, last_gap = low, np.full(len(which), -cutoff)
+    for _ in range(_MAX_TRIALS):
+        now = gap(trial, which[places])
+        low, high = np.where(now < 0, trial, low), np.where(now < 0, high, trial)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            secant = trial - now * (trial - last) / (now - last_gap)
+        inside = (low <= secant) & (secant <= np.minimum(high, 4 * trial))
+        following = np.where(inside, secant, np.where(np.isinf(high), 4 * trial, (low + high) / 2))
+        done = (inside & (np.abs(now) < 1e-5)) | (high - low < 1e-9 * low)
+        # A bracket may have closed on a point at which no maximum was found, which is no limit.
+        found[places[done]] = np.where(np.isnan(now + last_gap), np.nan, following)[done]
+        if done.all():
+            break
+        places, last, last_gap, trial, low, high = (
+            array[~done] for array in (places, trial, now, following, low, high)
+        )
+    return found
 
 
 def variance_limits(solution: Solution, scalings: Sequence[Floats], cutoff: float) -> Floats:
-    """Return limits for each block's standard deviations and correlations, and last for σ.
+    """Return the limits of each block's standard deviations and correlations, and last of σ.
 
     A block's effects are ``scaling.T`` times those that were fitted.
     """
-    held: list[_Held] = []
-    for block, (scaling, factor) in enumerate(zip(scalings, solution.factors, strict=True)):
-        rows = scaling.T @ factor
-        lengths = np.linalg.norm(rows, axis=1)
-        held += [_Held(block, (i,), length) for i, length in enumerate(lengths)]
-        for i, j in combinations(range(len(rows)), 2):
-            correlation = rows[i] @ rows[j] / (lengths[i] * lengths[j] or 1.0)
-            held.append(_Held(block, (i, j), min(max(correlation, -1.0), 1.0)))
-    held.append(_Held(None, (), solution.sigma))
-    limits = np.tile([-1.0, 1.0], (len(held), 1))
-    spreads = [i for i, one in enumerate(held) if len(one.effects) < 2]
-    limits[spreads] = _Profiles(solution, scalings, [held[i] for i in spreads]).limits(cutoff)
-    # If either effect may have no variance, every correlation fits as well.
-    varying = {(held[i].block, *held[i].effects) for i in spreads if limits[i, 0] != 0}
-    pairs = [
-        i
-        for i, one in enumerate(held)
-        if len(one.effects) == 2 and all((one.block, e) in varying for e in one.effects)
+    reduced, likelihood = solution.reduced, _VarianceLikelihood(solution)
+    changes = likelihood.directions * solution.sigma / reduced.mean_weight**0.5
+    quantities: list[Quantity] = [
+        quantity
+        for span, scaling in zip(reduced.spans, scalings, strict=True)
+        for quantity in spread_quantities(scaling.T @ changes[:, span, span])
     ]
-    if pairs:
-        limits[pairs] = _Profiles(solution, scalings, [held[i] for i in pairs]).limits(cutoff)
-    return limits
-
-
-class _Profiles:
-    """The profiles below and above some estimates. A point is the free entries, then σ̂/σ."""
-
-    def __init__(self, solution: Solution, scalings: Sequence[Floats], held: list[_Held]) -> None:
-        reduced = solution.reduced
-        self.solution, self.held = solution, held
-        problem = reduced.problem(reml=False)
-        effects, sums = problem.effects.condensed(problem.sums)
-        self.problem, self.parameters = (
-            replace(problem, effects=effects, sums=sums),
-            effects.parameters,
-        )
-        self.variance = (solution.sigma / reduced.triangle[-1, -1]) ** 2
-        rows, columns = self.parameters.rows, self.parameters.columns
-        self.axes = np.tile(np.eye(self.parameters.size), (len(held), 1, 1))
-        #: Each held parameter's first entry among the parameters, and what a length of 1 there is.
-        self.places, self.units = np.zeros(len(held), int), np.full(len(held), solution.sigma)
-        for i, (block, first, _) in enumerate(held):
-            if block is not None:
-                span, scaling = reduced.spans[block], scalings[block]
-                order = [*first, *(e for e in range(len(scaling)) if e not in first)]
-                lengths = np.linalg.norm(scaling, axis=0)
-                self.axes[i, span, span] = _axes(scaling[:, order] / lengths[order], len(first))
-                self.places[i] = self.parameters.diagonal[span.start]
-                self.units[i] *= lengths[first[0]] / reduced.mean_weight**0.5
-        triangles = np.array(
-            [triangle_of(f.T).T for f in np.linalg.solve(self.axes, solution.factor)]
-        )
-        triangles *= np.where(triangles.diagonal(0, 1, 2) < 0, -1.0, 1.0)[:, None]
-        self.lengths = np.hypot(np.linalg.norm(triangles, axis=2), effects.unit)[:, rows]
-        self.starts = np.append(triangles[:, rows, columns], np.ones((len(held), 1)), axis=1)
-        self.lengths = np.append(self.lengths, np.full((len(held), 1), 0.3), axis=1)
-        for i, (_, first, _) in enumerate(held):
-            if len(first) == 2:
-                place = rows[self.places[i]] + 1
-                self.starts[i, self.places[i] + 1] = np.linalg.norm(triangles[i, place])
-        self.starts, self.lengths = self.starts.repeat(2, axis=0), self.lengths.repeat(2, axis=0)
-
-    def limits(self, cutoff: float) -> Floats:
-        estimates = np.repeat([one.estimate for one in self.held], 2)
-        signs = np.tile([-1.0, 1.0], len(self.held))
-        pair = len(self.held[0].effects) == 2
-        furthest = np.where(signs < 0, estimates, np.inf) if not pair else 1 - signs * estimates
-        groups = np.repeat(
-            np.array(self.problem.effects.groups)[self.parameters.rows[self.places]], 2
-        )
-        guesses = cutoff / np.sqrt(2 * groups)
-        if not pair:
-            guesses *= np.hypot(
-                estimates,
-                0.3
-                * self.units.repeat(2)
-                * self.lengths[np.arange(len(groups)), self.places.repeat(2)],
-            )
-            guesses[-2:] = estimates[-1] * cutoff / np.sqrt(2 * self.solution.reduced.rows)
-            furthest[-2] *= 1 - 1e-6
-
-        def rise(distances: Floats, which: Ints) -> Floats:
-            return self._rise(estimates[which] + signs[which] * distances, which)
-
-        distances = _crossings(rise, cutoff, np.minimum(guesses, furthest / 2), furthest)
-        return (estimates + signs * distances).reshape(-1, 2)
-
-    def _directions(self, values: Floats, which: Ints) -> tuple[Floats, Floats]:
-        """Return what each coordinate adds to the relative factor, and the points to start from."""
-        parameters, count = self.parameters, len(self.parameters.rows)
-        directions = np.zeros((len(which), count + 1, parameters.size, parameters.size))
-        directions[:, np.arange(count), parameters.rows, parameters.columns] = 1.0
-        starts = self.starts[which]
-        for own, start, value, i in zip(directions, starts, values, which // 2, strict=True):
-            place, size = self.places[i], len(self.held[i].effects)
-            if size == 0:
-                start[-1] = self.units[i] / value
-            elif size == 1:
-                own[-1], own[place] = own[place] * value / self.units[i], 0.0
-            else:
-                second = parameters.diagonal[parameters.rows[place] + 1]
-                own[place + 1] *= value
-                own[place + 1] += own[second] * np.sqrt(max(1 - value**2, 0.0))
-                own[second] = 0.0
-        return self.axes[which // 2, None] @ directions, starts
-
-    def _rise(self, values: Floats, which: Ints) -> Floats:
-        directions, starts = self._directions(values, which)
-        parameters, rows = self.parameters, self.solution.reduced.rows
-        sizes = np.array([len(self.held[i].effects) for i in which // 2])
-        scales = self.lengths[which] * directions.any(axis=(2, 3))
-        scales[:, -1] = np.where(sizes > 0, 0.3, 0.0)
-        positive = np.zeros(scales.shape, bool)
-        positive[:, -1] = True
-        for shift in (0, 1):
-            positive[np.flatnonzero(sizes == 2), self.places[which // 2][sizes == 2] + shift] = True
-
-        def objective(points: Floats, some: Ints, _: int) -> tuple[Floats, Floats, Floats]:
-            own, scale, ratio = directions[some], scales[some], points[:, -1]
-            factors = np.einsum("bk,bkij->bij", points, own)
-            problems = replace(self.problem, df=self.problem.df.repeat(len(some)))
-            found = problems.derivatives(factors)
-            fit = found.squares * ratio**2 / self.variance
-            gradient = found.determinant_slope + fit[:, None] * found.squares_slope
-            hessian = found.determinant_curvature + fit[:, None, None] * found.squares_curvature
-            half = own @ factors.mT[:, None]
-            jacobian = (half + half.mT)[:, :, parameters.rows, parameters.columns]
-            bent = parameters.as_matrix(2 * gradient)[:, None] @ own
-            hessian = jacobian @ hessian @ jacobian.mT + np.einsum("bkij,blij->bkl", own, bent)
-            gradient = np.einsum("bkl,bl->bk", jacobian, gradient)
-            cross = np.einsum("bkl,bl,b->bk", jacobian, found.squares_slope, 2 * fit / ratio)
-            gradient[:, -1] += 2 * (fit - rows) / ratio
-            hessian[:, -1] += cross
-            hessian[:, :, -1] += cross
-            hessian[:, -1, -1] += 2 * (fit + rows) / ratio**2
-            hessian *= scale[:, None] * scale[:, :, None]
-            np.einsum("bii->bi", hessian)[scale == 0] = 1.0
-            return found.determinant + fit - 2 * rows * np.log(ratio), gradient * scale, hessian
-
-        def move(points: Floats, steps: Floats, some: Ints) -> Floats:
-            moved = points + steps * scales[some]
-            return np.where(positive[some], np.abs(moved), moved)
-
-        self.starts[which], least, reached = minimise(objective, move, starts)
-        best = self.solution.determinant + rows
-        return np.where(reached, least - best, np.nan)
-
-
-def _axes(effects: Floats, count: int) -> Floats:
-    """Return axes whose first coordinates are the first effects, and the others orthogonal."""
-    basis = np.linalg.qr(effects)[0]
-    basis[:, :count] = effects[:, :count]
-    return np.linalg.inv(basis.T)
-
-
-def _crossings(
-    rise: Callable[[Floats, Ints], Floats], cutoff: float, guesses: Floats, furthest: Floats
-) -> Floats:
-    """Find how far each profile goes before its root reaches the cutoff, by guarded secants.
-
-    One that stays below it goes to ``furthest``. One that cannot be followed gives NaN.
-    """
-    found = np.where(furthest > 0, np.nan, 0.0)
-    which = np.flatnonzero(furthest > 0)
-    trial, ends = guesses[which], furthest[which]
-    low, high = np.zeros(len(which)), np.full(len(which), np.inf)
-    last, last_gap = low, np.full(len(which), -cutoff)
-    for _ in range(_MAX_TRIALS):
-        if not len(which):
-            break
-        gap = np.sqrt(np.maximum(rise(trial, which), 0.0)) - cutoff
-        low, high = np.where(gap < 0, trial, low), np.where(gap < 0, high, trial)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            secant = trial - gap * (trial - last) / (gap - last_gap)
-        inside = (low <= secant) & (secant <= np.minimum(high, 4 * trial))
-        following = np.where(inside, secant, np.where(np.isinf(high), 4 * trial, (low + high) / 2))
-        following = np.minimum(following, ends)
-        done = (inside & (np.abs(gap) < 1e-5)) | (low >= ends) | (high - low < 1e-9 * low)
-        found[which[done]] = following[done]
-        last, last_gap, trial = trial, gap, following
-        which, trial, ends, low, high, last, last_gap = (
-            array[~done] for array in (which, trial, ends, low, high, last, last_gap)
-        )
+    quantities.append(Coefficient(np.eye(len(changes))[-1]))
+    search = partial(profile_limits, likelihood.maximum, quantities, cutoff)
+    found = search()
+    if not likelihood.maximum.free.all():
+        # Near a variance of 0 a profile can have several branches. The highest reaches furthest.
+        other = search(likelihood.to_identity)
+        found = np.array([np.fmin(found, other)[0], np.fmax(found, other)[1]])
+    found[:, -1] = solution.sigma * np.exp(found[:, -1])
     return found
+
+
+class _VarianceLikelihood:
+    """The log-likelihood in the entries of a triangle L and in log(σ/σ̂), less a constant.
+
+    The covariance of the effects is σ̂²ALL'A', where A holds the principal axes of its estimate.
+
+    Attributes
+    ----------
+    directions : array
+        What each parameter adds to AL.
+    to_identity : array
+        The step from the maximum to L = I, where no variance is near 0.
+    """
+
+    scales, rounding = np.zeros(0, int), 1e-10
+
+    def __init__(self, solution: Solution) -> None:
+        self.problem, self.rows = solution.reduced.condensed, solution.reduced.rows
+        self.variance = (solution.sigma / solution.reduced.triangle[-1, -1]) ** 2
+        effects = self.problem.effects
+        *axes, lengths = principal(effects, solution.factor[None])[0]
+        rows, columns = effects.parameters.rows, effects.parameters.columns
+        units = np.hypot(lengths, effects.unit)
+        self.directions = np.zeros((len(rows) + 1, len(axes), len(axes)))
+        self.directions[np.arange(len(rows)), :, columns] = (axes * units).T[rows]
+        best = np.append(np.diag(lengths / units)[rows, columns], 0.0)
+        self.to_identity = np.append(rows == columns, 0.0) - best
+        point = self(best[None], np.zeros((1, 1)), 0.0, np.zeros(1, int))
+        values, vectors = np.linalg.eigh(point.information[0])
+        root = vectors[:, values > 1e-8] / np.sqrt(values[values > 1e-8])
+        free = np.append(lengths[columns] > 0, True)
+        # `Problems` makes its own batches, and every profile of normal data falls in the end.
+        self.maximum = Maximum(self, lambda count: [slice(count)], point, root, free, np.inf)
+
+    def __call__(self, parameters: Floats, modes: Floats, tolerance: float, members: Ints) -> Point:
+        layout, log_sigma = self.problem.effects.parameters, parameters[:, -1]
+        # Ψ is relative to σ², so its factor changes with log σ as well as with L.
+        changes = self.directions * np.exp(-log_sigma)[:, None, None, None]
+        factors = np.einsum("bk,bkij->bij", parameters, changes)
+        changes[:, -1] = -factors
+        found = replace(self.problem, df=self.problem.df.repeat(len(factors))).derivatives(factors)
+        fit = found.squares * np.exp(-2 * log_sigma) / self.variance
+        by_entry = found.determinant_slope + fit[:, None] * found.squares_slope
+        curvature = found.determinant_curvature + fit[:, None, None] * found.squares_curvature
+        half = changes @ factors.mT[:, None]
+        jacobian = (half + half.mT)[:, :, layout.rows, layout.columns]
+        gradient = (jacobian @ by_entry[:, :, None])[:, :, 0]
+        bent = layout.as_matrix(2 * by_entry)[:, None] @ changes
+        hessian = jacobian @ curvature @ jacobian.mT + np.einsum("bkij,blij->bkl", changes, bent)
+        cross = np.einsum("bkl,bl,b->bk", jacobian, found.squares_slope, -2 * fit) - gradient
+        hessian[:, -1] += cross
+        hessian[:, :, -1] += cross
+        hessian[:, -1, -1] += 4 * fit + gradient[:, -1]
+        gradient[:, -1] += 2 * (self.rows - fit)
+        value = found.determinant + fit + 2 * self.rows * log_sigma
+        none = np.zeros((*parameters.shape, 1)), np.zeros(len(fit)), np.zeros(len(fit), int)
+        return Point(parameters, -value / 2, -gradient / 2, hessian / 2, modes, *none)

@@ -1,6 +1,7 @@
 """The rows of a linear mixed model, reduced once to sums over the groups."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, chain
 
@@ -155,6 +156,12 @@ class Reduced:
 
     def problem(self, reml: bool) -> Problems:
         return Problems(self.effects, self.sums, reml, np.array([float(self.df(reml))]))
+
+    @property
+    def condensed(self) -> Problems:
+        """The problem of ML, made smaller for many fits to this one response."""
+        effects, sums = self.effects.condensed(self.sums)
+        return replace(self.problem(reml=False), effects=effects, sums=sums)
 
     def loglik(self, deviance: Floats, reml: bool) -> Floats:
         """Restore the constants and the units to log|V| + ν log r and REML's determinant."""

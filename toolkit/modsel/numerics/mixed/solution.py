@@ -49,11 +49,6 @@ class Solution:
         with single_threaded_blas(self.reduced.df(reml=False)):
             return self.reduced.problem(self.reml).at(self.factor[None])
 
-    @property
-    def determinant(self) -> float:
-        """log|V|, with log|X'V⁻¹X| for REML."""
-        return float(self._at.determinant[0])
-
     @cached_property
     def loglik(self) -> float:
         deviance = self._at.determinant + self.reduced.df(self.reml) * np.log(self._at.squares)

@@ -18,15 +18,8 @@ class Subsets:
     """
 
     def __init__(self, reduced: Reduced, factor: Floats, floors: Floats) -> None:
-        self.reduced, self.factor, self.floors, self.width = (
-            reduced,
-            factor,
-            floors,
-            len(factor) - 1,
-        )
-        problem = reduced.problem(reml=False)
-        effects, sums = problem.effects.condensed(problem.sums)
-        self.problem = replace(problem, effects=effects, sums=sums)
+        self.reduced, self.factor, self.floors = reduced, factor, floors
+        self.problem, self.width = reduced.condensed, len(factor) - 1
         #: Each column, as a combination of the orthonormal ones that the engine holds.
         self.columns = reduced.triangle
         if len(reduced.kept) < self.width:
@@ -34,10 +27,15 @@ class Subsets:
             self.columns = (
                 basis * np.sign(triangle.diagonal() * self.columns.diagonal())
             ).T @ factor
-        self.task_size = min(4 * effects.batch(len(self.columns)), 4096)
+        self.task_size = min(4 * self.problem.effects.batch(len(self.columns)), 4096)
 
-    def fit(self, masks: Bools) -> tuple[Floats, Ints]:
-        """Return each subset's log-likelihood, NaN if it has no maximum, and its rank."""
+    def fit(
+        self, masks: Bools, held: Floats | None = None, start: Floats | None = None
+    ) -> tuple[Floats, Ints]:
+        """Return each subset's log-likelihood, NaN if it has no maximum, and its rank.
+
+        The other columns have the coefficients ``held``, or else 0. ``start`` is a factor of Ψ.
+        """
         if len(self.columns) <= self.width:
             masks = np.array([self._independent(mask) for mask in masks], bool).reshape(masks.shape)
         rank = masks.sum(axis=1)
@@ -46,10 +44,11 @@ class Subsets:
         places = np.argsort(~masks, axis=1, kind="stable")[:, : rank.max()]
         used = np.arange(rank.max()) < rank[:, None, None]
         basis = np.linalg.qr(self.columns.T[places].mT)[0] * used
-        response = self.columns[:, -1:] / abs(self.reduced.triangle[-1, -1])
+        response = self.columns[:, -1] - (0.0 if held is None else held @ self.columns[:, :-1].T)
+        response = response[..., None] / abs(self.reduced.triangle[-1, -1])
         columns = np.concatenate([basis, response - basis @ (basis.mT @ response)], axis=2)
         problems = replace(self.problem, df=self.problem.df.repeat(len(masks)), columns=columns)
-        _, deviance, reached = maximise(problems)
+        _, deviance, reached = maximise(problems, start)
         loglik = self.reduced.loglik(deviance, reml=False)
         return np.where(reached, loglik, np.nan), rank
 
