@@ -32,7 +32,7 @@ class Root(ABC):
         """Give the correlation to each row of independent noise."""
 
     @abstractmethod
-    def slopes(self, columns: Floats, whitened: Floats) -> tuple[Floats, Sequence[float]]:
+    def slopes(self, columns: Floats) -> tuple[Floats, Sequence[float]]:
         """Return R⁻¹u for each column u, and the gradient of (log det R + Σ u'R⁻¹u) / 2."""
 
     def normalise(self, residuals: Floats) -> Floats:
@@ -104,7 +104,7 @@ class _Identity(Root):
     def colour(self, noise: Floats) -> Floats:
         return noise
 
-    def slopes(self, columns: Floats, whitened: Floats) -> tuple[Floats, Sequence[float]]:
+    def slopes(self, columns: Floats) -> tuple[Floats, Sequence[float]]:
         return columns, ()
 
 
@@ -179,9 +179,10 @@ class _ExchangeableRoot(Root):
     def _power(self, columns: Floats, power: float) -> Floats:
         scale = self.within**power
         sums = np.add.reduceat(columns, self.starts, axis=-1)
-        sums *= (self.between**power - scale) / self.sizes
+        sums *= (self.between**power / scale - 1) / self.sizes
         result: Floats = sums.repeat(self.sizes, axis=-1)
-        result += scale * columns
+        result += columns
+        result *= scale
         return result
 
     def whiten(self, columns: Floats) -> Floats:
@@ -190,7 +191,7 @@ class _ExchangeableRoot(Root):
     def colour(self, noise: Floats) -> Floats:
         return self._power(noise, 0.5)
 
-    def slopes(self, columns: Floats, whitened: Floats) -> tuple[Floats, Sequence[float]]:
+    def slopes(self, columns: Floats) -> tuple[Floats, Sequence[float]]:
         solved = self._power(columns, -1.0)
         sums = np.add.reduceat(solved, self.starts, axis=-1)
         trace = ((self.sizes - 1) / self.between).sum() - self.contrasts / self.within

@@ -1,6 +1,6 @@
 """Two ways of storing and factorising the groups' symmetric matrices, with the same methods.
 
-A matrix is L L'. Columns are given one to a row, over the rows of these groups alone.
+A matrix R has the factor L. Columns are given one to a row, over the rows of these groups alone.
 """
 
 from typing import TypeAlias
@@ -33,15 +33,15 @@ class SmallGroups:
     def solve(self, factor: Floats, columns: Floats) -> Floats:
         return _forward_solve(factor, self._stacked(columns)).reshape(-1, len(columns)).T
 
-    def slopes(self, factor: Floats, whitened: Floats) -> tuple[Floats, Floats]:
-        """Return S = L'⁻¹ ``whitened``, and the slopes of (log det LL' + Σ u'(LL')⁻¹u) / 2.
+    def slopes(self, factor: Floats, columns: Floats) -> tuple[Floats, Floats]:
+        """Return S = R⁻¹u for the columns u, and the slopes of (log det R + Σ u'R⁻¹u) / 2.
 
-        Those are in each stored entry off the diagonal, and come from (LL')⁻¹ - SS'.
+        Those are in each stored entry off the diagonal, and come from R⁻¹ - SS'.
         """
         root = _forward_solve(factor, np.broadcast_to(np.eye(factor.shape[1]), factor.shape))
-        solved = root.mT @ self._stacked(whitened)
-        slopes = root.mT @ root - solved @ solved.mT.copy()
-        return solved.reshape(-1, len(whitened)).T, slopes / 2
+        inverse = root.mT @ root
+        solved = inverse @ self._stacked(columns)
+        return solved.reshape(-1, len(columns)).T, (inverse - solved @ solved.mT.copy()) / 2
 
 
 class LargeGroup:
@@ -64,9 +64,9 @@ class LargeGroup:
     def solve(self, factor: Floats, columns: Floats) -> Floats:
         return np.asarray(scipy.linalg.lapack.dtfsm(1.0, factor, columns.T, uplo="L").T)
 
-    def slopes(self, factor: Floats, whitened: Floats) -> tuple[Floats, Floats]:
+    def slopes(self, factor: Floats, columns: Floats) -> tuple[Floats, Floats]:
         lapack = scipy.linalg.lapack
-        solved = lapack.dtfsm(1.0, factor, whitened.T, uplo="L", trans="T")
+        solved = lapack.dpftrs(self.size, factor, columns.T, uplo="L")[0]
         inverse = lapack.dpftri(self.size, factor, uplo="L")[0]
         slopes = lapack.dsfrk(*solved.shape, -1.0, solved, 1.0, inverse, uplo="L", overwrite_c=True)
         return solved.T, slopes

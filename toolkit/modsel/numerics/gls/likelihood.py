@@ -35,7 +35,6 @@ class Point(NamedTuple):
     value: float
     root: Root
     scaled: Floats
-    whitened: Floats
     triangle: Floats
 
 
@@ -91,14 +90,13 @@ class Likelihood:
             root = self.correlation.root(parameters[:split], last.root if last else None)
         except np.linalg.LinAlgError:
             return None
-        whitened = root.whiten(scaled)
-        triangle = _factor(whitened)
+        triangle = _factor(root.whiten(scaled))
         diagonal = triangle.diagonal().tolist()
         if not all(0 < abs(entry) < inf for entry in diagonal):
             return None
         value = self.df * log(abs(diagonal.pop())) + root.log_det / 2
         value += sum(map(log, map(abs, diagonal))) if self.reml else 0.0
-        self._last = Point(key, value, root, scaled, whitened, triangle)
+        self._last = Point(key, value, root, scaled, triangle)
         return self._last
 
     def value(self, parameters: Floats) -> float:
@@ -114,7 +112,7 @@ class Likelihood:
         mixing[-1] *= self.df**0.5
         mixing = mixing if self.reml else mixing[-1:]
         columns = mixing @ point.scaled
-        solved, slopes = point.root.slopes(columns, mixing @ point.whitened)
+        solved, slopes = point.root.slopes(columns)
         if not self.variances.size:
             return point.value, np.array(slopes)
         by_row = -np.einsum("ki,ki->i", columns, solved)

@@ -151,8 +151,8 @@ class _MarkovRoot(Root):
     def colour(self, noise: Floats) -> Floats:
         return _bidiagonal_solve(-self.links, noise * self.spread)
 
-    def slopes(self, columns: Floats, whitened: Floats) -> tuple[Floats, Sequence[float]]:
-        solved = whitened / self.spread
+    def slopes(self, columns: Floats) -> tuple[Floats, Sequence[float]]:
+        solved = self.whiten(columns) / self.spread
         later = solved[:, 1:]
         pull = np.einsum("ki,ki->i", later, self.links * later - columns[:, :-1])
         slope = self.rates @ (pull - self.links / self.fresh)
@@ -178,9 +178,9 @@ class _NoisyMarkovRoot(Root):
     def colour(self, noise: Floats) -> Floats:
         return _bidiagonal_solve(-self.links, _innovations(-self.below, noise * self.spread))
 
-    def slopes(self, columns: Floats, whitened: Floats) -> tuple[Floats, Sequence[float]]:
+    def slopes(self, columns: Floats) -> tuple[Floats, Sequence[float]]:
         links, nugget = self.links, self.nugget
-        solved = _bidiagonal_solve(self.below, whitened / self.spread, transposed=True)
+        solved = _bidiagonal_solve(self.below, self.whiten(columns) / self.spread, transposed=True)
         later = solved[:, 1:]
         # The band of B's inverse follows from eliminating once from each end.
         backward = _tridiagonal_factor(self.diagonal[::-1], -nugget * links[::-1])[0][::-1]

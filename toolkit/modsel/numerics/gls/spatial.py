@@ -211,12 +211,12 @@ class _DenseRoot(Root):
         parts = [groups.times(factor, noise[:, rows]) for (rows, groups), factor in pairs]
         return np.asarray(np.concatenate(parts, axis=1) * self.sill**0.5)
 
-    def slopes(self, columns: Floats, whitened: Floats) -> tuple[Floats, Sequence[float]]:
+    def slopes(self, columns: Floats) -> tuple[Floats, Sequence[float]]:
         solved, by_range, by_nugget = np.empty_like(columns), 0.0, 0.0
         for (rows, groups), factor, values in zip(
             self.blocks, self.factors, self.values, strict=True
         ):
-            solved[:, rows], slopes = groups.slopes(factor, whitened[:, rows])
+            solved[:, rows], slopes = groups.slopes(factor, columns[:, rows] / self.sill**0.5)
             slopes[groups.diagonal] = 0.0
             by_range += np.vdot(slopes, self.kernel.slope(groups.distances * self.scale, values))
             by_nugget -= np.vdot(slopes, values)
