@@ -207,6 +207,23 @@ def test_a_variance_that_may_be_zero_has_limits_from_zero():
     assert (table["upper"][1] > 0, table["upper"][2]) == (True, 1)
 
 
+def test_a_small_variance_beside_a_huge_one_leaves_their_correlation_free():
+    rng, g, x = np.random.default_rng(3), np.arange(600) % 60, np.arange(600) // 60
+    y = 0.15 * rng.normal(size=60)[g] + 50 * rng.normal(size=60)[g] * x + rng.normal(size=600)
+    data = {"y": y, "x": x, "g": g}
+    fit, without = (ms.lmer(f"y ~ x + ({e} | g)", data, reml=False) for e in ("x", "0 + x"))
+    limits = fit.confint()
+    assert 2 * (fit.loglik - without.loglik) < 3.84
+    assert (limits.lower[0], limits.lower[2], limits.upper[2]) == (0, -1, 1)
+
+
+def test_a_maximum_stands_though_a_restart_heads_for_a_perfect_fit():
+    y, h = [0.9, 5.7, 10.1, 1.5, 0.7, 0.6, 0, -2, -2], [2, 0, 0, 2, 5, 1, 4, 0, 5]
+    data = {"y": y, "x": [0, 1, 2] * 3, "g": np.arange(9) // 3, "h": h}
+    # This is lme4's log-likelihood.
+    assert_allclose(ms.lmer("y ~ x + (1 | g/h)", data, reml=False).loglik, -22.836516588, atol=1e-7)
+
+
 def test_a_variance_is_tested_at_its_boundary():
     data = grouped(4, spread=0.3)
     fit = ms.lmer("y ~ x + f + (1 | g)", data)
