@@ -14,7 +14,7 @@ from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.gls.correlation import CompoundSymmetry, Correlation
 from modsel.numerics.gls.serial import Serial
 from modsel.numerics.gls.spatial import Spatial
-from modsel.numerics.mixed.groups import occurrences, renumbered
+from modsel.numerics.mixed.groups import coded, occurrences
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Node
 
@@ -50,7 +50,7 @@ class CorrelatedRows:
         self.grouping = groups(frame, response, spec.groups) if spec.groups else None
         codes = self.grouping.codes if self.grouping else np.zeros(frame.count, int)
         if (copies := copies_in(frame)) is not None:
-            codes = renumbered(codes * (copies.max() + 1) + copies)[0]
+            codes = coded(codes * (copies.max() + 1) + copies)[0]
         self._groups = codes
         self._places = np.array([numbers(frame, response, axis) for axis in spec.axes])
         if spec.kind != "corCompSymm" and not spec.axes:

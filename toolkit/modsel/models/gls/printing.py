@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modsel.display.abbreviation import abbreviate
-from modsel.display.blocks import Block, Column, Figure, Grid, Line
+from modsel.display.blocks import Block, Column, Grid, Line
 from modsel.display.layouts import matrix_grid, vector_grid
-from modsel.display.numbers import Numbers, as_list, fmt, number, rounded, zap
+from modsel.display.numbers import Numbers, as_list, fmt, rounded, zap
 from modsel.models.fit import Fit
 from modsel.models.gls.problem import Problem
+from modsel.models.mixed.printing import correlation_columns
 from modsel.models.summary import count_figure, quartiles_of
 from modsel.numerics.gls.fitting import Estimates
 from modsel.rlang.deparser import deparse
@@ -95,19 +95,15 @@ class Printout:
         ]
 
     def _footer(self) -> list[Block]:
-        total, residual = count_figure("Rows", self.fit.nobs), self.fit.df_residual
-        with np.errstate(over="ignore"):
-            sigma = float(np.exp(self.found.log_sigma))
-        label = "Residual standard error"
+        total = count_figure("Rows", self.fit.nobs)
+        residual = count_figure("Residual df", self.fit.df_residual)
         return [
+            Line("Degrees of freedom: ", total, " total; ", residual, " residual"),
             Line(
-                "Degrees of freedom: ",
-                total,
-                " total; ",
-                count_figure("Residual df", residual),
-                " residual",
+                "Residual standard error: ",
+                count_figure("Residual standard error", self.fit.overall["sigma"]),
+                " ",
             ),
-            Line(f"{label}: ", Figure(label, sigma, number(sigma)), " "),
         ]
 
     def _structure(self) -> list[Block]:
@@ -137,14 +133,8 @@ class Printout:
         if len(kept) < 2:
             return []
         names = [self.fit.names[place] for place in kept]
-        root = self.found.root / np.linalg.norm(self.found.root, axis=1, keepdims=True)
-        matrix = root @ root.T
-        below = [matrix[j + 1 :, j].tolist() for j in range(len(kept) - 1)]
-        cells = iter(fmt(rounded([value for column in below for value in column], 3)))
-        columns = [
-            Column(name, [""] * j + [next(cells) for _ in values], [None] * j + values, left=True)
-            for j, (name, values) in enumerate(zip(abbreviate(names, 6)[:-1], below, strict=True))
-        ]
+        covariance = self.fit.vcov[np.ix_(kept, kept)]
+        columns = correlation_columns(names, covariance, lambda values: fmt(rounded(values, 3)))
         return [Line("\n Correlation: "), Grid(names[1:], columns)]
 
 

@@ -10,11 +10,12 @@ from modsel.display.blocks import Block, Column, Grid, Line, Note
 from modsel.display.layouts import matrix_grid
 from modsel.display.numbers import fmt, rounded
 from modsel.display.tables import TestTable, boundary_p_value, chi_squared_test, drops, f_test
-from modsel.formula.terms import margins
+from modsel.formula.design import INTERCEPT
 from modsel.models.fit import Fit, Test
 from modsel.models.gls.printing import zapped
 from modsel.models.gls.problem import Problem
 from modsel.models.gls.specification import CorrelationSpec, VarianceSpec
+from modsel.models.wald_tests import wald_statistics
 from modsel.numerics.arrays import Floats
 
 
@@ -55,18 +56,10 @@ def _p_values(values: Floats) -> Column:
 
 def term_tests(fit: Fit, type: int, test: Test | None) -> TestTable:
     """Test each term after those before it, those that do not contain it, or all the others."""
-    parameters, formula = fit.parameters, fit.model.formula
-    assign = parameters.parts["mean"].assign
-    places = range(-(formula.intercept and type != 2), len(formula.terms))
-    contained = margins(formula.terms)
-    statistic, df = np.zeros(len(places)), np.zeros(len(places))
-    for row, place in enumerate(places):
-        own = (assign == place) & parameters.kept
-        relatives = [term for term, inner in enumerate(contained) if place in inner]
-        later = assign > place if type == 1 else np.isin(assign, relatives * (type == 2))
-        later &= parameters.kept
-        statistic[row], df[row] = parameters.wald(own | later) - parameters.wald(later), own.sum()
-    rows = ["(Intercept)" if place < 0 else formula.labels[place] for place in places]
+    formula = fit.model.formula
+    intercept = formula.intercept and type != 2
+    statistic, df = wald_statistics(fit.parameters, [*[()] * intercept, *formula.terms], type)
+    rows = [*[INTERCEPT] * intercept, *formula.labels]
     if test in ("Chisq", "LRT"):
         columns = {"Df": df, "Chisq": statistic, "Pr(>Chisq)": chi_squared_test(statistic, df)}
         return TestTable([Line(f"Type {'I' * type} Wald chisquare tests")], rows, columns)

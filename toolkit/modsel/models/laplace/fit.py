@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from modsel.data.frames import Data
 from modsel.display.tables import frozen
@@ -232,13 +231,3 @@ class LaplaceFit(EstimatedParts):
         if method == "profile":
             return profile_intervals(self.prepared, self.found, self._targets(), level)
         return bootstrap_intervals(self, self.prepared, self._targets(), level, draws, seed)
-
-    def tidy(
-        self, conf: bool = False, exponentiate: bool = False, level: float = 0.95
-    ) -> pl.DataFrame:
-        """Return one row for each coefficient, as ``Fit.tidy`` does, with Wald's limits."""
-        table = super().tidy(False, exponentiate)
-        if not conf:
-            return table
-        limits = wald_intervals(self.parameters, level, np.inf).table["lower", "upper"]
-        return table.hstack(limits.select(pl.all().exp()) if exponentiate else limits)

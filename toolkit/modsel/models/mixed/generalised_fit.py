@@ -281,7 +281,7 @@ class GeneralisedMixedFit(LaplaceFit, MixedFit):
     def summary(self) -> Summary:
         """Return lme4's ``summary`` of a plain binomial or Poisson model, or else glmmTMB's."""
         if self.like_lme4:
-            body = printing.lme4_summary(self, self.model.whole.typed, self.model.nagq)
+            body = printing.lme4_blocks(self, self.model.whole.typed, self.model.nagq, summary=True)
         else:
             body = printing.tmb_summary(self, self.model.whole.typed, self.model.parts, self.sigma)
         return Summary(self.tidy(), [*self.notes, *body])
@@ -289,5 +289,5 @@ class GeneralisedMixedFit(LaplaceFit, MixedFit):
     def blocks(self) -> Sequence[Block]:
         whole = self.model.whole.typed
         if self.like_lme4:
-            return [*self.notes, *printing.lme4_printout(self, whole, self.model.nagq)]
+            return [*self.notes, *printing.lme4_blocks(self, whole, self.model.nagq, summary=False)]
         return [*self.notes, *printing.tmb_printout(self, whole, self.model.parts, self.sigma)]

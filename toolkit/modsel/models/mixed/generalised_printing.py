@@ -1,12 +1,11 @@
 """The printouts of a generalised linear mixed model: lme4's and glmmTMB's."""
 
 import textwrap
-from itertools import compress
 
 import numpy as np
 
 from modsel.display.blocks import Block, Figure, Line
-from modsel.display.layouts import coefficient_grid, vector_grid
+from modsel.display.layouts import vector_grid
 from modsel.display.numbers import number
 from modsel.formula.components import Parts, right_side
 from modsel.formula.terms import expand
@@ -14,11 +13,9 @@ from modsel.models.mixed.base import MixedFit
 from modsel.models.mixed.printing import (
     call_lines,
     criteria_row,
-    dropped_columns,
-    fixed_correlations,
-    fixed_estimates,
+    lme4_printout,
+    lme4_summary,
     random_effect_blocks,
-    scaled_residuals,
     spread_grid,
 )
 from modsel.models.parameters import Component
@@ -35,38 +32,9 @@ _HEADINGS: dict[Component, str] = {
 _TMB_NAMES = {"negbin": "nbinom2", "truncated_negbin": "truncated_nbinom2"}
 
 
-def lme4_printout(fit: MixedFit, formula: Node, nagq: int) -> list[Block]:
-    kept = fit.parameters.kept
-    return [
-        *_lme4_opening(fit, formula, nagq),
-        criteria_row(fit, 4),
-        *random_effect_blocks(fit, variances=False),
-        *fixed_estimates(list(compress(fit.names, kept)), fit.estimates[kept]),
-        *dropped_columns(len(kept) - fit.rank),
-    ]
-
-
-def lme4_summary(fit: MixedFit, formula: Node, nagq: int) -> list[Block]:
-    parameters = fit.parameters
-    kept, finite = parameters.kept, parameters.finite
-    columns = {
-        "Estimate": parameters.estimates[kept],
-        "Std. Error": parameters.std_errors[kept],
-        "z value": parameters.statistics[kept],
-        "Pr(>|z|)": parameters.p_values[kept],
-    }
-    names = list(compress(fit.names, kept))
-    covariance = parameters.covariance[np.ix_(finite, finite)]
-    return [
-        *_lme4_opening(fit, formula, nagq),
-        Line(),
-        criteria_row(fit, 1),
-        *scaled_residuals(fit.residuals("pearson")[fit.observed.weights > 0]),
-        *random_effect_blocks(fit, variances=True),
-        *([Line("\nFixed effects:"), *coefficient_grid(names, columns)] if names else []),
-        *fixed_correlations(list(compress(fit.names, finite)), covariance),
-        *dropped_columns(len(kept) - fit.rank),
-    ]
+def lme4_blocks(fit: MixedFit, formula: Node, nagq: int, *, summary: bool) -> list[Block]:
+    body = lme4_summary(fit, "pearson") if summary else lme4_printout(fit)
+    return [*_lme4_opening(fit, formula, nagq), *body]
 
 
 def _lme4_opening(fit: MixedFit, formula: Node, nagq: int) -> list[Block]:

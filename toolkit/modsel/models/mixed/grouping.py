@@ -17,7 +17,7 @@ from modsel.formula.random_terms import RandomTerm, unwrapped
 from modsel.formula.terms import names_in
 from modsel.formula.values import Factor, Matrix, collect, column_named
 from modsel.numerics.arrays import Floats, Ints
-from modsel.numerics.mixed.groups import coded, enclosing, occurrences
+from modsel.numerics.mixed.groups import coded, enclosing, is_within, occurrences
 from modsel.rlang.nodes import Name
 
 _REMEDY = (
@@ -55,11 +55,12 @@ class Grouping:
         rows = None if _is_whole(frame) else frame.rows
         found = [_evaluate(frame, unwrapped(factor)) for factor in term.factors]
         parts = [_codes(series if rows is None else series.gather(rows)) for series, _ in found]
-        codes, places = parts[0][0], [np.arange(len(parts[0][1]))]
+        codes = parts[0][0]
+        places: list[Ints] = [np.arange(len(parts[0][1]))]
         for inner, values in parts[1:]:
             # Labels are often nested already, which spares sorting the pairs.
-            if (own := enclosing(codes, len(places[0]), inner)) is not None:
-                places.append(own)
+            if is_within(codes, inner):
+                places.append(enclosing(codes, inner))
                 continue
             codes, pairs = coded(codes * len(values) + inner)
             outer, own = np.divmod(pairs, len(values))
@@ -80,9 +81,7 @@ class Grouping:
 
     def is_within(self, other: "Grouping") -> bool:
         """Tell whether each of these groups lies within one of the other's."""
-        return (
-            self.count >= other.count and enclosing(self.codes, self.count, other.codes) is not None
-        )
+        return self.count >= other.count and is_within(self.codes, other.codes)
 
     @cached_property
     def _values(self) -> list[pl.Series]:
@@ -170,7 +169,7 @@ def _codes(series: pl.Series) -> tuple[Ints, Any]:
         if len(series) <= FEW_ROWS:
             texts = series.to_list()
             positions = {text: code for code, text in enumerate(sorted(set(texts)))}
-            return np.array([positions[text] for text in texts], np.intp), list(positions)
+            return np.fromiter(map(positions.get, texts), np.intp, len(texts)), list(positions)
         if isinstance(dtype, pl.String):
             series = series.cast(pl.Categorical(pl.Categories.random()))
         arrivals, present = coded(series.to_physical().to_numpy())

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -18,12 +18,12 @@ from modsel.formula.frame import ModelFrame
 from modsel.formula.random_terms import RandomTerm
 from modsel.formula.terms import Formula
 from modsel.models.fit import IntervalMethod, Residual, Test
-from modsel.models.intervals import Intervals, wald_intervals
+from modsel.models.intervals import Intervals
 from modsel.models.likelihood import Likelihood
 from modsel.models.mixed.base import MixedFit
 from modsel.models.mixed.linear_intervals import intervals
 from modsel.models.mixed.linear_options import LinearMixedOptions, reduce_rows
-from modsel.models.mixed.linear_printing import printout, summary_body
+from modsel.models.mixed.printing import lme4_printout, lme4_summary, lmer_opening
 from modsel.models.mixed.structure import Structure
 from modsel.models.mixed.term_tests import satterthwaite_table
 from modsel.models.parameters import Parameters
@@ -106,7 +106,7 @@ class LinearMixedFit(MixedFit):
         solution, kept = self.solution, self.kept
         coef, root = np.zeros(len(kept)), np.zeros((len(kept), len(solution.coef)))
         coef[kept], root[kept] = solution.coef, solution.root
-        df = _Satterthwaite(solution, kept)
+        df = partial(_satterthwaite, solution, kept)
         return Parameters({"mean": self.design}, coef, root, kept, kept, df, self.sigma**2)
 
     @property
@@ -267,33 +267,16 @@ class LinearMixedFit(MixedFit):
         fit = self.by_ml() if method == "profile" else self
         return intervals(fit, fit.solution, level, method, draws, seed)
 
-    def tidy(
-        self, conf: bool = False, exponentiate: bool = False, level: float = 0.95
-    ) -> pl.DataFrame:
-        """Return one row for each coefficient, as ``Fit.tidy`` does, with Satterthwaite's ``df``.
-
-        As in broom.mixed, ``lower`` and ``upper`` use t with those, and so agree with the tests.
-        """
-        table = super().tidy(False, exponentiate)
-        if not conf:
-            return table
-        limits = wald_intervals(self.parameters, level, self.parameters.dfs).table["lower", "upper"]
-        return table.hstack(limits.select(pl.all().exp()) if exponentiate else limits)
-
     def summary(self) -> Summary:
         """Return lmerTest's ``summary``."""
-        return Summary(self.tidy(), [*self.notes, *summary_body(self, self.model.whole.typed)])
+        opening = lmer_opening(self, self.model.whole.typed, summary=True)
+        return Summary(self.tidy(), [*self.notes, *opening, *lme4_summary(self, "normalized")])
 
     def blocks(self) -> Sequence[Block]:
-        return [*self.notes, *printout(self, self.model.whole.typed)]
+        opening = lmer_opening(self, self.model.whole.typed, summary=False)
+        return [*self.notes, *opening, *lme4_printout(self)]
 
 
-@dataclass(frozen=True, eq=False)
-class _Satterthwaite:
-    """The degrees of freedom of contrasts of all the columns, aliased ones included."""
-
-    solution: Solution
-    kept: Bools
-
-    def __call__(self, contrasts: Floats) -> Floats:
-        return self.solution.satterthwaite(contrasts[self.kept].T)
+def _satterthwaite(solution: Solution, kept: Bools, contrasts: Floats) -> Floats:
+    """Return the degrees of freedom of contrasts of all the columns, aliased ones included."""
+    return solution.satterthwaite(contrasts[kept].T)

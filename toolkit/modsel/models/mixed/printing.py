@@ -1,24 +1,80 @@
-"""The pieces of lme4's printouts that linear and generalised mixed models share."""
+"""lme4's ``print`` and ``summary`` of linear and generalised mixed models."""
 
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Callable, Sequence
+from itertools import compress, groupby
 
 import numpy as np
 
 from modsel.display.abbreviation import abbreviate
 from modsel.display.blocks import WIDTH, Block, Column, Figure, Grid, Line, Vector
-from modsel.display.layouts import vector_grid
-from modsel.display.numbers import fmt, rounded
-from modsel.models.fit import Fit
+from modsel.display.layouts import coefficient_grid, vector_grid
+from modsel.display.numbers import fmt, number, rounded
+from modsel.models.fit import Fit, Residual
 from modsel.models.mixed.base import MixedFit, Spread
 from modsel.models.summary import count_figure, quartile_row
 from modsel.numerics.arrays import Floats
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Node
-from modsel.rlang.rounding import signif
+from modsel.rlang.rounding import r_round, signif
 
 #: lme4 shows the correlations of no more coefficients than this.
 MOST_CORRELATED = 12
+_TITLES = {
+    "REML": "Linear mixed model fit by REML ['lmerModLmerTest']",
+    "ML": "Linear mixed model fit by maximum likelihood  ['lmerModLmerTest']",
+}
+_SUMMARY_TITLES = {
+    "REML": "Linear mixed model fit by REML. t-tests use Satterthwaite's method [\n"
+    "lmerModLmerTest]",
+    "ML": "Linear mixed model fit by maximum likelihood . t-tests use Satterthwaite's\n"
+    "  method [lmerModLmerTest]",
+}
+
+
+def lmer_opening(fit: MixedFit, formula: Node, *, summary: bool) -> list[Block]:
+    """Lay out the title and the call, as lmerTest does."""
+    title = (_SUMMARY_TITLES if summary else _TITLES)[fit.likelihood.method]
+    return [Line(title), *call_lines(formula, fit.frame.weights_node)]
+
+
+def lme4_printout(fit: MixedFit) -> list[Block]:
+    """Lay out what follows the call in ``print``."""
+    kept = fit.parameters.kept
+    estimates: list[Block] = [Line("No fixed effect coefficients")]
+    if names := list(compress(fit.names, kept)):
+        estimates = [Line("Fixed Effects:"), vector_grid(names, fit.estimates[kept], 4, gap=2)]
+    random = random_effect_blocks(fit, variances=False)
+    return [_criterion(fit, 4), *random, *estimates, *_dropped_columns(fit)]
+
+
+def lme4_summary(fit: MixedFit, scaled: Residual) -> list[Block]:
+    """Lay out what follows the call in ``summary``, with residuals of the ``scaled`` kind."""
+    parameters = fit.parameters
+    kept, finite, letter = parameters.kept, parameters.finite, "z"
+    columns = {"Estimate": parameters.estimates, "Std. Error": parameters.std_errors}
+    if callable(parameters.df):
+        columns["df"], letter = np.asarray(parameters.dfs), "t"
+    columns |= {f"{letter} value": parameters.statistics, f"Pr(>|{letter}|)": parameters.p_values}
+    names, table = list(compress(fit.names, kept)), {k: v[kept] for k, v in columns.items()}
+    covariance = parameters.covariance[np.ix_(finite, finite)]
+    return [
+        Line(),
+        _criterion(fit, 1),
+        Line("\nScaled residuals: "),
+        quartile_row(fit.residuals(scaled)[fit.observed.weights > 0]),
+        *random_effect_blocks(fit, variances=True),
+        *([Line("\nFixed effects:"), *coefficient_grid(names, table)] if names else []),
+        *fixed_correlations(list(compress(fit.names, finite)), covariance),
+        *_dropped_columns(fit),
+    ]
+
+
+def _criterion(fit: Fit, decimals: int) -> Block:
+    if fit.likelihood.method == "ML":
+        return criteria_row(fit, decimals)
+    value = -2 * fit.loglik
+    figure = Figure("REML criterion", value, number(r_round(value, decimals)))
+    return Line("REML criterion at convergence: ", figure)
 
 
 def call_lines(formula: Node, weights: Node | None) -> list[Block]:
@@ -43,10 +99,6 @@ def criteria_row(fit: Fit, decimals: int) -> Vector:
     return Vector(names, Column("", cells, [*values, fit.df_residual]))
 
 
-def scaled_residuals(residuals: Floats) -> list[Block]:
-    return [Line("\nScaled residuals: "), quartile_row(residuals)]
-
-
 def spread_grid(spreads: Sequence[Spread], *, variances: bool, digits: int = 4) -> Grid:
     """Lay out the standard deviations, with each block's correlations beside them."""
     own = [spread for spread in spreads if len(spread.effects) < 2]
@@ -61,10 +113,10 @@ def spread_grid(spreads: Sequence[Spread], *, variances: bool, digits: int = 4) 
         # Balanced data can give an exact tie such as 168.75, which the last bit must not decide.
         cells = fmt([signif(value, 12) for value in values], digits)
         columns.append(Column(name, cells, values, left=True))
-    return Grid([""] * len(own), [*columns, *_correlation_columns(spreads, len(own), digits - 2)])
+    return Grid([""] * len(own), [*columns, *_effect_correlations(spreads, len(own), digits - 2)])
 
 
-def _correlation_columns(spreads: Sequence[Spread], height: int, decimals: int) -> list[Column]:
+def _effect_correlations(spreads: Sequence[Spread], height: int, decimals: int) -> list[Column]:
     found: dict[tuple[int, int], tuple[str, float]] = {}
     top = 0
     for _, members in groupby(spreads, lambda spread: spread.group):
@@ -105,36 +157,33 @@ def random_effect_blocks(fit: MixedFit, *, variances: bool) -> list[Block]:
     return [heading, spread_grid(fit.spreads, variances=variances), Line(*parts)]
 
 
-def fixed_estimates(names: Sequence[str], estimates: Floats) -> list[Block]:
-    """Lay out the coefficients as ``print`` does."""
-    if not len(names):
-        return [Line("No fixed effect coefficients")]
-    return [Line("Fixed Effects:"), vector_grid(names, estimates, 4, gap=2)]
-
-
 def fixed_correlations(names: Sequence[str], covariance: Floats) -> list[Block]:
     """Lay out the correlations of the estimates, unless there are too many to read."""
-    count = len(names)
-    if not 1 < count <= MOST_CORRELATED:
+    if not 1 < len(names) <= MOST_CORRELATED:
         return []
-    errors = np.sqrt(covariance.diagonal())
-    matrix = covariance / errors / errors[:, None]
-    cells = np.array(_fixed(matrix.ravel().tolist(), 3)).reshape(count, count)
-    columns = [
-        Column(
-            name,
-            [""] * j + cells[j + 1 :, j].tolist(),
-            [None] * j + matrix[j + 1 :, j].tolist(),
-            left=True,
-        )
-        for j, name in enumerate(abbreviate(names, 6)[:-1])
-    ]
+    columns = correlation_columns(names, covariance, lambda values: _fixed(values, 3))
     return [Line("\nCorrelation of Fixed Effects:"), Grid(abbreviate(names, 11)[1:], columns)]
 
 
-def dropped_columns(count: int) -> list[Block]:
+def correlation_columns(
+    names: Sequence[str], covariance: Floats, written: Callable[[list[float]], Sequence[str]]
+) -> list[Column]:
+    """Lay out the correlations below the diagonal, whose cells are all ``written`` together."""
+    errors = np.sqrt(covariance.diagonal())
+    below = [
+        (covariance[j, j + 1 :] / errors[j] / errors[j + 1 :]).tolist()
+        for j in range(len(names) - 1)
+    ]
+    cells = iter(written([value for column in below for value in column]))
+    return [
+        Column(name, [""] * j + [next(cells) for _ in values], [None] * j + values, left=True)
+        for j, (name, values) in enumerate(zip(abbreviate(names, 6)[:-1], below, strict=True))
+    ]
+
+
+def _dropped_columns(fit: Fit) -> list[Block]:
     """Say, in lme4's words, how many coefficients are aliased."""
-    if not count:
+    if not (count := len(fit.names) - fit.rank):
         return []
     opening = "fit warnings:\nfixed-effect model matrix is rank deficient so dropping "
     words = " column / coefficient" if count == 1 else " columns / coefficients"

@@ -61,7 +61,7 @@ def _test(parameters: Parameters, hypothesis: Floats) -> tuple[float, float, flo
     spread = parameters.root.T @ contrasts
     scores = np.linalg.solve(triangle_of(spread).T, parameters.coef @ contrasts)
     statistic = float(scores @ scores) / count / parameters.dispersion
-    dfs = np.asarray(parameters.df_of(contrasts @ np.linalg.svd(spread)[2].T))
+    dfs = np.asarray(parameters.df_of(contrasts @ np.linalg.svd(spread, full_matrices=False)[2].T))
     if np.ptp(dfs) < 1e-6:
         return count, float(dfs.mean()), statistic
     if dfs.min() <= 2:
@@ -111,6 +111,9 @@ def _balanced(design: Design, kept: Bools) -> Iterator[Floats]:
     assign = full.assign[basis]
     for term, containing in enumerate(_containing(design)):
         own, above = assign == term, np.isin(assign, containing)
+        if not containing:
+            yield actual[own]
+            continue
         # Only the columns of these terms are left, and rounding must not bring in others.
         related = estimable[:, np.isin(full.assign, [term, *containing])]
         overlap = np.linalg.lstsq(related[above].T, related[own].T)[0]

@@ -13,6 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.mixed.groups import is_within
 
 
 class Runs:
@@ -121,7 +122,7 @@ class Hierarchy:
         ranked = [codes[term] for term in terms]
         nested = 0
         while nested < len(ranked) and all(
-            determines(ranked[nested], other) for other in ranked[nested + 1 :]
+            is_within(ranked[nested], other) for other in ranked[nested + 1 :]
         ):
             nested += 1
         keys = [*ranked[:nested], *reversed(ranked[nested:])]
@@ -139,10 +140,3 @@ class Hierarchy:
         ]
         levels = [code[starts[0]] for code in ranked]
         return cls(order, Runs(starts[0], len(order)), terms, merges, levels)
-
-
-def determines(inner: Ints, outer: Ints) -> bool:
-    """Tell whether each level of one factor occurs within a single level of another."""
-    parent = np.empty(int(inner.max()) + 1, outer.dtype)
-    parent[inner] = outer
-    return bool((parent[inner] == outer).all())

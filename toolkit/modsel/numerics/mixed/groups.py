@@ -29,17 +29,16 @@ def coded(values: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
     return codes, distinct
 
 
-def enclosing(codes: Ints, count: int, others: Ints) -> Ints | None:
-    """Return the other group in which each group lies, or None if one lies in several."""
-    outer = np.empty(count, others.dtype)
-    outer[codes] = others
-    return outer if np.array_equal(outer[codes], others) else None
+def enclosing(inner: Ints, outer: Ints) -> Ints:
+    """Return for each inner group an outer group with which it shares a row."""
+    found = np.empty(int(inner.max()) + 1, outer.dtype)
+    found[inner] = outer
+    return found
 
 
-def renumbered(values: NDArray[Any]) -> tuple[Ints, int]:
-    """Return the codes that ``coded`` gives, and how many there are."""
-    codes, distinct = coded(values)
-    return codes, len(distinct)
+def is_within(inner: Ints, outer: Ints) -> bool:
+    """Tell whether each inner group lies within a single outer one."""
+    return np.array_equal(enclosing(inner, outer)[inner], outer)
 
 
 def occurrences(values: Ints) -> Ints:

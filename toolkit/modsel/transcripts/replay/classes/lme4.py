@@ -11,7 +11,7 @@ from modsel.formula.random_terms import has_random_terms
 from modsel.models.fit import Model as Specified
 from modsel.models.generalised.fitters import FAMILY_NAMES
 from modsel.models.mixed.generalised_fit import GeneralisedMixedFit
-from modsel.models.mixed.generalised_printing import lme4_printout, lme4_summary
+from modsel.models.mixed.generalised_printing import lme4_blocks
 from modsel.models.mixed.linear_intervals import spread_names
 from modsel.models.mixed.printing import criteria_row, fixed_correlations
 from modsel.models.prediction import Scale
@@ -152,10 +152,10 @@ class GlmerNb(Glmer):
         self.caveat = "`glmer.nb` approximates the likelihood in a way of its own"
 
     def _blocks(self, *, summary: bool) -> Sequence[Block]:
-        fit, layout = self.fit, lme4_summary if summary else lme4_printout
+        fit = self.fit
         theta = Figure("Theta", fit.theta or np.inf, "")
         family = Line("Family: Negative Binomial(", theta, ")")
-        return [family, *layout(fit, fit.model.whole.typed, fit.model.nagq)]
+        return [family, *lme4_blocks(fit, fit.model.whole.typed, fit.model.nagq, summary=summary)]
 
 
 _SHARED, _HARMLESS = "subset weights na.action offset contrasts", "start verbose"
