@@ -11,6 +11,9 @@ from modsel.conventions import Conventions
 from modsel.models.candidates import candidates_for
 from modsel.models.mixed.generalised import GeneralisedMixedModel
 from modsel.numerics.laplace import estimates
+from modsel.numerics.laplace.distribution import Distribution, RowLikelihood
+from modsel.numerics.laplace.families import FAMILIES
+from modsel.numerics.laplace.series import MEAN
 
 pytestmark = pytest.mark.filterwarnings("ignore::modsel.ModselWarning")
 
@@ -161,9 +164,26 @@ def test_a_binary_fit_and_its_search_go_on_to_the_higher_maximum():
     assert ms.dredge(fit).table["loglik"].max() == pytest.approx(fit.loglik)
 
 
+def test_a_variance_of_zero_that_is_only_a_local_maximum_is_left():
+    x = [0.0, 0.0, 0.5, -1.2, 0.4, -1.8, -0.4, 0.1, 0.6, 0.2, 0.1, -1.6, 0.9, -0.2, 2.5]
+    data = {"y": 1 * np.isin(np.arange(15), [4, 7]), "x": x, "g": np.arange(15) % 12}
+    fit = ms.glmer("y ~ x + (1 | g)", data, "poisson")
+    assert fit.loglik > ms.glm("y ~ x", data, "poisson").loglik + 0.005
+
+
 def test_a_double_bar_prints_as_in_lme4_and_glmmtmb():
     assert "y ~ x + ((1 | g) + (0 + x | g))" in str(ms.glmer("y ~ x + (x || g)", DATA, "poisson"))
     assert "y ~ (f || g)" in str(ms.glmer("y ~ (f || g)", DATA, "poisson"))
     as_tmb = ms.glmer("y ~ x + (x || g)", DATA, "negbin")
     for text in map(str, (as_tmb, as_tmb.summary())):
         assert "(x || g)" in text and "g.1" not in text
+
+
+def test_a_structural_zero_stays_certain_however_large_its_count_mean():
+    rows = RowLikelihood(Distribution(FAMILIES["poisson"], "log", "zero"), np.zeros((1, 3)))
+    with np.errstate(all="ignore"):
+        found = rows.derivatives(
+            [np.array([[20.0, 400.0, 900.0]]), np.zeros((1, 1)), np.zeros((1, 1))], 2
+        )
+    assert_allclose(found[0], np.log(0.5))
+    assert not (found[MEAN].any() or found[2 * MEAN].any())

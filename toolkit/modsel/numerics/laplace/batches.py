@@ -15,7 +15,9 @@ _BATCH_TOLERANCE = 1e-6
 #: A second start is climbed only so far as to see whether it beats the first.
 _ROUGH = 1e-2
 #: The effects' standard deviation, and a shift of the intercept.
-_FAR_STARTS = [(20.0, 10.0), (20.0, -10.0), (80.0, 0.0), (80.0, 12.0), (80.0, -12.0)]
+_FAR_STARTS = np.array([(20.0, 10.0), (20.0, -10.0), (80.0, 0.0), (80.0, 12.0), (80.0, -12.0)])
+#: With this curvature at 0, a standard deviation of 1 would cost only 1 in log-likelihood.
+_WEAK = 2.0
 
 
 def best_maxima(
@@ -24,13 +26,13 @@ def best_maxima(
     """Fit each model, and try other starts for those that failed or may have a higher maximum."""
     best, converged = problem.maximise(projectors, tolerance=tolerance)
 
-    def retry(doubtful: Bools, climb: Callable[..., tuple[Point, Bools]]) -> None:
+    def retry(doubtful: Bools, climb: Callable[..., Point]) -> None:
         if not doubtful.any():
             return
         models = np.flatnonzero(doubtful)
         some = problem.of_models(models)
         confined = None if projectors is None else projectors[models]
-        point, _ = climb(some, confined, best.take(models))
+        point = climb(some, confined, best.take(models))
         rivals = np.flatnonzero(~converged[models] | (point.value > best.value[models] + 1e-7))
         if len(rivals):
             point, confined = point.take(rivals), None if confined is None else confined[rivals]
@@ -48,16 +50,16 @@ def best_maxima(
     if effects := problem.effects:
         for deviation in (0.3, 0.02):
             retry(~converged, partial(_afresh, deviation=deviation))
-        # Among correlated effects, a variance of 0 may be only a local maximum.
-        singular = any_of(np.abs(best.parameters[:, problem.objective.scales]) < 1e-3)
-        correlated = len(effects.entries[0]) > effects.width
-        retry(~converged | (singular & correlated), partial(_afresh, deviation=1.0))
+        # A variance of 0 may be only a local maximum, among correlated effects or in weak data.
+        scales, correlated = problem.objective.scales, len(effects.entries[0]) > effects.width
+        unsure = correlated | (best.information[:, scales, scales] < _WEAK)
+        singular = any_of(unsure & (np.abs(best.parameters[:, scales]) < 1e-3))
+        retry(~converged | singular, partial(_afresh, deviation=1.0))
     if problem.may_separate and problem.seeks_separation:
         suspect, small = _nearly_separated(problem, best.parameters)
-        for spread, shift in _FAR_STARTS if suspect.any() else ():
-            doubtful = suspect & (small | (spread == _FAR_STARTS[0][0]))
-            doubtful &= converged & ~problem.is_separated(best.parameters)
-            retry(doubtful, partial(_from_afar, spread=spread, shift=shift))
+        suspect &= converged & ~problem.is_separated(best.parameters)
+        retry(suspect & small, partial(_from_afar, starts=_FAR_STARTS))
+        retry(suspect & ~small, partial(_from_afar, starts=_FAR_STARTS[:2]))
     if problem.distribution.is_inflated:
         # A mixture can have several maxima, and a climb that ran to a limit may have missed one.
         drifted = _least_curvature(best, projectors) < 1e-4
@@ -66,10 +68,8 @@ def best_maxima(
     return best, converged
 
 
-def _afresh(
-    problem: Problem, projectors: Floats | None, _: Point, **start: float
-) -> tuple[Point, Bools]:
-    return problem.maximise(projectors, tolerance=_ROUGH, **start)
+def _afresh(problem: Problem, projectors: Floats | None, _: Point, **start: float) -> Point:
+    return problem.maximise(projectors, tolerance=_ROUGH, **start)[0]
 
 
 def _nearly_separated(problem: Problem, parameters: Floats) -> tuple[Bools, Bools]:
@@ -83,20 +83,32 @@ def _nearly_separated(problem: Problem, parameters: Floats) -> tuple[Bools, Bool
     return any_of(few | (mixed <= np.where(wide, 0.6, 0.2) * counts)), any_of(few)
 
 
-def _from_afar(
-    problem: Problem, projectors: Floats | None, best: Point, *, spread: float, shift: float
-) -> tuple[Point, Bools]:
-    """Climb from effects of a given spread, with the slopes scaled up and the intercept shifted."""
-    start, fixed, mean = best.parameters.copy(), problem.fixed, problem.plain.spans[0]
-    start[:, problem.objective.scales] = np.abs(start[:, problem.objective.scales]) + 0.1
+def _from_afar(problem: Problem, projectors: Floats | None, best: Point, starts: Floats) -> Point:
+    """Climb from each start with the slopes scaled up to suit it, and keep each model's highest."""
+    models, fixed, mean = len(best.value), problem.fixed, problem.plain.spans[0]
+    members, scales = np.arange(models).repeat(len(starts)), problem.objective.scales
+    spread, shift = np.tile(starts, (models, 1)).T[:, :, None]
+    start, modes = best.parameters[members], np.zeros_like(best.modes[members])
+    start[:, scales] = np.abs(start[:, scales]) + 0.1
     present = np.linalg.norm(start[:, fixed:], axis=1, keepdims=True)
     start[:, fixed:] *= spread / present
     # The logistic distribution adds a spread of its own.
     start[:, mean] *= spread / np.hypot(present, 1.7)
     start[:, mean] += shift * problem.parts[0].columns.mean(1)
-    start = start if projectors is None else (projectors @ start[:, :, None])[:, :, 0]
-    modes = np.zeros_like(best.modes)
-    return maximise(problem.objective, start, modes, projectors, tolerance=_ROUGH, iterations=30)
+    if projectors is not None:
+        projectors = projectors[members]
+        start = (projectors @ start[:, :, None])[:, :, 0]
+    point, _ = maximise(
+        problem.objective,
+        start,
+        modes,
+        projectors,
+        tolerance=_ROUGH,
+        iterations=30,
+        members=members,
+    )
+    highest = np.fmax(point.value, -np.inf).reshape(models, -1).argmax(1)
+    return point.take(np.arange(models) * len(starts) + highest)
 
 
 def _least_curvature(point: Point, projectors: Floats | None) -> Floats:

@@ -24,7 +24,9 @@ def two_part_count(
     """
     eta, zeta, delta = predictors
     if family.endswith("poisson"):
-        found = {key: term for key, term in poisson(y, log_y, eta).items() if key <= 2 * MEAN}
+        # The zero part may answer for a row whose count mean diverges, and must not overflow.
+        bounded = poisson(y, log_y, np.minimum(np.maximum(eta, -300.0), 300.0))
+        found = {key: term for key, term in bounded.items() if key <= 2 * MEAN}
         keys, log_zero = [MEAN], dict.fromkeys(found, found[2 * MEAN])
     else:
         keys, (found, log_zero) = [MEAN, DISPERSION], _negative_binomial(y, eta, delta)
@@ -44,9 +46,9 @@ def two_part_count(
         return found | {ZERO: event - share, 2 * ZERO: -spread}
 
     # Given a zero, the log odds that it is structural are the zero part's less the count's.
-    odds = np.exp(np.minimum(zeta - found[0], 700.0)) * zero
+    odds = np.exp((zeta - found[0]) * zero) * zero
     counted = 1.0 / (odds + 1.0)
-    structural = odds * counted
+    structural = np.fmin(odds * counted, 1.0)  # Infinite odds give NaN, and mean 1.
     doubt = structural * counted
     mixed = {key: term * counted for key, term in found.items() if key}
     for i, j in pairs:
