@@ -84,6 +84,10 @@ def respellings(
 
 @lru_cache(maxsize=256)
 def _twins(levels: frozenset[str]) -> list[str]:
+    # A grouping may have a million levels. If this one long text is tidy, so is each of them.
+    text = " ".join(levels)
+    if text.isascii() and text.isprintable() and "  " not in f" {text} ":
+        return []
     spelt: dict[str, str] = {}
     for level in levels:
         if (other := spelt.setdefault(tidy_level(level), level)) != level:
@@ -97,11 +101,13 @@ def judge_text(compiler: Compiler, names: Iterable[str], conventions: Convention
         if name not in compiler.texts or isinstance(compiler.schema[name], pl.Enum):
             continue
         values, data, fault = compiler.distinct(name), compiler.data, None
-        if not are_plain_labels(values) and _is_doubtful(name, _tally(data, name)):
+        # So many values are refused as levels in any case, so it remains only to name the cause.
+        too_many = len(values) > MOST_LEVELS_COMPARED
+        if not are_plain_labels(values) and (too_many or _is_doubtful(name, _tally(data, name))):
             fault = text_fault(collect(data, column_named(name)).to_series())
         if not fault and name in values and isinstance(data, pl.DataFrame):
             fault = repeated_header(data, name)
-        if fault := fault or misspelt_levels(name, values):
+        if fault := fault or (None if too_many else misspelt_levels(name, values)):
             conventions.object_to(fault)
 
 
