@@ -77,7 +77,7 @@ class Sweeper:
             if (change := self._change(moves[-1])) is None:
                 return None
             _, diagonal, target = change
-        if not self._is_sound(diagonal, target, mask):
+        if not self._is_sound(diagonal, target):
             return None
         scales, unit = self._scales[:-1], self._scales[-1]
         coef, variances = mask * target[:-1] * unit / scales, mask * -diagonal[:-1] / scales**2
@@ -89,7 +89,7 @@ class Sweeper:
         mask[base] = True
         if not all(map(self._sweep, self._moves(mask))):
             return None
-        if not self._is_sound(self._diagonal, self._target, mask):
+        if not self._is_sound(self._diagonal, self._target):
             return None
         firsts, sizes = models.spans[:, 0], models.spans[:, 1] - models.spans[:, 0]
         pivots, changes = self._diagonal[firsts], np.where(mask[firsts], -sizes, sizes)
@@ -115,9 +115,10 @@ class Sweeper:
         inside = self.inside[:-1]
         return [*np.flatnonzero(inside & ~mask).tolist(), *np.flatnonzero(mask & ~inside).tolist()]
 
-    def _is_sound(self, diagonal: Floats, target: Floats, mask: Bools) -> bool:
-        inflation = -diagonal[self._centred : -1][mask[self._centred :]]
-        return bool(target[-1] > _LEAST_NEW and (inflation * _LEAST_NEW < 1).all())
+    def _is_sound(self, diagonal: Floats, target: Floats) -> bool:
+        """The diagonal holds minus the variance inflation of each column that is in the model."""
+        inflation = -diagonal[self._centred :].min()
+        return bool(target[-1] > _LEAST_NEW and inflation * _LEAST_NEW < 1)
 
     def _are_aliased(self, columns: Ints) -> bool:
         shares = np.array([self._column(column) for column in columns.tolist()]) * self.inside

@@ -1,5 +1,7 @@
 """What a coefficient means, and whether it means the same in all the models that are averaged."""
 
+from functools import cached_property
+
 import numpy as np
 
 from modsel.formula.design import INTERCEPT, Key
@@ -89,9 +91,15 @@ class Meanings:
     def condition(self, term: Term) -> str | None:
         """Say where a term's effect applies in the models with an interaction that contains it."""
         own = set(term)
-        others = {label for larger in self._columns if own and own < larger for label in larger}
+        others = {
+            label for larger in self._interactions if own and own < larger for label in larger
+        }
         settings = [self._reference(label) for label in sorted(others - own)]
         return f"at {' and '.join(settings)}" if settings else None
+
+    @cached_property
+    def _interactions(self) -> list[frozenset[str]]:
+        return [term for term in self._columns if len(term) > 1]
 
     @property
     def unit_notes(self) -> list[str]:

@@ -17,7 +17,7 @@ from modsel.numerics.search.results import Scores
 _NO_ROWS = np.empty(0, int)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Round:
     """One model of the path, and its neighbours. In ``scores`` and ``values`` it comes first.
 
@@ -25,12 +25,8 @@ class Round:
     ----------
     move : str
         The step that led here.
-    shown : array
-        The rows of the trace's table, best first; empty if it has none.
     accepted : bool
         False if the model turned out, once recoded, to be no better than the last.
-    choice : int
-        The row that the search went on to, or 0 if it stopped here.
     """
 
     move: str
@@ -39,9 +35,41 @@ class Round:
     adds: Sequence[Term]
     scores: Scores
     values: Floats
-    shown: Ints
     accepted: bool
-    choice: int
+
+    @cached_property
+    def choice(self) -> int:
+        """The row that the search goes on to, or 0 if it stops here."""
+        if not self.accepted:
+            return 0
+        if len(self._redundant):
+            return int(self._redundant[-1]) + 1
+        return int(self._listed[self._excess.argmin()])
+
+    @property
+    def shown(self) -> Ints:
+        """The rows of the trace's table, best first; empty if it has none."""
+        tabled = self.accepted and len(self.values) > 1 and not len(self._redundant)
+        return self._listed[np.argsort(self._excess, kind="stable")] if tabled else _NO_ROWS
+
+    @cached_property
+    def _redundant(self) -> Ints:
+        """The drops that change nothing, which R makes at once."""
+        drops, rank = slice(1, 1 + len(self.drops)), self.scores.rank
+        differs = np.abs(self.values[drops] - self.values[0]) > 0.01
+        return np.flatnonzero((rank[drops] == rank[0]) & ~differs)
+
+    @cached_property
+    def _listed(self) -> Ints:
+        """Recoding can give another model of the same rank. R neither lists nor takes it."""
+        listed = self.scores.rank != self.scores.rank[0]
+        listed[0] = True
+        return np.flatnonzero(listed)
+
+    @property
+    def _excess(self) -> Floats:
+        """Equivalent terms differ only by rounding, which must not decide between them."""
+        return np.fmin(np.round(self.values[self._listed] - self.values[0], 9), np.inf)
 
     def term(self, row: int) -> Term:
         """Return the term by which a neighbour differs."""
@@ -74,10 +102,9 @@ class StepwiseSearch:
                 scores = self.candidates.neighbours(model, drops, adds)
                 values = self.rate(model, scores)
                 accepted = bool(values[0] < last + 1e-7)
-                shown, choice = _compare(scores, values, len(drops)) if accepted else (_NO_ROWS, 0)
-                here = Round(move, model, drops, adds, scores, values, shown, accepted, choice)
+                here = Round(move, model, drops, adds, scores, values, accepted)
                 yield here
-                if not choice:
+                if not (choice := here.choice):
                     return
                 move, last = here.label(choice), values[0]
                 if choice > len(drops):
@@ -107,18 +134,3 @@ class StepwiseSearch:
         addable[outer[addable[inner]]] = False
         adds = list(compress(self.candidates.terms, addable.tolist()))
         return np.flatnonzero(droppable[places]), adds
-
-
-def _compare(scores: Scores, values: Floats, drops: int) -> tuple[Ints, int]:
-    """Return the rows of a round's table, best first, and the row to go on to."""
-    idle = scores.rank == scores.rank[0]
-    # Recoding can give another model of the same rank. R neither lists nor takes it.
-    same = idle & ~(np.abs(values - values[0]) > 0.01)
-    redundant = np.flatnonzero(same[1 : 1 + drops])
-    if len(redundant) or len(values) == 1:
-        return _NO_ROWS, int(redundant.max(initial=-1)) + 1
-    idle[0] = False
-    # Equivalent terms differ only by rounding, which must not decide between them.
-    order = np.argsort(np.round(values - values[0], 9), kind="stable")
-    shown = order[~idle[order]]
-    return shown, int(shown[0])

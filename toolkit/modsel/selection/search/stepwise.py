@@ -212,10 +212,10 @@ class Stepwise(Result, Generic[FitType]):
                 Line(model_text(self.start, here.formula), code=True),
                 Line(),
             ]
-            if len(here.shown):
+            if len(shown := here.shown):
                 columns = self.candidates.changes(here.scores) | {label: here.values}
-                rows = [here.label(row) for row in here.shown.tolist()]
-                blocks += anova_grid(rows, {name: c[here.shown] for name, c in columns.items()})
+                rows = [here.label(row) for row in shown.tolist()]
+                blocks += anova_grid(rows, {name: c[shown] for name, c in columns.items()})
         return blocks
 
     def blocks(self) -> Sequence[Block]:
