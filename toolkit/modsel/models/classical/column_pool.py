@@ -65,7 +65,7 @@ class ColumnPool:
         """Score the first ``held`` codings, then those less each drop, or plus each other."""
         solver, spans, intercept = self.solver, self.spans[places], self.design.intercept
         base = np.concatenate([np.arange(int(intercept)), spanned(spans[:held])])
-        models = Neighbours(base, np.vstack([spans[drops], spans[held:]]), len(drops))
+        models = Neighbours(base, np.concatenate([spans[drops], spans[held:]]), len(drops))
         if isinstance(solver, LinearSolver):
             self._sweeper = self._sweeper or solver.sweeper(intercept, len(base))
             if self._sweeper and (found := self._sweeper.neighbours(models)):

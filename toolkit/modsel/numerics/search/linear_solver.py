@@ -135,7 +135,18 @@ class LinearSolver:
             # Dropping columns loses the part of the effects that lies along their rows of the root.
             rows = np.zeros((self.width, rank))
             rows[solution.kept] = solution.root
-            loss, _, lost = explained(rows, np.zeros(self.width), drops, solution.triangle[:-1, -1])
+            effects, firsts = (
+                solution.triangle[:-1, -1],
+                rows.take(drops[:, 0], axis=0, mode="clip"),
+            )
+            variances = np.vecdot(firsts, firsts)
+            lost = np.sign(variances).astype(int)
+            loss = np.square(firsts @ effects) / np.where(lost, variances, 1.0)
+            # That settles a term of one column. Those of a wider term have to be made orthogonal.
+            if (wide := drops[:, 1] - drops[:, 0] != 1).any():
+                loss[wide], _, lost[wide] = explained(
+                    rows, np.zeros(self.width), drops[wide], effects
+                )
             parts.append((rss + loss, rank - lost))
         if len(drops) and rank < len(base):
             # That fails for the columns that an aliased one could stand in for.

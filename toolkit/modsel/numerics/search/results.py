@@ -103,4 +103,5 @@ class Neighbours(NamedTuple):
 def spanned(spans: Ints) -> Ints:
     """List the columns of some runs, each of which is a row with its start and stop."""
     sizes = spans[:, 1] - spans[:, 0]
-    return np.repeat(spans[:, 1] - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
+    shifts = (spans[:, 1] - sizes.cumsum()).repeat(sizes)
+    return shifts + np.arange(len(shifts))

@@ -17,7 +17,7 @@ from modsel.numerics.search.results import Scores
 _NO_ROWS = np.empty(0, int)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class Round:
     """One model of the path, and its neighbours. In ``scores`` and ``values`` it comes first.
 
@@ -37,39 +37,37 @@ class Round:
     values: Floats
     accepted: bool
 
-    @cached_property
+    @property
     def choice(self) -> int:
         """The row that the search goes on to, or 0 if it stops here."""
         if not self.accepted:
             return 0
-        if len(self._redundant):
-            return int(self._redundant[-1]) + 1
-        return int(self._listed[self._excess.argmin()])
+        idle = self._idle
+        return self._redundant(idle) or int(np.where(idle, np.inf, self._excess).argmin())
 
     @property
     def shown(self) -> Ints:
         """The rows of the trace's table, best first; empty if it has none."""
-        tabled = self.accepted and len(self.values) > 1 and not len(self._redundant)
-        return self._listed[np.argsort(self._excess, kind="stable")] if tabled else _NO_ROWS
+        idle, order = self._idle, np.argsort(self._excess, kind="stable")
+        tabled = self.accepted and len(order) > 1 and not self._redundant(idle)
+        return order[~idle[order]] if tabled else _NO_ROWS
 
-    @cached_property
-    def _redundant(self) -> Ints:
-        """The drops that change nothing, which R makes at once."""
-        drops, rank = slice(1, 1 + len(self.drops)), self.scores.rank
-        differs = np.abs(self.values[drops] - self.values[0]) > 0.01
-        return np.flatnonzero((rank[drops] == rank[0]) & ~differs)
-
-    @cached_property
-    def _listed(self) -> Ints:
+    @property
+    def _idle(self) -> Bools:
         """Recoding can give another model of the same rank. R neither lists nor takes it."""
-        listed = self.scores.rank != self.scores.rank[0]
-        listed[0] = True
-        return np.flatnonzero(listed)
+        idle: Bools = self.scores.rank == self.scores.rank[0]
+        idle[0] = False
+        return idle
+
+    def _redundant(self, idle: Bools) -> int:
+        """Return the row of the last drop that changes nothing, which R makes at once, or 0."""
+        rows = idle[: 1 + len(self.drops)].nonzero()[0].tolist()
+        return max((r for r in rows if not abs(self.values[r] - self.values[0]) > 0.01), default=0)
 
     @property
     def _excess(self) -> Floats:
         """Equivalent terms differ only by rounding, which must not decide between them."""
-        return np.fmin(np.round(self.values[self._listed] - self.values[0], 9), np.inf)
+        return np.fmin((self.values - self.values[0]).round(9), np.inf)
 
     def term(self, row: int) -> Term:
         """Return the term by which a neighbour differs."""
@@ -127,10 +125,10 @@ class StepwiseSearch:
 
     def _moves(self, places: Ints) -> tuple[Ints, list[Term]]:
         """Return what the model of the terms at ``places`` may drop, by position, and may add."""
-        (outer, inner), held = self._margins, np.zeros_like(self.free)
+        (outer, inner), held = self._margins, np.zeros(len(self.free), bool)
         held[places] = True
         droppable, addable = held & self.free, ~held & self.adding
         droppable[inner[droppable[outer]]] = False
         addable[outer[addable[inner]]] = False
         adds = list(compress(self.candidates.terms, addable.tolist()))
-        return np.flatnonzero(droppable[places]), adds
+        return droppable[places].nonzero()[0], adds
