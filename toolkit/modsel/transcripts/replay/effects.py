@@ -7,9 +7,11 @@ from functools import lru_cache
 from modsel.rlang.lexer import NAME
 from modsel.rlang.nodes import Call, Constant, Name, Node, walk
 from modsel.transcripts.replay.evaluation import Context
+from modsel.transcripts.replay.objects import Closure, Scope
 from modsel.transcripts.replay.registry import is_replayed
 from modsel.transcripts.replay.session import RANDOM
-from modsel.transcripts.replay.values import Closure, Frame, Scope, Unknown
+from modsel.transcripts.replay.unknown import Unknown
+from modsel.transcripts.replay.values import Frame
 
 #: These can change any variable.
 _ANYTHING = re.compile(

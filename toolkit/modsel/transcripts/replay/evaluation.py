@@ -10,22 +10,11 @@ import polars as pl
 from modsel.errors import ModselError
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Argument, Call, Constant, Name, Node
+from modsel.transcripts.replay.objects import Closure, Formula, Function, Scope
 from modsel.transcripts.replay.registry import invoke, is_replayed, match_arguments
 from modsel.transcripts.replay.session import Session, draws_at_random
-from modsel.transcripts.replay.values import (
-    Closure,
-    Formula,
-    Function,
-    Names,
-    Scope,
-    Unknown,
-    Value,
-    Vec,
-    known,
-    need,
-    scalar,
-    vec,
-)
+from modsel.transcripts.replay.unknown import Unknown, known, need
+from modsel.transcripts.replay.values import Names, Value, Vec, scalar, vec
 
 _YEAR = "January February March April May June July August September October November December"
 MONTHS = _YEAR.split()

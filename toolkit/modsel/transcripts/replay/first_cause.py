@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from modsel.rlang.nodes import Call, Name, Node
 from modsel.transcripts.replay.registry import is_replayed
-from modsel.transcripts.replay.values import Unknown, Value
+from modsel.transcripts.replay.unknown import Unknown
+from modsel.transcripts.replay.values import Value
 
 
 def target_of(node: Node) -> Node | None:

@@ -9,10 +9,12 @@ from typing import Literal
 from modsel.display.blocks import Figure
 from modsel.rlang.rounding import signif
 from modsel.transcripts.comparing.printouts import Printout, Sentence, Shape, plain
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.printing import named
 from modsel.transcripts.replay.registry import chosen, method
 from modsel.transcripts.replay.session import Session
-from modsel.transcripts.replay.values import Frame, List, Result, Unknown, Value, need, vec
+from modsel.transcripts.replay.unknown import Unknown, need
+from modsel.transcripts.replay.values import Frame, Value, vec
 
 Side = Literal["two-sided", "less", "greater"]
 

@@ -25,10 +25,12 @@ from modsel.rlang.parser import parse
 from modsel.transcripts.comparing.precision import Precision
 from modsel.transcripts.comparing.printouts import Cell, Named, Printout, Shape, Table, shapes_of
 from modsel.transcripts.replay.evaluation import Context
+from modsel.transcripts.replay.objects import Formula, List
 from modsel.transcripts.replay.options import Options
 from modsel.transcripts.replay.session import Session
 from modsel.transcripts.replay.translation import Translation
-from modsel.transcripts.replay.values import Formula, Frame, List, Unknown, Value, Vec, known, vec
+from modsel.transcripts.replay.unknown import Unknown, known
+from modsel.transcripts.replay.values import Frame, Value, Vec, vec
 
 R_TOLERANCE = 1e-7
 

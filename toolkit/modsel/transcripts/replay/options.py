@@ -8,9 +8,11 @@ from modsel.models.fit import Model as Specified
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Name, Node
 from modsel.transcripts.replay.evaluation import Context
+from modsel.transcripts.replay.objects import Formula
 from modsel.transcripts.replay.registry import match_arguments
 from modsel.transcripts.replay.translation import Translation
-from modsel.transcripts.replay.values import Formula, Value, need
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Value
 
 
 @dataclass(frozen=True)

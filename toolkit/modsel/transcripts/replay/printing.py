@@ -16,23 +16,10 @@ from modsel.transcripts.comparing.printouts import (
     sentence,
 )
 from modsel.transcripts.replay.model import Model
+from modsel.transcripts.replay.objects import Closure, Formula, Function, List, Result, forced
 from modsel.transcripts.replay.session import Session
-from modsel.transcripts.replay.values import (
-    Closure,
-    Formula,
-    Frame,
-    Function,
-    List,
-    Result,
-    Unknown,
-    Value,
-    Vec,
-    forced,
-    known,
-    need,
-    numbered,
-    text_of,
-)
+from modsel.transcripts.replay.unknown import Unknown, known, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, numbered, text_of
 
 #: No document shows more rows, or values, than this.
 _MOST_SHOWN = 5_000

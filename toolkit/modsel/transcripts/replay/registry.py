@@ -19,7 +19,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, Union, get_args
 
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Argument, Call, Constant, Name, Node
-from modsel.transcripts.replay.values import Result, Unknown, Value, Vec, content_of, need
+from modsel.transcripts.replay.objects import Result, content_of
+from modsel.transcripts.replay.unknown import Unknown, need
+from modsel.transcripts.replay.values import Value, Vec
 
 #: The evaluator's ``Context``. It calls the functions through this module, which cannot import it.
 Caller: TypeAlias = Any
@@ -39,7 +41,7 @@ _SUBJECTS: dict[str, set[str]] = {}
 #: of a linear model need only the first group, and the others are slow to import. A class's methods
 #: must not be in a later group than the function that makes its objects.
 _GROUPS = (
-    "library.control library.files library.fitting library.inference library.showing",
+    "library.control library.workspace library.files library.showing library.summaries",
     "library",
     "classes",
 )

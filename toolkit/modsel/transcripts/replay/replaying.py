@@ -17,9 +17,11 @@ from modsel.transcripts.replay.evaluation import FAILURES, Context, Jump
 from modsel.transcripts.replay.first_cause import first_cause, names_read, target_of
 from modsel.transcripts.replay.looseness import Basis, Looseness, inherited_precision
 from modsel.transcripts.replay.model import Model
+from modsel.transcripts.replay.objects import List
 from modsel.transcripts.replay.printing import printouts_of
 from modsel.transcripts.replay.session import STATEMENT_BUDGET, Session
-from modsel.transcripts.replay.values import List, Unknown, Value
+from modsel.transcripts.replay.unknown import Unknown
+from modsel.transcripts.replay.values import Value
 
 _ERROR = re.compile(r"\s*Error(?: in |:)")
 _UNCONVERGED = re.compile(

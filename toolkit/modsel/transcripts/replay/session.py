@@ -9,8 +9,10 @@ from modsel.conventions import Conventions
 from modsel.numerics.rcompat.sampling import RandomStream
 from modsel.rlang.nodes import Call, Node, walk
 from modsel.transcripts.comparing.printouts import Printout
+from modsel.transcripts.replay.objects import List, Result, Scope
 from modsel.transcripts.replay.sources import Sources
-from modsel.transcripts.replay.values import Frame, List, Result, Scope, Unknown, Value, Vec
+from modsel.transcripts.replay.unknown import Unknown
+from modsel.transcripts.replay.values import Frame, Value, Vec
 
 #: What a document does not say about the R that ran it, and a replay may have to try both ways:
 #: ``sample`` before 3.6, text read as factors before 4.0, the event of a package's factor, dplyr's

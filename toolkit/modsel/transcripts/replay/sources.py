@@ -19,7 +19,8 @@ from modsel.data.r_files import r_objects
 from modsel.errors import ModselError
 from modsel.transcripts.replay.stored import restored
 from modsel.transcripts.replay.tables import frame_from, read_any
-from modsel.transcripts.replay.values import Frame, Unknown, Value, Vec, factor_of, known, numbered
+from modsel.transcripts.replay.unknown import Unknown, known
+from modsel.transcripts.replay.values import Frame, Value, Vec, factor_of, numbered
 
 MAX_FILES = 100_000
 

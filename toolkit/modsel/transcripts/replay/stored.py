@@ -5,16 +5,9 @@ from dataclasses import replace
 import polars as pl
 
 from modsel.data.r_files import RObject
-from modsel.transcripts.replay.values import (
-    ROWWISE,
-    Frame,
-    List,
-    Unknown,
-    Value,
-    Vec,
-    as_column,
-    by_column,
-)
+from modsel.transcripts.replay.objects import List
+from modsel.transcripts.replay.unknown import Unknown
+from modsel.transcripts.replay.values import ROWWISE, Frame, Value, Vec, as_column, by_column
 
 _PLAIN = {"factor", "ordered", "Date", "AsIs", "numeric", "integer", "character", "matrix", "array"}
 

@@ -12,7 +12,8 @@ import polars as pl
 
 from modsel.data.decoding import decode
 from modsel.rlang.deparser import quote_name
-from modsel.transcripts.replay.values import Frame, Vec, need, unique_names
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Vec, unique_names
 
 _FIELD = re.compile(r'"((?:[^"\\]|\\.)*)"|\'([^\']*)\'|(\S+)')
 _TRUTHS = {"T": True, "TRUE": True, "F": False, "FALSE": False}

@@ -18,8 +18,10 @@ from modsel.rlang.nodes import Argument, Call, Constant, Name, Node, call, map_o
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.elementwise import as_node
 from modsel.transcripts.replay.library.factors import as_factor, contrast_matrix, droplevels
+from modsel.transcripts.replay.objects import content_of
 from modsel.transcripts.replay.registry import label_of
-from modsel.transcripts.replay.values import Unknown, Vec, content_of, known, need, numbered
+from modsel.transcripts.replay.unknown import Unknown, known, need
+from modsel.transcripts.replay.values import Vec, numbered
 
 #: The engine takes these only as arguments that are constants.
 _CONSTANT_MAKERS = ("c", ":", "seq", "range")

@@ -1,55 +1,23 @@
-"""R's values. None of them is ever changed in place, and any part of one may be unknown."""
+"""R's vectors and data frames. None is ever changed in place, and any column may be unknown."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from modsel.numerics.arrays import Bools, Floats
-from modsel.rlang.nodes import Call, Node
 from modsel.rlang.notation import literal
-from modsel.transcripts.comparing.printouts import Printout, Shape
+from modsel.transcripts.replay.unknown import Unknown, checked_length, known, need
 
-MAX_LENGTH = 10_000_000
 #: The grouping in which each row is a group.
 ROWWISE = ("*row",)
 
-#: Any of the classes below, a fitted model, or None for ``NULL``.
+#: A vector, a frame, one of the classes in objects.py, a fitted model, or None for ``NULL``.
 Value: TypeAlias = Any
 Names: TypeAlias = Sequence[str] | None
-T = TypeVar("T")
-
-
-class Unknown(Exception):
-    """Raised for what cannot be replayed, and stored in place of a value that depends on it."""
-
-    def __init__(self, reason: str, line: int = 0) -> None:
-        super().__init__(reason)
-        self.reason, self.line = reason, line
-
-    def __str__(self) -> str:
-        return f"{self.reason} (line {self.line})" if self.line else self.reason
-
-
-def known(value: T | Unknown) -> T:
-    """Return a stored value, or raise the reason why there is none."""
-    if isinstance(value, Unknown):
-        raise value.with_traceback(None)
-    return value
-
-
-def need(condition: object, what: str) -> None:
-    """Give up unless the condition holds. ``what`` names the case that is not replayed."""
-    if not condition:
-        raise Unknown(f"{what} is not replayed")
-
-
-def checked_length(length: float) -> int:
-    need(0 <= length <= MAX_LENGTH, f"a vector of more than {MAX_LENGTH:,} values")
-    return int(length)
 
 
 class Crossed(tuple[str, ...]):
@@ -339,94 +307,3 @@ def unique_names(names: Iterable[str]) -> list[str]:
             taken.add(names[at])
         repeats.setdefault(name, 0)
     return names
-
-
-@dataclass(frozen=True, eq=False)
-class List:
-    values: Sequence[Value]
-    names: Names = None
-    #: If R's list has more than these members, how many of the first stand where R has them.
-    placed: int | None = None
-
-    @classmethod
-    def of(cls, fields: Mapping[str, Value]) -> "List":
-        return cls(list(fields.values()), list(fields))
-
-    @classmethod
-    def some(cls, fields: Mapping[str, Value], first: str = "") -> "List":
-        """Hold some members of one of R's lists. ``first`` names those with which that begins."""
-        leading = {name: Unknown(f"`${name}` is not replayed") for name in first.split()}
-        return replace(cls.of({**leading, **fields}), placed=len(leading))
-
-    def part(self, name: str) -> Value:
-        """Return a member by its whole name, working it out if that was put off."""
-        return known(forced(self.values[list(self.names or []).index(name)]))
-
-
-def forced(value: Value) -> Value:
-    """Work out a member of a list, if that was put off until it is asked for."""
-    return value() if callable(value) else value
-
-
-def names_of(x: Vec | Frame | List) -> Names:
-    """Return R's ``names``, which a matrix does not have."""
-    if isinstance(x, Frame):
-        return list(x.columns)
-    return None if isinstance(x, Vec) and x.dim else x.names
-
-
-_NO_CONTENT = Unknown("the parts of this result are not replayed")
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """An object with a printout of its own. Its ``content`` serves for indexing and arithmetic."""
-
-    printouts: Callable[[], Sequence[Printout]]
-    content: Value = _NO_CONTENT
-    #: What it was made from. A method for that class is given this in place of the result.
-    source: Any = None
-    #: What ``attr`` finds.
-    attributes: Mapping[str, Value] = field(default_factory=dict)
-
-    @classmethod
-    def showing(cls, *shapes: Shape, content: Value = _NO_CONTENT, source: Any = None) -> "Result":
-        return cls(lambda: [Printout(shapes)], content, source)
-
-
-def content_of(value: Value) -> Value:
-    return known(value.content) if isinstance(value, Result) else value
-
-
-@dataclass(eq=False)
-class Scope:
-    """An environment."""
-
-    variables: dict[str, Value]
-    parent: "Scope | None" = None
-
-    def owner(self, name: str) -> "Scope | None":
-        scope: Scope | None = self
-        while scope is not None and name not in scope.variables:
-            scope = scope.parent
-        return scope
-
-
-@dataclass(frozen=True, eq=False)
-class Formula:
-    node: Call
-    scope: Scope
-
-
-@dataclass(frozen=True, eq=False)
-class Closure:
-    parameters: Mapping[str, Node | None]
-    body: Node
-    scope: Scope
-
-
-@dataclass(frozen=True, eq=False)
-class Function:
-    """One of the replayed functions, passed as a value."""
-
-    name: str

@@ -18,19 +18,11 @@ from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.fitting import FIT_COST, refitted
 from modsel.transcripts.replay.library.pairwise import p_adjust
 from modsel.transcripts.replay.model import Classical, Model
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.printing import table_of
 from modsel.transcripts.replay.registry import builtin, method
-from modsel.transcripts.replay.values import (
-    List,
-    Result,
-    Unknown,
-    Value,
-    Vec,
-    matrix,
-    matrix_of,
-    need,
-    vec,
-)
+from modsel.transcripts.replay.unknown import Unknown, need
+from modsel.transcripts.replay.values import Value, Vec, matrix, matrix_of, vec
 from modsel.transcripts.replay.wald import coefficient_tests, covariance_of
 
 _MOST_CELLS = 200

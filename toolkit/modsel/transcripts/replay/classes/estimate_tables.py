@@ -28,8 +28,10 @@ from modsel.transcripts.comparing.printouts import (
 )
 from modsel.transcripts.replay.library.pairwise import p_adjust
 from modsel.transcripts.replay.model import Model
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.registry import chosen
-from modsel.transcripts.replay.values import Frame, List, Result, Unknown, Value, Vec, need, vec
+from modsel.transcripts.replay.unknown import Unknown, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, vec
 
 _ADJUSTMENTS = ["tukey", "sidak", "bonferroni", "holm", "fdr", "bh", "none", "dunnettx"]
 _DEFAULTS = {"pairwise": "tukey", "revpairwise": "tukey", "tukey": "tukey", "eff": "fdr"}

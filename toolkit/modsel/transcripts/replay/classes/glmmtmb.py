@@ -20,10 +20,12 @@ from modsel.transcripts.replay.classes.lme4 import OLDER_HEADINGS
 from modsel.transcripts.replay.classes.mixed import Mixed, random_part
 from modsel.transcripts.replay.classes.optimised import Gaps, headed
 from modsel.transcripts.replay.library.fitting import fitter
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.options import Options
 from modsel.transcripts.replay.printing import cells, table_of
 from modsel.transcripts.replay.registry import method
-from modsel.transcripts.replay.values import List, Result, Value, Vec, matrix, need, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Value, Vec, matrix, vec
 
 _FAMILIES = (
     *("gaussian", "binomial", "poisson", "nbinom1", "nbinom2", "Gamma", "ziGamma", "beta_family"),

@@ -13,7 +13,7 @@ import scipy
 
 from modsel.models.mixed.base import MixedFit
 from modsel.numerics.arrays import Floats
-from modsel.transcripts.replay.values import need
+from modsel.transcripts.replay.unknown import need
 from modsel.transcripts.replay.wald import wald
 
 #: The method works on a matrix of rows by rows. emmeans gives it up at the same size.

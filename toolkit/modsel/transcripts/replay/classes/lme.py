@@ -29,20 +29,12 @@ from modsel.transcripts.replay.classes.mixed import Mixed
 from modsel.transcripts.replay.classes.nlme import Nlme, NlmeResidual, by_reml
 from modsel.transcripts.replay.library.fitting import fitter
 from modsel.transcripts.replay.model import fields_of
+from modsel.transcripts.replay.objects import Formula, List, Result
 from modsel.transcripts.replay.options import Options
 from modsel.transcripts.replay.printing import cells, named, table_of
 from modsel.transcripts.replay.registry import method
-from modsel.transcripts.replay.values import (
-    Formula,
-    Frame,
-    List,
-    Result,
-    Value,
-    Vec,
-    matrix_of,
-    need,
-    vec,
-)
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Value, Vec, matrix_of, vec
 
 
 class Lme(Mixed, Nlme):

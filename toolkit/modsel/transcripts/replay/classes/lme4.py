@@ -31,20 +31,12 @@ from modsel.transcripts.replay.classes.optimised import Gaps, correlation_table
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.fitting import FIT_COST, fitter
 from modsel.transcripts.replay.library.inference import limits_matrix, rows_of
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.options import Options
 from modsel.transcripts.replay.printing import table_of
 from modsel.transcripts.replay.registry import method
-from modsel.transcripts.replay.values import (
-    List,
-    Result,
-    Unknown,
-    Value,
-    Vec,
-    matrix,
-    matrix_of,
-    need,
-    vec,
-)
+from modsel.transcripts.replay.unknown import Unknown, need
+from modsel.transcripts.replay.values import Value, Vec, matrix, matrix_of, vec
 
 #: Until version 1.1-36, this is what lme4 called it.
 OLDER_HEADINGS = {"-2*log(L)": "deviance"}

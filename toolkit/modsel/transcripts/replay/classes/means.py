@@ -24,8 +24,10 @@ from modsel.transcripts.replay.classes.nlme import Gls
 from modsel.transcripts.replay.classes.parts import InParts
 from modsel.transcripts.replay.library.fitting import FIT_COST
 from modsel.transcripts.replay.model import Model
+from modsel.transcripts.replay.objects import Formula, List, Result
 from modsel.transcripts.replay.registry import builtin, chosen, method
-from modsel.transcripts.replay.values import Formula, List, Result, Value, Vec, need, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Value, Vec, vec
 from modsel.transcripts.replay.wald import covariance_of
 
 _RESPONSES = {"binomial": "prob", "poisson": "rate"}

@@ -29,19 +29,11 @@ from modsel.transcripts.comparing.printouts import (
 )
 from modsel.transcripts.replay.classes.optimised import Optimised
 from modsel.transcripts.replay.model import Classical
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.printing import named, table_of
 from modsel.transcripts.replay.registry import method
-from modsel.transcripts.replay.values import (
-    Frame,
-    List,
-    Result,
-    Unknown,
-    Value,
-    Vec,
-    matrix,
-    need,
-    vec,
-)
+from modsel.transcripts.replay.unknown import Unknown, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, matrix, vec
 
 #: The error of a variance near 0, as a share of all the variance.
 _LEAST_VARIANCE = 1e-5

@@ -18,10 +18,12 @@ from modsel.transcripts.replay.classes.optimised import Gaps, Optimised, correla
 from modsel.transcripts.replay.library.elementwise import as_node
 from modsel.transcripts.replay.library.fitting import fitter
 from modsel.transcripts.replay.model import fields_of
+from modsel.transcripts.replay.objects import Formula, Result
 from modsel.transcripts.replay.options import Options
 from modsel.transcripts.replay.printing import named
 from modsel.transcripts.replay.registry import Dots, builtin, chosen, method
-from modsel.transcripts.replay.values import Formula, Result, Value, Vec, matrix_of, need, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Value, Vec, matrix_of, vec
 
 _STRUCTURES = (
     *("corCompSymm", "corAR1", "corCAR1", "corExp", "corGaus", "corSpher", "corRatio"),

@@ -22,8 +22,10 @@ from modsel.transcripts.comparing.printouts import (
 )
 from modsel.transcripts.replay.library.inference import limits_matrix, new_columns, rows_of
 from modsel.transcripts.replay.model import Model
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.registry import method
-from modsel.transcripts.replay.values import List, Result, Value, Vec, matrix_of, need, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Value, Vec, matrix_of, vec
 from modsel.transcripts.replay.wald import coefficient_tests
 
 _COUNTS = (

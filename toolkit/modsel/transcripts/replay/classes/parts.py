@@ -21,9 +21,11 @@ from modsel.transcripts.replay.classes.optimised import Gaps, Optimised
 from modsel.transcripts.replay.library.fitting import fitter
 from modsel.transcripts.replay.library.inference import limits_matrix, new_columns
 from modsel.transcripts.replay.model import fields_of
+from modsel.transcripts.replay.objects import List
 from modsel.transcripts.replay.options import Options
 from modsel.transcripts.replay.registry import chosen, method
-from modsel.transcripts.replay.values import List, Value, Vec, matrix, matrix_of, need, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Value, Vec, matrix, matrix_of, vec
 from modsel.transcripts.replay.wald import coefficient_tests
 
 

@@ -33,8 +33,10 @@ from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.criteria import tabled
 from modsel.transcripts.replay.library.fitting import FIT_COST, refitted
 from modsel.transcripts.replay.model import Classical, Model
+from modsel.transcripts.replay.objects import Result
 from modsel.transcripts.replay.registry import Dots, builtin, chosen, method
-from modsel.transcripts.replay.values import Result, Unknown, Vec, need, numbered
+from modsel.transcripts.replay.unknown import Unknown, need
+from modsel.transcripts.replay.values import Vec, numbered
 from modsel.transcripts.replay.wald import covariance_of, of_terms, wald
 
 TestType = Literal[1, 2, 3]

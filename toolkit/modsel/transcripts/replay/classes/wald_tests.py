@@ -21,20 +21,10 @@ from modsel.transcripts.replay.classes.parts import Pscl
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.criteria import tabled
 from modsel.transcripts.replay.model import Classical, Model
+from modsel.transcripts.replay.objects import Closure, Formula, Function, Result, content_of
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import (
-    Closure,
-    Formula,
-    Function,
-    Result,
-    Value,
-    Vec,
-    content_of,
-    matrix,
-    matrix_of,
-    need,
-    numbered,
-)
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Value, Vec, matrix, matrix_of, numbered
 from modsel.transcripts.replay.wald import coefficient_tests, wald
 
 #: The power of one less the leverage by which each of White's estimators divides a squared score.

@@ -7,7 +7,8 @@ from modsel.rlang.nodes import Argument, Call, Constant, Name, Node, call, map_o
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.columns import columns_of, unquoted
 from modsel.transcripts.replay.registry import label_of, match_arguments
-from modsel.transcripts.replay.values import Frame, need
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame
 
 Named = list[tuple[str, Node]]
 

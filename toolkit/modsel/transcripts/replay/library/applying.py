@@ -7,18 +7,10 @@ from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.control import turns
 from modsel.transcripts.replay.library.indexing import opened
 from modsel.transcripts.replay.library.vectors import seq_len, simplified
+from modsel.transcripts.replay.objects import List, content_of, names_of
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import (
-    Frame,
-    List,
-    Names,
-    Value,
-    Vec,
-    content_of,
-    known,
-    names_of,
-    need,
-)
+from modsel.transcripts.replay.unknown import known, need
+from modsel.transcripts.replay.values import Frame, Names, Value, Vec
 
 
 def _names(x: Value, *, by_text: bool = False) -> Names:

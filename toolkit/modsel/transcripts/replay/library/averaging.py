@@ -23,21 +23,11 @@ from modsel.transcripts.comparing.printouts import (
 )
 from modsel.transcripts.replay.library.inference import new_columns
 from modsel.transcripts.replay.model import Model
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.printing import table_of
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import (
-    Frame,
-    List,
-    Result,
-    Unknown,
-    Value,
-    Vec,
-    known,
-    matrix,
-    need,
-    numbered,
-    vec,
-)
+from modsel.transcripts.replay.unknown import Unknown, known, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, matrix, numbered, vec
 
 
 def ranked(

@@ -14,8 +14,10 @@ from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.indexing import positions
 from modsel.transcripts.replay.library.strings import regex
 from modsel.transcripts.replay.library.vectors import seq_len
+from modsel.transcripts.replay.objects import Function
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import Frame, Function, Value, Vec, need, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Value, Vec, vec
 
 _BY_NAME: dict[str, Callable[[str, str], object]] = {
     "starts_with": lambda name, text: name.lower().startswith(text.lower()),

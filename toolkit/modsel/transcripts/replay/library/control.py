@@ -1,4 +1,4 @@
-"""Assignment, control flow, functions, pipes, and the calls that set up a session."""
+"""Assignment, control flow, functions and pipes."""
 
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Constant, Name, Node, call, walk
@@ -7,20 +7,10 @@ from modsel.transcripts.replay.effects import draws
 from modsel.transcripts.replay.evaluation import Context, Jump
 from modsel.transcripts.replay.library.indexing import dollar, opened
 from modsel.transcripts.replay.library.vectors import elements
-from modsel.transcripts.replay.registry import Dots, builtin, word_of
-from modsel.transcripts.replay.values import (
-    Closure,
-    Formula,
-    Frame,
-    List,
-    Scope,
-    Value,
-    Vec,
-    known,
-    need,
-    scalar,
-    vec,
-)
+from modsel.transcripts.replay.objects import Closure, Formula, Scope
+from modsel.transcripts.replay.registry import Dots, builtin
+from modsel.transcripts.replay.unknown import known, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, scalar
 
 MAX_ITERATIONS = 20_000
 #: After this much work, a loop that would far overrun the budget is given up at once.
@@ -210,55 +200,6 @@ def with_data(context: Context, data: Value, expr: Node) -> Value:
         return context.within(parts.columns).evaluate(expr)
     used = {node.text for node in walk(expr) if isinstance(node, Name)} & set(parts.names)
     return context.within({name: dollar(parts, Name(name)) for name in used}).evaluate(expr)
-
-
-@builtin("attach", visible=False)
-def attach(context: Context, what: Frame, *, warn_conflicts: bool = True) -> None:
-    workspace = context.session.workspace
-    workspace.parent = Scope(dict(what.columns), workspace.parent)
-    if reason := context.session.suspicions.get(context.session.line):
-        context.session.suspects |= dict.fromkeys(what.columns, reason)
-
-
-@builtin("detach", visible=False)
-def detach(context: Context, name: Node | None = None, *, unload: bool = False) -> None:
-    workspace = context.session.workspace
-    if not (name and "package:" in deparse(name)) and workspace.parent:
-        need(workspace.parent.parent is None, "detaching one of several data frames")
-        workspace.parent = None
-
-
-@builtin("rm", visible=False)
-def remove(context: Context, dots: Dots, *, list_: Node | None = None) -> None:
-    need(list_ is None or deparse(list_).startswith("ls("), "`rm` with a computed list")
-    for name in list(context.scope.variables) if list_ else dots.labels:
-        context.scope.variables.pop(name.strip('"'), None)
-
-
-@builtin("library", "require", "requireNamespace", "p_load", visible=False)
-def library(context: Context, dots: Dots) -> Value:
-    context.session.packages += [label.strip('"') for label in dots.labels]
-    return vec(True)
-
-
-@builtin("options", visible=False)
-def options(context: Context, dots: Dots) -> List:
-    """Set the few options that bear on results, and return what is needed to restore them."""
-    session = context.session
-    former = List.of(
-        {"contrasts": vec(known(session.contrasts)), "na.action": vec(session.na_action)}
-    )
-    for name, node in zip(dots.names, dots.nodes, strict=True):
-        if name == "contrasts":
-            session.contrasts = context.evaluate(node).texts()[0]
-        elif name == "na.action":
-            session.na_action = word_of(node)
-        elif name == "OutDec":
-            session.general_doubt = "numbers with a decimal comma are not read"
-        elif not name and isinstance(saved := context.evaluate(node), List):
-            need(saved.names == former.names, "setting options from a list")
-            session.contrasts, session.na_action = (value.texts()[0] for value in saved.values)
-    return former
 
 
 @builtin("try", "tryCatch", visible=None, ignoring="error silent")

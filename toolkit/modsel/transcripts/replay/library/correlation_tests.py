@@ -12,8 +12,10 @@ from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.htest import Side, Test, limit_levels, side_of, tail
 from modsel.transcripts.replay.library.sample_tests import EXACT_BELOW
 from modsel.transcripts.replay.library.tabulating import sides
+from modsel.transcripts.replay.objects import Formula, Result
 from modsel.transcripts.replay.registry import builtin
-from modsel.transcripts.replay.values import Formula, Frame, Result, Vec, need
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Vec
 
 #: R counts Spearman's permutations up to the first size, and uses a series up to the second.
 _COUNTED, _SERIES = 9, 1289

@@ -15,16 +15,10 @@ from modsel.transcripts.replay.htest import Side, Test, limit_levels, side_of
 from modsel.transcripts.replay.library.factors import as_factor, droplevels
 from modsel.transcripts.replay.library.matrices import as_matrix
 from modsel.transcripts.replay.library.tabulating import counted
+from modsel.transcripts.replay.objects import Result
 from modsel.transcripts.replay.registry import builtin
-from modsel.transcripts.replay.values import (
-    Frame,
-    Result,
-    Unknown,
-    Vec,
-    complete_rows,
-    matrix,
-    need,
-)
+from modsel.transcripts.replay.unknown import Unknown, need
+from modsel.transcripts.replay.values import Frame, Vec, complete_rows, matrix
 
 _EPSILON = float(np.finfo(float).eps)
 #: R takes tables for equally likely if their probabilities agree to this.

@@ -20,8 +20,10 @@ from modsel.transcripts.comparing.printouts import Printout, Sentence, plain
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.fitting import as_formula, refitted
 from modsel.transcripts.replay.model import AnyModel, Classical, Model
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import Frame, List, Result, Value, Vec, matrix, need, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Value, Vec, matrix, vec
 
 _VIF_PACKAGES = ("car", "faraway", "DAAG", "HH", "rms", "usdm")
 

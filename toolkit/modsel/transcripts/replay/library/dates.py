@@ -4,7 +4,8 @@ import polars as pl
 
 from modsel.transcripts.replay.evaluation import MONTHS
 from modsel.transcripts.replay.registry import builtin
-from modsel.transcripts.replay.values import Vec, factor_of, need
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Vec, factor_of
 
 
 def _parsed(texts: pl.Series, format: str) -> Vec:

@@ -10,8 +10,10 @@ import scipy
 
 from modsel.numerics.arrays import Floats
 from modsel.transcripts.replay.evaluation import Context
+from modsel.transcripts.replay.objects import content_of
 from modsel.transcripts.replay.registry import Dots, builtin, match_arguments
-from modsel.transcripts.replay.values import Vec, content_of, need, recycled, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Vec, recycled, vec
 
 #: For each of R's families: scipy's, R's parameters in order, and scipy's arguments from them.
 _FAMILIES: dict[str, tuple[str, str, Callable[..., tuple[Any, ...]]]] = {

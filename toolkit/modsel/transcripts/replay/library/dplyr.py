@@ -17,20 +17,10 @@ from modsel.transcripts.replay.library.columns import (
 from modsel.transcripts.replay.library.frames import side_by_side
 from modsel.transcripts.replay.library.grouping import Groups, firsts, sliced, stacked_vectors
 from modsel.transcripts.replay.library.vectors import ordering
+from modsel.transcripts.replay.objects import List, content_of
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import (
-    ROWWISE,
-    Frame,
-    List,
-    Unknown,
-    Value,
-    Vec,
-    as_column,
-    content_of,
-    known,
-    need,
-    vec,
-)
+from modsel.transcripts.replay.unknown import Unknown, known, need
+from modsel.transcripts.replay.values import ROWWISE, Frame, Value, Vec, as_column, vec
 
 
 def _made(context: Context, data: Frame, groups: Groups, node: Node) -> Value:

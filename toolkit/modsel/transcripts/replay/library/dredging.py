@@ -28,18 +28,11 @@ from modsel.transcripts.replay.library.fitting import FIT_COST
 from modsel.transcripts.replay.library.indexing import positions
 from modsel.transcripts.replay.library.vectors import seq_len
 from modsel.transcripts.replay.model import Classical, Model
+from modsel.transcripts.replay.objects import List, Result, content_of
 from modsel.transcripts.replay.printing import table_of
 from modsel.transcripts.replay.registry import Dots, builtin, method, word_of
-from modsel.transcripts.replay.values import (
-    Frame,
-    List,
-    Result,
-    Value,
-    Vec,
-    content_of,
-    need,
-    numbered,
-)
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Value, Vec, numbered
 
 MOST_SHOWN = 256
 _MOST_TERMS = 16

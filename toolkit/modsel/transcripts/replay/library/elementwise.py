@@ -12,17 +12,16 @@ from modsel.formula.values import Factor, Matrix, collect
 from modsel.rlang import rounding
 from modsel.rlang.nodes import Argument, Call, Constant, Name, Node, call
 from modsel.transcripts.replay.evaluation import Context
+from modsel.transcripts.replay.objects import content_of
 from modsel.transcripts.replay.registry import Dots, builtin
+from modsel.transcripts.replay.unknown import known, need
 from modsel.transcripts.replay.values import (
     Frame,
     Value,
     Vec,
     by_column,
-    content_of,
     factor_of,
     joined,
-    known,
-    need,
     recycled,
     scalar,
     vec,

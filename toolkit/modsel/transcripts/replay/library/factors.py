@@ -12,21 +12,10 @@ from modsel.data.collation import sort_levels
 from modsel.formula import contrasts as codings
 from modsel.transcripts.replay.evaluation import Context, Stored
 from modsel.transcripts.replay.library.elementwise import as_options, compiled
+from modsel.transcripts.replay.objects import Function, List
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import (
-    Frame,
-    Function,
-    List,
-    Value,
-    Vec,
-    checked_length,
-    factor_of,
-    known,
-    matrix,
-    need,
-    numbered,
-    vec,
-)
+from modsel.transcripts.replay.unknown import checked_length, known, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, factor_of, matrix, numbered, vec
 
 
 @builtin("relevel", "cut")

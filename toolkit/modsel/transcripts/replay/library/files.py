@@ -15,17 +15,8 @@ from modsel.transcripts.replay.library.factors import as_factor
 from modsel.transcripts.replay.library.frames import with_factors
 from modsel.transcripts.replay.registry import Dots, builtin, word_of
 from modsel.transcripts.replay.tables import Layout, frame_from, read_text, syntactic
-from modsel.transcripts.replay.values import (
-    Frame,
-    Unknown,
-    Value,
-    Vec,
-    factor_of,
-    known,
-    need,
-    recycled,
-    unique_names,
-)
+from modsel.transcripts.replay.unknown import Unknown, known, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, factor_of, recycled, unique_names
 
 _BASE_LAYOUTS = {
     "read.csv": Layout(),

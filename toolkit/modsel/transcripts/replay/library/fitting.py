@@ -18,18 +18,17 @@ from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.factors import with_contrasts
 from modsel.transcripts.replay.library.indexing import positions
 from modsel.transcripts.replay.model import AnyModel, Classical, Model
+from modsel.transcripts.replay.objects import Formula, content_of
 from modsel.transcripts.replay.options import Options
 from modsel.transcripts.replay.registry import Dots, builtin, match_arguments, word_of
 from modsel.transcripts.replay.session import draws_at_random
 from modsel.transcripts.replay.translation import Translation
+from modsel.transcripts.replay.unknown import need
 from modsel.transcripts.replay.values import (
-    Formula,
     Frame,
     Value,
     Vec,
-    content_of,
     factor_of,
-    need,
     numbered,
     pick,
     unique_names,

@@ -12,25 +12,21 @@ from modsel.rlang.nodes import Argument, Constant, Node
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.factors import as_factor
 from modsel.transcripts.replay.library.indexing import positions
+from modsel.transcripts.replay.objects import List, content_of
 from modsel.transcripts.replay.registry import Dots, builtin, label_of
 from modsel.transcripts.replay.tables import syntactic
+from modsel.transcripts.replay.unknown import Unknown, checked_length, known, need
 from modsel.transcripts.replay.values import (
     Crossed,
     Frame,
-    List,
     Names,
-    Unknown,
     Value,
     Vec,
     as_column,
     by_column,
-    checked_length,
     complete_rows,
-    content_of,
     factor_of,
     joined,
-    known,
-    need,
     numbered,
     unique_names,
     vec,

@@ -12,18 +12,8 @@ from modsel.rlang.nodes import Name, Node, walk
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.vectors import ordering
 from modsel.transcripts.replay.registry import builtin
-from modsel.transcripts.replay.values import (
-    ROWWISE,
-    Frame,
-    Unknown,
-    Value,
-    Vec,
-    factor_of,
-    joined,
-    known,
-    need,
-    scalar,
-)
+from modsel.transcripts.replay.unknown import Unknown, known, need
+from modsel.transcripts.replay.values import ROWWISE, Frame, Value, Vec, factor_of, joined, scalar
 
 
 def key_table(keys: Sequence[Vec]) -> pl.DataFrame:

@@ -7,22 +7,16 @@ import polars as pl
 
 from modsel.rlang.nodes import Node
 from modsel.transcripts.replay.evaluation import Context, Stored
+from modsel.transcripts.replay.objects import List, Result, content_of, forced
 from modsel.transcripts.replay.registry import Dots, builtin, word_of
+from modsel.transcripts.replay.unknown import Unknown, checked_length, known, need
 from modsel.transcripts.replay.values import (
     Frame,
-    List,
     Names,
-    Result,
-    Unknown,
     Value,
     Vec,
-    checked_length,
-    content_of,
     factor_of,
-    forced,
     joined,
-    known,
-    need,
     pick,
     recycled,
     scalar,

@@ -1,44 +1,25 @@
-"""What one fit gives: its summary, coefficients, residuals, intervals and predictions."""
+"""What one fit gives: its coefficients, residuals, intervals and predictions."""
 
 from dataclasses import replace
-from itertools import compress
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from modsel.display.blocks import Figure
-from modsel.display.layouts import coefficient_grid
-from modsel.display.numbers import fmt, zap
 from modsel.formula.terms import names_in
 from modsel.models.classical.fit import ClassicalFit
 from modsel.models.linear.model import LinearFit
 from modsel.models.prediction import Scale
-from modsel.models.summary import quartile_row
 from modsel.numerics.arrays import Floats
 from modsel.rlang.nodes import Name
-from modsel.transcripts.comparing.printouts import Named, Sentence, Shape, Table, plain, shapes_of
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.indexing import positions
 from modsel.transcripts.replay.model import Classical, Model, fields_of
+from modsel.transcripts.replay.objects import List, content_of
 from modsel.transcripts.replay.registry import builtin
-from modsel.transcripts.replay.values import (
-    Frame,
-    List,
-    Result,
-    Value,
-    Vec,
-    content_of,
-    matrix,
-    matrix_of,
-    need,
-    pick,
-    vec,
-)
-from modsel.transcripts.replay.wald import coefficient_tests
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Value, Vec, matrix, matrix_of, pick, vec
 
-#: How the list of a linear model's summary begins, unless weights come among its members.
-_SUMMARY_LM = "call terms residuals coefficients aliased sigma df r.squared adj.r.squared"
 #: The column of ``augment`` that each of R's functions gives.
 _INFLUENCE = {
     "hatvalues": "leverage",
@@ -46,76 +27,6 @@ _INFLUENCE = {
     "rstudent": "student_residual",
     "cooks.distance": "cooks_distance",
 }
-
-
-def coefficient_matrix(model: Classical) -> Vec:
-    own = model.stable_fit.parameters
-    columns = coefficient_tests(own.estimates[own.kept], own.std_errors[own.kept], own.dfs)
-    return matrix_of(columns, list(compress(model.names, own.kept)))
-
-
-def _deviance_residuals(model: Classical) -> Shape:
-    """Before R 4.3, the summary of a GLM began with these."""
-    residuals = model.fit.residuals("deviance")
-    if model.fit.df_residual > 5:
-        return shapes_of([quartile_row(np.array(residuals))])[0]
-    names = model.by_row(residuals).names or []
-    cells = zip(names, residuals.tolist(), fmt(zap(residuals, 5), 4), strict=False)
-    return Named(names, [Figure(name, value, text.strip()) for name, value, text in cells])
-
-
-def _summary_shapes(model: Classical) -> list[Shape]:
-    fit = model.fit
-    shapes = model.shapes(fit.summary().blocks(), coefficients=True)
-    if not isinstance(fit, LinearFit):
-        return [_deviance_residuals(model), *shapes]
-    if 0 < fit.df_residual <= 5 and isinstance(first := shapes[0], Named):
-        shapes[0] = replace(first, names=[model.row_names[row] for row in fit.rows])
-    return shapes
-
-
-def summarise_at(model: Classical, dispersion: float) -> Result:
-    """Summarise a GLM as if its dispersion were known to be this."""
-    fit = model.fit
-    need(not isinstance(fit, LinearFit), "a linear model's summary with `dispersion`")
-    errors = fit.std_errors * (dispersion / fit.dispersion) ** 0.5
-    grid = coefficient_grid(fit.names, coefficient_tests(fit.estimates, errors, np.inf))
-    shapes = _summary_shapes(model)
-    for at, shape in enumerate(shapes):
-        if isinstance(shape, Table):
-            shapes[at] = model.shapes(grid, coefficients=True)[0]
-        elif isinstance(shape, Sentence):
-            given = plain(dispersion, "Dispersion")
-            parts = (given if getattr(p, "label", "") == given.label else p for p in shape.parts)
-            shapes[at] = Sentence(list(parts))
-    return Result(lambda: model.printout(shapes))
-
-
-def summarise_model(model: Classical) -> Result:
-    fit = model.fit
-    parts: dict[str, Value] = {
-        "coefficients": lambda: coefficient_matrix(model),
-        "df": vec([fit.rank, fit.df_residual, len(fit.names)]),
-        "cov.unscaled": lambda: matrix(
-            vcov(model).array() / fit.dispersion, model.names, model.names
-        ),
-    }
-    if isinstance(fit, LinearFit):
-        overall = fit.glance().row(0, named=True)
-        parts |= {
-            "r.squared": vec(fit.r_squared),
-            "adj.r.squared": vec(fit.adj_r_squared),
-            "sigma": lambda: sigma(model),
-            "residuals": lambda: residuals(replace(model, padded=False), "pearson"),
-            "fstatistic": vec(
-                [overall["statistic"], float(overall["df"]), float(fit.df_residual)],
-                ["value", "numdf", "dendf"],
-            ),
-        }
-    else:
-        parts |= generalised_parts(fit) | {"dispersion": vec(fit.dispersion)}
-    first = _SUMMARY_LM if isinstance(fit, LinearFit) and fit.frame.weights is None else ""
-    return Result(lambda: model.printout(_summary_shapes(model)), List.some(parts, first))
 
 
 def generalised_parts(fit: ClassicalFit) -> dict[str, Value]:

@@ -10,20 +10,10 @@ from modsel.rlang.nodes import Call, Node
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.grouping import key_table, sliced, stacked_vectors
 from modsel.transcripts.replay.library.vectors import ordering
+from modsel.transcripts.replay.objects import List
 from modsel.transcripts.replay.registry import Dots, builtin, word_of
-from modsel.transcripts.replay.values import (
-    Frame,
-    List,
-    Unknown,
-    Value,
-    Vec,
-    by_column,
-    checked_length,
-    known,
-    need,
-    numbered,
-    vec,
-)
+from modsel.transcripts.replay.unknown import Unknown, checked_length, known, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, by_column, numbered, vec
 
 Keys = tuple[list[str], list[str]]
 

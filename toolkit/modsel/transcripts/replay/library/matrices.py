@@ -10,20 +10,16 @@ from modsel.transcripts.comparing.printouts import Listing, plain
 from modsel.transcripts.replay.evaluation import Context, Stored
 from modsel.transcripts.replay.library.frames import side_by_side, stacked, with_factors
 from modsel.transcripts.replay.library.vectors import elements, set_names, simplified
+from modsel.transcripts.replay.objects import List, Result, content_of
 from modsel.transcripts.replay.registry import Dots, builtin
+from modsel.transcripts.replay.unknown import checked_length, known, need
 from modsel.transcripts.replay.values import (
     Crossed,
     Frame,
-    List,
-    Result,
     Value,
     Vec,
-    checked_length,
-    content_of,
     joined,
-    known,
     matrix,
-    need,
     recycled,
     vec,
 )

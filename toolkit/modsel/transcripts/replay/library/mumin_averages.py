@@ -29,9 +29,11 @@ from modsel.transcripts.replay.library.dredging import (
 from modsel.transcripts.replay.library.fitting import FIT_COST
 from modsel.transcripts.replay.library.inference import limits_matrix
 from modsel.transcripts.replay.model import Classical
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.printing import named, table_of
 from modsel.transcripts.replay.registry import Dots, builtin, method
-from modsel.transcripts.replay.values import List, Result, Vec, matrix, need, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Vec, matrix, vec
 
 
 @dataclass(eq=False)

@@ -9,9 +9,11 @@ import scipy
 from modsel.numerics.arrays import Floats
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.sample_tests import by_group
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.printing import table_of
 from modsel.transcripts.replay.registry import Dots, builtin, chosen
-from modsel.transcripts.replay.values import List, Result, Vec, matrix, need, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Vec, matrix, vec
 
 
 @builtin("p.adjust")

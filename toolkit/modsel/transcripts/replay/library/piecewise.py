@@ -10,8 +10,10 @@ from modsel.rlang.nodes import Name, Node, walk
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.dplyr import summarise
 from modsel.transcripts.replay.library.grouping import Groups, sorted_groups
+from modsel.transcripts.replay.objects import List
 from modsel.transcripts.replay.registry import Dots, builtin, word_of
-from modsel.transcripts.replay.values import Frame, List, Value, Vec, need
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Value, Vec
 
 
 def _stacked(

@@ -8,7 +8,8 @@ from modsel.numerics.arrays import Ints
 from modsel.numerics.rcompat.sampling import RandomStream
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.registry import builtin
-from modsel.transcripts.replay.values import Vec, checked_length, known, need, vec
+from modsel.transcripts.replay.unknown import checked_length, known, need
+from modsel.transcripts.replay.values import Vec, vec
 
 
 @builtin("set.seed", visible=False)

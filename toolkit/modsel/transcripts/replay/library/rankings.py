@@ -10,9 +10,11 @@ from modsel.transcripts.replay.library.averaging import named_models, ranked
 from modsel.transcripts.replay.library.criteria import widened
 from modsel.transcripts.replay.library.fitting import FIT_COST
 from modsel.transcripts.replay.model import Classical
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.printing import table_of
 from modsel.transcripts.replay.registry import Dots, builtin, method
-from modsel.transcripts.replay.values import Frame, List, Result, Value, Vec, need, numbered, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Value, Vec, numbered, vec
 
 _MOST_TERMS = 12
 _CRITERIA: dict[str, CriterionKind] = {"AICtab": "aic", "AICctab": "aicc", "BICtab": "bic"}

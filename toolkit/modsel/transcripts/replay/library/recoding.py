@@ -12,8 +12,10 @@ from modsel.transcripts.replay.library.elementwise import each
 from modsel.transcripts.replay.library.factors import as_factor, droplevels, with_labels
 from modsel.transcripts.replay.library.grouping import of_group, rows_alike, stacked_vectors
 from modsel.transcripts.replay.library.vectors import among, ordering, seq_len
+from modsel.transcripts.replay.objects import Function, List
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import Frame, Function, List, Value, Vec, need, recycled, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Value, Vec, recycled, vec
 
 
 def _first_that_holds(cases: Iterable[tuple[Vec, Vec]], otherwise: Vec | None) -> Vec:

@@ -18,8 +18,10 @@ from modsel.transcripts.replay.library.grouping import (
 )
 from modsel.transcripts.replay.library.strings import pieces, regex
 from modsel.transcripts.replay.library.tabulating import sides
+from modsel.transcripts.replay.objects import Formula
 from modsel.transcripts.replay.registry import Dots, builtin, word_of
-from modsel.transcripts.replay.values import Formula, Frame, Value, Vec, checked_length, need, vec
+from modsel.transcripts.replay.unknown import checked_length, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, vec
 
 
 def other_columns(data: Frame, names: Sequence[str]) -> list[str]:

@@ -25,7 +25,8 @@ from modsel.transcripts.replay.library.indexing import positions
 from modsel.transcripts.replay.library.random import draw
 from modsel.transcripts.replay.library.vectors import ordering
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import Frame, Value, Vec, complete_rows, known, need
+from modsel.transcripts.replay.unknown import known, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, complete_rows
 
 
 def _chosen(

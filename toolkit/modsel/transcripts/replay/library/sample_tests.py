@@ -15,9 +15,11 @@ from modsel.transcripts.replay.htest import Test, limit_levels, side_of, tail
 from modsel.transcripts.replay.library.factors import as_factor, crossed
 from modsel.transcripts.replay.library.tabulating import sides, split
 from modsel.transcripts.replay.library.vectors import elements
+from modsel.transcripts.replay.objects import Formula, List, Result
 from modsel.transcripts.replay.printing import table_of
 from modsel.transcripts.replay.registry import Dots, builtin, word_of
-from modsel.transcripts.replay.values import Formula, Frame, List, Result, Value, Vec, need, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Value, Vec, vec
 
 #: Below this many values, and without ties, R's rank tests are exact.
 EXACT_BELOW = 50

@@ -7,8 +7,10 @@ from modsel.rlang.nodes import Name, Node
 from modsel.rlang.parser import parse
 from modsel.transcripts.replay.effects import allow_for_silent_call
 from modsel.transcripts.replay.evaluation import Context
+from modsel.transcripts.replay.objects import Closure
 from modsel.transcripts.replay.registry import builtin
-from modsel.transcripts.replay.values import Closure, Unknown, Value, known, need
+from modsel.transcripts.replay.unknown import Unknown, known, need
+from modsel.transcripts.replay.values import Value
 
 
 def _found(context: Context, file: Node, verb: str) -> Path | None:

@@ -34,9 +34,11 @@ from modsel.transcripts.replay.library.criteria import scope_side, widened
 from modsel.transcripts.replay.library.fitting import FIT_COST, as_formula, fit_model
 from modsel.transcripts.replay.library.random import draw
 from modsel.transcripts.replay.model import R_TOLERANCE, Classical
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.printing import table_of
 from modsel.transcripts.replay.registry import builtin, chosen, method
-from modsel.transcripts.replay.values import Frame, List, Result, Value, Vec, matrix, need, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Value, Vec, matrix, vec
 
 
 def _trace(model: Classical, search: Stepwise[ClassicalFit]) -> list[Printout]:

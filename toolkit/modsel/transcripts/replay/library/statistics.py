@@ -14,21 +14,12 @@ from modsel.numerics.arrays import Floats
 from modsel.transcripts.comparing.printouts import Listing, plain
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.matrices import as_matrix, shape_of
+from modsel.transcripts.replay.objects import List, Result, content_of, names_of
 from modsel.transcripts.replay.printing import printouts_of, table_of
 from modsel.transcripts.replay.registry import Dots, builtin, method
 from modsel.transcripts.replay.tables import frame_from
-from modsel.transcripts.replay.values import (
-    Frame,
-    List,
-    Result,
-    Vec,
-    checked_length,
-    content_of,
-    matrix,
-    names_of,
-    need,
-    vec,
-)
+from modsel.transcripts.replay.unknown import checked_length, need
+from modsel.transcripts.replay.values import Frame, Vec, matrix, vec
 
 
 def _numbers(x: Vec, na_rm: bool) -> Floats:

@@ -7,18 +7,11 @@ from dataclasses import replace
 import polars as pl
 
 from modsel.display.numbers import fmt as formatted
+from modsel.transcripts.replay.objects import List, content_of
 from modsel.transcripts.replay.registry import Dots, builtin
 from modsel.transcripts.replay.tables import syntactic
-from modsel.transcripts.replay.values import (
-    MAX_LENGTH,
-    List,
-    Value,
-    Vec,
-    content_of,
-    need,
-    recycled,
-    vec,
-)
+from modsel.transcripts.replay.unknown import MAX_LENGTH, need
+from modsel.transcripts.replay.values import Value, Vec, recycled, vec
 
 _LETTERS = {"alpha": r"\p{L}", "alnum": r"\p{L}0-9", "upper": r"\p{Lu}", "lower": r"\p{Ll}"}
 _CHANGES: dict[str, Callable[[str], str]] = {

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from modsel.rlang.nodes import Node
 from modsel.transcripts.replay.evaluation import Context
+from modsel.transcripts.replay.objects import Result
 from modsel.transcripts.replay.printing import table_of
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import Frame, Result, Vec, need, numbered, recycled, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Vec, numbered, recycled, vec
 
 #: Options, and functions of a finished table, that change its looks and none of its cells.
 _LOOKS = """align caption label escape booktabs longtable linesep table.attr position

@@ -15,25 +15,18 @@ from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.factors import as_factor, crossed, droplevels
 from modsel.transcripts.replay.library.grouping import Groups, firsts, rows_alike, stacked_vectors
 from modsel.transcripts.replay.library.vectors import elements
+from modsel.transcripts.replay.objects import Formula, Function, List, Result, content_of, names_of
 from modsel.transcripts.replay.printing import printouts_of
 from modsel.transcripts.replay.registry import Dots, builtin, label_of, match_arguments, word_of
+from modsel.transcripts.replay.unknown import checked_length, known, need
 from modsel.transcripts.replay.values import (
     Crossed,
-    Formula,
     Frame,
-    Function,
-    List,
-    Result,
     Value,
     Vec,
     as_column,
-    checked_length,
     complete_rows,
-    content_of,
-    known,
     matrix,
-    names_of,
-    need,
     vec,
 )
 

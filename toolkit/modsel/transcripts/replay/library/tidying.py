@@ -12,9 +12,11 @@ from modsel.transcripts.replay.library.frames import combinations
 from modsel.transcripts.replay.library.grouping import Groups
 from modsel.transcripts.replay.library.strings import pieces, regex
 from modsel.transcripts.replay.library.vectors import ordering
+from modsel.transcripts.replay.objects import List
 from modsel.transcripts.replay.registry import Dots, builtin, word_of
 from modsel.transcripts.replay.tables import Layout, converted
-from modsel.transcripts.replay.values import Frame, List, Vec, need, vec
+from modsel.transcripts.replay.unknown import need
+from modsel.transcripts.replay.values import Frame, Vec, vec
 
 
 @builtin("separate")

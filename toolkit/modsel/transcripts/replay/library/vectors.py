@@ -8,22 +8,10 @@ import polars as pl
 
 from modsel.data.collation import sort_levels
 from modsel.transcripts.replay.evaluation import Context, Stored
+from modsel.transcripts.replay.objects import List, content_of, forced, names_of
 from modsel.transcripts.replay.registry import Dots, builtin
-from modsel.transcripts.replay.values import (
-    Frame,
-    List,
-    Value,
-    Vec,
-    checked_length,
-    content_of,
-    forced,
-    joined,
-    known,
-    names_of,
-    need,
-    recycled,
-    vec,
-)
+from modsel.transcripts.replay.unknown import checked_length, known, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, joined, recycled, vec
 
 _MOST_ELEMENTS = 100_000
 

@@ -4,18 +4,10 @@ from dataclasses import replace
 
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.vectors import set_names
+from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.registry import builtin
-from modsel.transcripts.replay.values import (
-    Frame,
-    List,
-    Result,
-    Value,
-    Vec,
-    complete_rows,
-    known,
-    need,
-    vec,
-)
+from modsel.transcripts.replay.unknown import known, need
+from modsel.transcripts.replay.values import Frame, Value, Vec, complete_rows, vec
 
 
 @builtin("attr")
