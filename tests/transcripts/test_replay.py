@@ -404,3 +404,16 @@ def test_no_misuse_of_a_function_stops_the_check(name, arguments):
 def test_a_result_s_parts_are_not_taken_by_position_unless_r_s_order_is_known(code, value):
     text = f"> m <- lm(time ~ dist + climb, hills)\n> {code}\n[1] {value}\n"
     assert statuses(text) == ["unchecked"]
+
+
+@pytest.mark.parametrize(
+    ("value", "status"), [("1", "match"), ("2.969475", "match"), ("2.969875", "mismatch")]
+)
+def test_a_glm_s_sigma_may_be_that_of_either_version_of_r(value, status):
+    text = f"> sigma(glm(round(time) ~ dist, poisson, hills))\n[1] {value}\n"
+    assert statuses(text) == [status]
+
+
+def test_a_draw_in_an_argument_that_is_never_used_raises_no_alarm():
+    text = "> set.seed(3); f <- function(a, b) a; x <- f(1, runif(1))\n> runif(1)\n[1] 0.1680415\n"
+    assert statuses(text) == ["unchecked"]

@@ -132,3 +132,13 @@ m <- lm(mass ~ area, plots)
 summary(m)[[4]][8]
 summary(m)[[8]]
 m[[1]]
+
+k <- factor(plots$site)
+c(nlevels(k[1, drop = TRUE]), length(nrow(1:3)), length(rownames(c(a = 1))), nrow(table(k)))
+length(coef(aov(mass ~ area + I(2 * area), plots)))
+summary(lm(mass ~ area + I(2 * area), plots))$cov.unscaled
+ncol(tidy(shapiro.test(plots$mass)))
+
+set.seed(2)
+for (i in 1:3) x <- ifelse(i > 1, rnorm(1), rnorm(2))
+c(x, runif(1))

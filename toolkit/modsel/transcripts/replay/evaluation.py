@@ -9,7 +9,7 @@ import polars as pl
 
 from modsel.errors import ModselError
 from modsel.rlang.deparser import deparse
-from modsel.rlang.nodes import Argument, Call, Constant, Name, Node
+from modsel.rlang.nodes import Argument, Call, Constant, Name, Node, walk
 from modsel.transcripts.replay.objects import Closure, Formula, Function, Scope
 from modsel.transcripts.replay.registry import invoke, is_replayed, match_arguments
 from modsel.transcripts.replay.session import Session, draws_at_random
@@ -167,8 +167,10 @@ class Context:
         need(not rest or "..." in function.parameters, "a call with unused arguments")
         matched |= {f"..{i}": a.value for i, a in enumerate(rest, 1) if a.value}
         # R evaluates an argument only when it is used, which decides the order of random draws.
-        if drawing := sum(map(draws_at_random, matched.values())):
-            need(drawing + draws_at_random(function.body) == 1, "this order of random draws")
+        if drawing := [name for name, node in matched.items() if draws_at_random(node)]:
+            used = Name("..." if drawing[0].startswith("..") else drawing[0]) in walk(function.body)
+            alone = len(drawing) == 1 and not draws_at_random(function.body)
+            need(used and alone, "this order of random draws")
         given = {name: self.attempt(node) for name, node in matched.items()}
         given["*arguments"] = matched
         if "..." in function.parameters:

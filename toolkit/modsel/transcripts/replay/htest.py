@@ -50,7 +50,8 @@ class Test:
     interval: Sequence[float] = ()
     level: float = 0.95
     null: float | None = None
-    side: Side = "two-sided"
+    #: None for a test that has no ``alternative``.
+    side: Side | None = None
     #: The estimate that R prints where its rounding error falls the other way.
     other_estimate: Mapping[str, float] | None = None
     #: Further components, such as ``expected``.
@@ -83,7 +84,7 @@ class Test:
             line += [f"{name} =", padded if 1e5 <= abs(value) < math.inf else figure, ","]
         line += [f"p-value {equals}", plain(self.p_value, "p-value")]
         shapes: list[Shape] = [Sentence(["data:"]), Sentence(line)]
-        if self.null is not None:
+        if self.null is not None and self.side:
             shapes.append(Sentence([_RELATIONS[self.side], plain(self.null, "null value")]))
         if len(self.interval):
             limits = map(plain, self.interval, ("lower limit", "upper limit"))
@@ -108,5 +109,6 @@ def tidy(x: Test) -> Frame:
     need(len(x.parameter) < 2, "`tidy` of this test")
     columns |= dict(zip(["parameter"], x.parameter.values(), strict=False))
     columns |= dict(zip(("conf.low", "conf.high"), x.interval, strict=False))
-    texts = dict.fromkeys(["method", "alternative"], Unknown("a test's title is not replayed"))
+    titles = ["method", "alternative"] if x.side else ["method"]
+    texts = dict.fromkeys(titles, Unknown("a test's title is not replayed"))
     return Frame({**{k: vec(float(v)) for k, v in columns.items()}, **texts}, 1, tibble=True)

@@ -16,8 +16,8 @@ from modsel.transcripts.replay.values import Frame, Value, Vec
 
 #: What a document does not say about the R that ran it, and a replay may have to try both ways:
 #: ``sample`` before 3.6, text read as factors before 4.0, the event of a package's factor, dplyr's
-#: order of text before 1.1, a byte order mark that Windows read as letters, and ``logLik`` before
-#: 4.3, which did not count a quasi family's dispersion.
+#: order of text before 1.1, a byte order mark that Windows read as letters, ``logLik`` before
+#: 4.3, which did not count a quasi family's dispersion, and ``sigma`` from a GLM's deviance.
 Setting = Literal[
     "old sampler",
     "strings as factors",
@@ -25,6 +25,7 @@ Setting = Literal[
     "dictionary order",
     "mark as letters",
     "old count of parameters",
+    "old sigma",
 ]
 
 #: Work is counted in calls, so that the outcome does not depend on the machine.

@@ -192,7 +192,7 @@ def fisher_test(
     table = _table(x, y)
     counts = np.round(table.array())
     if counts.shape != (2, 2):
-        return Test(p_value=_exact_p_value(counts)).result(context.session)
+        return Test(p_value=_exact_p_value(counts), side="two-sided").result(context.session)
     context.session.rely_on_order(table)
     test = _two_by_two(counts, side_of(alternative), conf_level)
     (one,), (other,) = test.estimate.values(), (test.other_estimate or {}).values()

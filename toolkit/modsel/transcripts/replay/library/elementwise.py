@@ -27,7 +27,7 @@ from modsel.transcripts.replay.values import (
     vec,
 )
 
-_OPERATORS = "+ - * / ^ %% %/% == != < <= > >= & | ! pmin pmax ifelse is.na atan2"
+_OPERATORS = "+ - * / ^ %% %/% == != < <= > >= & | ! pmin pmax is.na atan2"
 _MATHS = """log log2 log10 log1p exp expm1 sqrt abs sign floor ceiling trunc round sin cos tan asin
     acos atan sinh cosh tanh asinh acosh atanh plogis qlogis lgamma I"""
 _CONVERSIONS = "as.numeric as.double as.integer as.logical as.character"
@@ -163,11 +163,7 @@ def elementwise(context: Context, called: str, dots: Dots) -> Value:
     context.session.spend(1)
     # All of an operator's arguments vary from element to element, but only a function's first.
     count = len(values) if called in _OPERATORS.split() else 1
-    if called == "ifelse" and any(dots.names):
-        order = [key or ("test", "yes", "no")[i] for i, key in enumerate(dots.names)]
-        values = [values[order.index(key)] for key in ("test", "yes", "no")]
-    else:
-        need(set(dots.names[:count]) <= {"", "x"}, f"`{called}` with such options")
+    need(set(dots.names[:count]) <= {"", "x"}, f"`{called}` with such options")
     if called in ("as.numeric", "as.double", "as.integer"):
         if getattr(values[0], "is_text", False):
             context.session.consulted.add("strings as factors")
@@ -175,6 +171,16 @@ def elementwise(context: Context, called: str, dots: Dots) -> Value:
     options = as_options(zip(dots.names[count:], values[count:], strict=True))
     result = each(called, values[:count], options)
     return Vec(result.data.cast(pl.Int64, strict=False)) if called == "as.integer" else result
+
+
+@builtin("ifelse")
+def ifelse(context: Context, test: Vec | Frame, yes: Node, no: Node) -> Value:
+    """R evaluates only the branches that it uses, which decides what random numbers it draws."""
+    context.session.spend(1)
+    outcomes = {x != 0 for column in test.vectors() for x in np.unique(column.floats()) if x == x}
+    used = [node for node, outcome in ((yes, True), (no, False)) if outcome in outcomes]
+    branches = [content_of(context.evaluate(node)) for node in used] or [scalar(None)]
+    return each("ifelse", [test, branches[0], branches[-1]])
 
 
 @builtin("signif")

@@ -124,6 +124,8 @@ def subset(x: Value, dots: Dots, *, drop: bool | None = None) -> Value:
         return List([x.values[at] for at in places], pick(x.names, places))
     need(isinstance(x, Vec), "indexing this value")
     if len(index) == 1:
+        if drop and x.is_factor:
+            return dots.context.call("droplevels", x.take(positions(index[0], len(x), x.names)))
         if not x.names and (at := _place(index[0], len(x))) is not None:
             return x.element(at)
         return x.take(positions(index[0], len(x), None if x.dim else x.names))

@@ -1,6 +1,7 @@
 """What one fit gives: its coefficients, residuals, intervals and predictions."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -46,7 +47,9 @@ def generalised_parts(fit: ClassicalFit) -> dict[str, Value]:
 @builtin("coef", "coefficients")
 def coef(object: Classical | List) -> Value:
     if isinstance(object, Classical):
-        return vec(np.array(object.stable_fit.estimates), object.names)
+        # `coef` leaves the aliased coefficients out of an `aov` fit, and of no other.
+        shown = object.fit.parameters.kept | (object.function != "aov")
+        return vec(object.stable_fit.estimates[shown], compress(object.names, shown))
     need("coefficients" in (object.names or ()), "`coef` of this result")
     return object.part("coefficients")
 
@@ -109,7 +112,9 @@ def df_residual(object: Model) -> Vec:
 
 @builtin("sigma")
 def sigma(object: Classical) -> Vec:
-    return vec((object.stable_fit.deviance / object.fit.df_residual) ** 0.5)
+    fit = object.stable_fit
+    by_deviance = not isinstance(fit, LinearFit) and object.session.uses("old sigma")
+    return vec((fit.deviance / fit.df_residual if by_deviance else fit.dispersion) ** 0.5)
 
 
 @builtin("model.matrix")
@@ -195,7 +200,7 @@ def glance(x: Classical) -> Frame:
 def _fields(model: Classical) -> dict[str, Value]:
     fit, unpadded = model.fit, replace(model, padded=False)
     parts = {
-        "coefficients": lambda: coef(model),
+        "coefficients": lambda: vec(np.array(model.stable_fit.estimates), model.names),
         "residuals": lambda: residuals(unpadded, "working"),
         "fitted.values": lambda: fitted(unpadded),
         "df.residual": vec(fit.df_residual),

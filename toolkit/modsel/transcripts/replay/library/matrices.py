@@ -45,8 +45,13 @@ def dim(x: Vec | Frame) -> Vec | None:
 
 
 @builtin("nrow", "NROW", "ncol", "NCOL")
-def extent(called: str, x: Vec | Frame) -> Vec:
-    return vec(shape_of(x)[called.lower() == "ncol"])
+def extent(called: str, x: Vec | Frame) -> Vec | None:
+    """Only ``NROW`` and ``NCOL`` take a plain vector for a column."""
+    return vec(shape_of(x)[called.lower() == "ncol"]) if called.isupper() or _has_rows(x) else None
+
+
+def _has_rows(x: Vec | Frame) -> bool:
+    return isinstance(x, Frame) or bool(x.dim or x.margins)
 
 
 @builtin("colnames")
@@ -57,7 +62,7 @@ def colnames(x: Vec | Frame) -> Vec | None:
 @builtin("rownames", "row.names")
 def rownames(x: Vec | Frame) -> Vec | None:
     names = x.row_names if isinstance(x, Frame) else x.names
-    return vec(list(names)) if names else None
+    return vec(list(names)) if names and _has_rows(x) else None
 
 
 @builtin("colnames<-")

@@ -228,7 +228,8 @@ def ks_test(context: Context, x: Vec, y: Value, dots: Dots) -> Result:
         exact = len(set(first)) == len(first) < 100
         found = scipy.stats.ks_1samp(chances, lambda p: p, method="exact" if exact else "asymp")
         need(exact or 1e-12 < found.pvalue < 0.27, "a p-value that R finds only roughly")
-    return Test(statistic={"D": found.statistic}, p_value=found.pvalue).result(context.session)
+    test = Test(statistic={"D": found.statistic}, p_value=found.pvalue, side="two-sided")
+    return test.result(context.session)
 
 
 @builtin("leveneTest")

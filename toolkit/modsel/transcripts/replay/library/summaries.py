@@ -25,7 +25,7 @@ from modsel.transcripts.comparing.printouts import (
 )
 from modsel.transcripts.replay.library.criteria import summarise_aov
 from modsel.transcripts.replay.library.factors import as_factor
-from modsel.transcripts.replay.library.inference import generalised_parts, residuals, sigma, vcov
+from modsel.transcripts.replay.library.inference import generalised_parts, residuals, sigma
 from modsel.transcripts.replay.model import Classical
 from modsel.transcripts.replay.objects import List, Result
 from modsel.transcripts.replay.registry import builtin
@@ -87,14 +87,18 @@ def summarise_at(model: Classical, dispersion: float) -> Result:
     return Result(lambda: model.printout(shapes))
 
 
+def _unscaled_covariance(model: Classical) -> Vec:
+    fit, kept = model.stable_fit, model.fit.parameters.kept
+    names = list(compress(model.names, kept))
+    return matrix(fit.vcov[np.ix_(kept, kept)] / fit.dispersion, names, names)
+
+
 def summarise_model(model: Classical) -> Result:
     fit = model.fit
     parts: dict[str, Value] = {
         "coefficients": lambda: coefficient_matrix(model),
         "df": vec([fit.rank, fit.df_residual, len(fit.names)]),
-        "cov.unscaled": lambda: matrix(
-            vcov(model).array() / fit.dispersion, model.names, model.names
-        ),
+        "cov.unscaled": lambda: _unscaled_covariance(model),
     }
     if isinstance(fit, LinearFit):
         overall = fit.glance().row(0, named=True)
