@@ -14,7 +14,8 @@ _TYPOGRAPHY = str.maketrans("“”„‘’–−\u00a0∼", '"""\'\'-- ~')
 _BACKTICKED = re.compile(r"`[^`]*`")
 _QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'""")
 _BRACKETED = re.compile(r"\([^()]*\)")
-# The name ends at the last of these before the response. `==` and `>=` belong to the response.
+# A model's name ends at the last colon, comma, semicolon, tab, `<-` or `=` before the response. A
+# comparison such as `==` or `>=` is part of the response.
 _NAME = re.compile(r"""(.*)(?:[:,;\t]|<-|(?<![=!<>])=(?!=))(?=.*[^\s"'])""")
 _LIST_MARK = re.compile(r"(?:[-*•]|\d+[.)])\s+")
 _HEADING = re.compile(r"""[\w\s,;"]*\b(formulas?|models?|hypothes[ie]s)\b[\w\s,;"]*|[{}]""", re.I)

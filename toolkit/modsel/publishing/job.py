@@ -94,7 +94,8 @@ class Job:
         with ExitStack() as drafts:
             for path, content in files.items():
                 drafts.enter_context(saving(path, overwrite=overwrite)).write_bytes(content)
-        # A table that this run has none of, such as predictions, would pass for this model's.
+        # Remove an earlier run's tables that this run does not replace, such as predictions. Left
+        # there, they would be taken for this model's.
         whole_set = table_paths(tables, TABLES) if tables else []
         stale = [path for path in whole_set if path not in files and os.path.lexists(path)]
         for path in stale:
@@ -129,7 +130,7 @@ class Job:
 
     def _needed(self, seen: list[str], known: Sequence[str]) -> list[str]:
         """List the columns to read, so that a fault in any other does not stand in the way."""
-        if not known:  # `read` asks so which columns are wanted by name, as when it picks a sheet.
+        if not known:  # `read` passes no columns to ask what is named, as when it picks a sheet.
             return [name for name in columns_in(map(parse, self._formulas), []) if name != "."]
         seen[:] = known
         models = self._models(known)

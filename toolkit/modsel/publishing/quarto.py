@@ -116,7 +116,8 @@ def _kill(process: subprocess.Popen[str]) -> None:
     family: list[psutil.Process] = []
     with suppress(psutil.Error):
         family.append(psutil.Process(process.pid))
-    # Each is paused before its children are listed, so that none is born unseen.
+    # Each process is paused before its children are listed, so that it cannot start one that is
+    # missed.
     for member in family:
         with suppress(psutil.Error):
             member.suspend()

@@ -60,7 +60,7 @@ def report_source(result: Selection, file: str, steps: Sequence[Step]) -> str:
     """Write a ``.qmd`` whose ``steps`` compute ``result`` again from ``file``, by those names."""
     from jinja2 import Environment, StrictUndefined
 
-    # Braces belong to Quarto here.
+    # Quarto's own syntax uses braces, so the template marks its fields with angle brackets.
     environment = Environment(
         "<%", "%>", "<<", ">>", "<#", "#>", trim_blocks=True, undefined=StrictUndefined
     )

@@ -144,7 +144,7 @@ def _replayed(
                 for printer, statistic in output.shown:
                     replay.evidence[printer.start].shown.append(statistic)
                 prose += output.prose
-            # Remarks between a chunk's statements do not part them from their output.
+            # If only comments follow the statements, their output may still be to come.
             if len(findings) > count or not lines or any(line.kind != "comment" for line in lines):
                 steps = []
         cautions = tuple(replay.cautions)

@@ -126,7 +126,8 @@ _MARKUP_AS = {
     "</sup>": "",
     r"\%": "%",
 }
-#: A sentence that never ends is read in parts, as each figure has all of its sentence searched.
+#: A very long sentence is read in parts. The whole sentence is searched for each figure, which
+#: would otherwise take quadratic time.
 _SHORT_ENOUGH = re.compile(r".{1,1000}$|.{1,1000}[,;] |.{1,1000}", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\bvs)(?<!\bal)[.!?] +(?=[A-Z])|\x00")
 

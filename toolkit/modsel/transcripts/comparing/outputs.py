@@ -53,7 +53,7 @@ class Output:
     ) -> None:
         self._document, self._lines, self._statistics = document, lines, statistics
         certain = any(line.kind == "output" for line in lines)
-        # Once output is marked as such, the prose round it cannot be more of it.
+        # Where some lines are marked as output, the unmarked lines round them are prose.
         candidates = [line for line in lines if line.kind == "output"] if certain else list(lines)
         self._tokens = tokenize(candidates)
         self._aligner = Aligner(self._tokens)
@@ -131,7 +131,8 @@ class Output:
             return placed
         leading = [] if missing else self._leading(expected, placed)
         start = leading[-1][1].spans[-1].stop if leading else 0
-        # Some output is missing or of unknown shape, so the values have to help.
+        # Some output is missing, or comes from code that is not replayed, so order alone cannot
+        # place the printouts. Each takes the place where most of its numbers agree.
         placed, stop = [], len(self._tokens)
         for printout in reversed(printouts[len(leading) :]):
             options = list(self._occurrences(printout, start, stop))
@@ -146,7 +147,7 @@ class Output:
         return leading + placed[::-1]
 
     def _leading(self, expected: Sequence[Printout | Unreplayed], placed: Placed) -> Placed:
-        """Return the printouts that open the output, before anything unknown could print."""
+        """Return the printouts that open the output, up to a statement that was not replayed."""
         leading: Placed = []
         at = 0
         awaited = (entry for entry in expected if not getattr(entry, "silent", False))

@@ -95,10 +95,11 @@ def _judge_value(finding: Finding, claim: Claim, tie: Tie, ties: Ties) -> Findin
         fitting = (s for s in statistics if quoted.covers(s.value) or _rounds(s.shown, quoted))
         return min(fitting, key=lambda s: abs(s.value - quoted.value), default=None)
 
-    # What the sentence names outright leaves no other source for its figure.
+    # If the sentence names the figure's owner, no other statement can be its source.
     sources = [] if tie.firm else ties.statements
     repeated, near = _repeats(quoted, sources), _repeats(quoted, sources and tie.statements)
-    # A short number agrees with something by chance, if there is enough to choose from.
+    # A number of one or two digits may agree by chance when there are several values to choose
+    # from.
     choices = len({s.value for s in tie.statistics})
     by_chance = quoted.digits < 3 and (near or (tie.loose and choices > 2))
     if (own := agreeing(tie.statistics)) and not by_chance:
@@ -122,7 +123,7 @@ def _judge_value(finding: Finding, claim: Claim, tie: Tie, ties: Ties) -> Findin
     slipped = any(is_slip(claim.number, s.value) for s in tie.statistics)
     if excuse := excuse or _other_source(claim, quoted, [] if slipped else sources):
         return replace(finding, reason=excuse)
-    # A slip of one digit shows which value was meant. Otherwise the latest output is the likeliest.
+    # Report the value that differs by one digit, if there is one, and otherwise the latest output.
     meant = min(
         tie.statistics,
         key=lambda s: (not is_slip(claim.number, s.value), -s.line, abs(s.value - quoted.value)),

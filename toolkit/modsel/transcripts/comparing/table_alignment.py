@@ -10,7 +10,7 @@ from modsel.transcripts.comparing.tokens import Token, words
 
 _LONGEST_TITLE = 4
 _MOST_LAYOUTS = 8
-#: A table is over after so many rows in a run that are not ours.
+#: A table ends after this many rows in a run that the recomputed table lacks.
 _MOST_STRANGE_ROWS = 20
 
 
@@ -26,7 +26,7 @@ class TableAligner(Pairing):
         self._to_come = Labels([])
 
     def _as_cut(self, shape: Shape) -> Shape:
-        """Cut a table's headings short wherever this output does."""
+        """Shorten a table's headings as this output does, where a tibble has cut them to fit."""
         if not isinstance(shape, Table):
             return shape
         names, whole = list(shape.columns), set(self._texts)
@@ -57,7 +57,8 @@ class TableAligner(Pairing):
             foreign = self._found.foreign
             self._to_come = waiting
             after = self._rows(shape, panel, first)
-            # Over rows with names, what stands before the headings is the title of those names.
+            # If the rows have names, words before the first heading are the title of those names.
+            # Otherwise they head a column that the recomputed table lacks.
             odd = shape.rows is None and self._starts_line(first) and not self._starts_line(at)
             if after == first and len(panel) > 1 and not self._starts_line(first):
                 # Further columns do no harm if they come after all of ours.
@@ -65,7 +66,8 @@ class TableAligner(Pairing):
                 self._found.foreign = foreign
                 after, self._wider = self._rows(shape, panel, first), False
             if after == first:
-                # Words after the table that only look like a further heading say nothing of it.
+                # Words after the table may look like a further heading. With no rows under them,
+                # they are no sign that the table differs.
                 self._found.foreign = foreign if end else self._found.foreign
                 break
             self._found.foreign |= odd
@@ -73,7 +75,7 @@ class TableAligner(Pairing):
         return end
 
     def _mixed_panel(self, shape: Table, waiting: Labels, at: int) -> int:
-        """Read a panel that has columns of its own before or among ours."""
+        """Read a panel that has other columns before or among the recomputed ones."""
         stop, trial = self._line_end(at), waiting.copy()
         if shape.rows is None or stop >= self._stop or not self._starts_line(at):
             return 0

@@ -53,7 +53,7 @@ class Tie:
     statements: Sequence[Evidence] = ()
     #: Whether the sentence says whose figure it is, so that nothing else could excuse it.
     firm: bool = False
-    #: Whether a model's name ties it, if only by the order of the words.
+    #: Whether the sentence names a model for it, even if only the order of the words says which.
     named: bool = False
     #: Whether the claim is tied only to output below that it does not announce, or past a heading.
     loose: bool = False
@@ -194,7 +194,8 @@ class Ties:
                 return Tie(found, passed)
             if blocked := next((s for s in run if s.failure and (s.blind or s.findings)), None):
                 return Tie(statements=passed, reason=blocked.failure)
-        # With only one model there is no other to speak of, though a p-value may be of anything.
+        # If the document has only one model, a figure must be that model's, unless it is a p-value,
+        # which may come from any test.
         only = len(self._models) == 1 and self._models[0].start < claim.span[0]
         if only and claim.kind != "p-value":
             return replace(self._to_model(claim, self._models[0].name), firm=False)

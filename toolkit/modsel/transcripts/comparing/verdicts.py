@@ -25,11 +25,12 @@ _AMBIGUOUS = "it is not clear which statement printed this"
 _NOISE = "both values are rounding noise"
 _ROUNDED = "the code rounds it, and R's loosely converged value may have fallen on the other side"
 _STOPPED_SHORT = "many figures differ slightly, as they do when R's fit stops short of its optimum"
-#: A fit that stops short may be off by up to so many times R's usual error.
+#: A fit that stops before it converges may be off by up to this many times R's usual error.
 _FARTHEST_STOP = 20
-#: So many other numbers must agree before a doubtful printout is believed.
+#: A doubtful printout is believed only if at least this many of its other numbers agree.
 _WITNESSES = 3
-#: A table with other rows or columns is another table if more than one in so many cells differs.
+#: A table with unexpected rows or columns is taken for a different table if more than one cell in
+#: this many differs.
 _FOREIGN_ODDS = 25
 
 

@@ -16,7 +16,8 @@ _ONLY_NUMBERS = re.compile(r"[-+.e\d\s]+")
 
 def read_notebook(source: str) -> Extract:
     """Return the cells in the order in which they stand, each followed by its output."""
-    # Read so, a notebook is not validated: many that Jupyter opens break its schema.
+    # This way of reading skips validation, since many notebooks that Jupyter opens break its
+    # schema.
     notebook = nbformat.convert(nbformat.reader.reads(source), 4)
     metadata = notebook.get("metadata", {})
     language = metadata.get("kernelspec", {}).get("language")
@@ -54,5 +55,5 @@ def _printed(output: Any) -> str:
         return plain
     page = plain or forms.get("text/html", "")
     shown = re.sub(r"\n\s*\n", "\n", WebPage(page).text).strip() or forms.get("text/markdown", "")
-    # As a web page, a vector has no `[1]` before it.
+    # A vector that the kernel showed as HTML has no `[1]` before it.
     return f"[1] {' '.join(shown.split())}" if _ONLY_NUMBERS.fullmatch(shown) else str(shown)

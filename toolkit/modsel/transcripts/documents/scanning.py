@@ -114,7 +114,8 @@ class Scanner:
             return end + 1
         sure = self._kind == "r" and not self._console
         assignment = ASSIGNMENT.match(text, at)
-        # Where code has prompts or blocks of its own, only an assignment is taken without them.
+        # If the document marks its code with prompts or blocks, an unmarked line counts as code
+        # only if it is an assignment.
         marked_elsewhere = self._console or (self._kind == "text" and self._labelled)
         if sure or assignment or not (marked_elsewhere or self._after_call()):
             if code := self._statements.run(text[at : at + WINDOW], self._start + at, sure=sure):

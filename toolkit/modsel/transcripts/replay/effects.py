@@ -17,7 +17,7 @@ from modsel.transcripts.replay.values import Frame
 _ANYTHING = re.compile(
     r"(sys\.)?source|load|eval(q|\.parent)?|list2env|(delayed)?[aA]ssign|knit_child|globalenv"
 )
-#: These change their first argument where it stands.
+#: These change their first argument in place, as data.table's `set` functions do.
 _IN_PLACE = re.compile(
     r"set(?!\.seed|Names|_names|_colnames|_caption|diff|wd|equal)\w*|fix|data\.entry|%<\w*%|:="
 )
@@ -70,14 +70,17 @@ def allow_for(node: Node, failure: Unknown, context: Context) -> None:
 
 
 def _changes_generator(call: Call) -> bool:
-    """Tell whether a call chooses another generator. The sampler is tried both ways anyway."""
+    """Tell whether a call chooses another generator. Both kinds of sampler are replayed."""
     kinds = [a for a in call.arguments[call.name == "set.seed" :] if a.name != "sample.kind"]
     usual = [Constant(kind) for kind in ("default", "Mersenne-Twister", "Inversion")]
     return call.name in ("RNGkind", "set.seed") and any(a.value not in usual for a in kinds)
 
 
 def allow_for_silent_call(node: Node, failure: Unknown, context: Context) -> None:
-    """An unknown function that neither prints nor draws was called to change something."""
+    """Forget the frames that an unknown function was given, if it neither printed nor drew.
+
+    Such a call has no purpose but to change something.
+    """
     if not isinstance(node, Call) or is_replayed(node.name) or context.scope.owner(node.name):
         return
     if not (draws(node.name) or _LOOKS.fullmatch(node.name)):
@@ -109,7 +112,7 @@ def forget_names(node: Node, failure: Unknown, context: Context, *, every: bool 
         if isinstance(part, Call):
             pending += part.operands if every else part.operands[:1]
         else:
-            # Whatever is changed where it stands is changed under each of its names.
+            # A value that is changed in place changes for every variable that refers to it.
             variables = context.session.workspace.variables
             value = variables.get(getattr(part, "text", ""))
             variables.update({k: failure for k, v in variables.items() if v is value is not None})

@@ -27,7 +27,8 @@ _CONSTANTS = {
     "month.name": MONTHS,
     "month.abb": [month[:3] for month in MONTHS],
 }
-#: A row-by-row loop is made of these, and each takes a small part of the time of another call.
+#: These calls are quick, and count for less against the budget, so that a row-by-row loop fits in
+#: it.
 _QUICK = frozenset(["{", "(", "if", "<-", "=", "$", "[", "[[", "&&", "||", "&", "|", "!", "is.na"])
 _QUICK |= {"==", "!=", "<", "<=", ">", ">=", "+", "-", "*", "/"}
 _QUICK_COST = 0.2
@@ -211,7 +212,8 @@ class Context:
             try:
                 setter = f"{target.name}<-"
                 need(is_replayed(setter), f"`{setter}`")
-                # Wrapped, so that an unknown value reaches the functions that can store one.
+                # Reading an unknown value raises it. Wrapped, it reaches functions such as `$<-`,
+                # which can store it in one column and keep the others.
                 context = self.within({"*value": Stored(value)})
                 arguments.append(Argument(Name("*value"), "value"))
                 value = context.call(Function(setter), self.reach(inner.value), more=arguments)

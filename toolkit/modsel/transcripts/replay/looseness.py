@@ -34,7 +34,8 @@ class Basis:
     models: Sequence[Model] = ()
     #: Whether it may also hold figures that owe nothing to them.
     mixed: bool = False
-    #: Whether it may hold a criterion, which is large and yet known to a small absolute error.
+    #: Whether it may hold a criterion such as AIC, for which a relative allowance would be too
+    #: wide.
     criteria: bool = False
     #: The columns that owe nothing to the fits, and those that were computed from them.
     exact: frozenset[str] = frozenset()
@@ -54,12 +55,14 @@ class Looseness:
         self, node: Node, read: Mapping[str, Value], made: Sequence[Model], value: Value
     ) -> Basis:
         """Return the basis of a statement that ``read`` variables and ``made`` models."""
+        # An exact fit to columns that came from a loose fit, such as its residuals, is loose too.
         for model in (model for model in made if not model.precision):
             sources = [s for name in model.translation.columns for s in self._columns.get(name, [])]
             model.precision = _doubted(p for s in sources for p in s.precision if p.figures == _ANY)
             model.caveat = next(filter(None, (source.caveat for source in sources)), "")
         held = [model for model in read.values() if isinstance(model, Model)]
-        # A new model rests on its own columns, and not on all else that its data hold.
+        # A new model depends only on the columns in its formula, which were dealt with above. A
+        # loose column elsewhere in its data does not matter.
         behind = [] if made else list(self._bases(node, read))
         models = dict.fromkeys([*made, *held, *(m for basis in behind for m in basis.models)])
         loose = [model for model in models if model.precision][:_MOST_FOLLOWED]
@@ -86,7 +89,7 @@ class Looseness:
         return basis
 
     def _bases(self, node: Node, read: Mapping[str, Value]) -> Iterator[Basis]:
-        """Yield the bases of the variables in some code, but for frames used in exact columns."""
+        """Yield the bases of some code's variables, except frames used only in exact columns."""
         pending = [node]
         while pending:
             part = pending.pop()
@@ -164,6 +167,7 @@ class Looseness:
         return frozenset(exact - suspect), frozenset(loose)
 
     def _assigned(self, target: Node, basis: Basis, *, whole: bool) -> None:
+        """Record the basis of what is assigned. Unless ``whole``, the earlier basis stays too."""
         if isinstance(target, Call) and basis.models and _key(target) not in ("", *basis.exact):
             self._columns[_key(target)] = basis.models
         elif isinstance(target, Name) and (basis.models or whole):
@@ -205,7 +209,7 @@ def _words(node: Node) -> set[str]:
 
 
 def _doubted(precisions: Iterable[Precision]) -> list[Precision]:
-    """Keep the widest of some general allowances, as one that cannot make a match."""
+    """Keep the widest allowance, marked so that a figure that needs it is left unchecked."""
     widest = sorted(precisions, key=lambda precision: precision.relative)[-1:]
     return [replace(precision, doubt=_UNCLEAR) for precision in widest]
 
@@ -246,7 +250,8 @@ def inherited_precision(node: Node | None, basis: Basis) -> list[Precision]:
         general = [*columns, *_doubted(general)]
     if _PICKS_P_VALUES.search(deparse(node)):
         return [*(replace(p, figures=_ANY) for p in named if p.logarithmic), *named, *general]
-    # Any other variable may hold a figure of another kind.
+    # If the statement reads a variable that is not a model, the function's name no longer tells
+    # what kind of figure it prints.
     alone = set(map(Name, names_read(node))) <= labels
     called = [replace(p, figures=_ANY) for p in named if p.rows is None and made_by(p.figures)]
     return [*exact, *named, *(called if called and alone else general)]

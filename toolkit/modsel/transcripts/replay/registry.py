@@ -238,7 +238,8 @@ def invoke(name: str, arguments: Sequence[Argument], context: Caller) -> Value:
     function = next((methods[kind] for kind in classes if kind in methods), FUNCTIONS[name])
     if isinstance(node, Name):
         return _invoke(name, function, arguments, context)
-    # The value is kept under the text of its call, so that it is not worked out a second time.
+    # The subject was evaluated to choose the method. It is stored as a variable named after its
+    # code, so that the method does not evaluate it a second time.
     text, arguments = deparse(node), list(arguments)
     arguments[first[0]] = Argument(Name(text), arguments[first[0]].name)
     context.scope.variables[text] = value

@@ -171,7 +171,7 @@ class Replay:
         return entries
 
     def settle(self, step: Step, lines: Sequence[Piece]) -> None:
-        """Allow for what the output, or the lack of any, says about the statement before it."""
+        """Learn from a statement's output that R failed, did not converge, or printed nothing."""
         if step.node is None:
             return
         self.session.line = step.line
@@ -197,7 +197,7 @@ class Replay:
 
     @contextmanager
     def _unheeded(self) -> Iterator[None]:
-        """Drop the cautions about whatever the document itself did not compute."""
+        """Drop the cautions that arise while modsel computes statistics only for the prose."""
         count = len(self.warned)
         yield
         del self.warned[count:]
@@ -217,7 +217,8 @@ class Replay:
                 found += [*self._criteria(model), *self._tests(model)]
             for table in tables:
                 found += quoting.statistics_in(table, f"the table from line {step.line}")
-        # What a statement prints is likelier to be quoted than what lies behind it.
+        # Prose is tied to the latest line first. These are dated a line early, so that what the
+        # statement prints is preferred to what it only computes.
         return [replace(s, line=step.line - 1) for s in found]
 
 

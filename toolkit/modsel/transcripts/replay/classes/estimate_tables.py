@@ -71,7 +71,7 @@ class Estimates:
     is_contrast: bool = False
     #: What some versions print over the names of the contrasts.
     title: str = "contrast"
-    #: The adjustment that older versions make here, as they apply that of the contrasts.
+    #: Older versions adjust the means' limits by the method that was given for the contrasts.
     older_adjust: str | None = None
 
     def on_scale(self, type: str) -> "Estimates":
@@ -100,7 +100,7 @@ class Estimates:
         labels = [pl.Series("contrast", list(weights) * len(families))]
         labels += [self.labels[name].gather(firsts) for name in self.by]
         default = _DEFAULTS.get(method, "none") if isinstance(method, str) else "none"
-        # Only a difference of logarithms or of logits has a scale to go back to.
+        # Only a difference of logarithms or of logits can be transformed back, into a ratio.
         is_ratio = log_of_ratio(self.link) and np.allclose(matrix.sum(axis=0), 0)
         return replace(
             self,

@@ -112,7 +112,7 @@ def _with_diagonals(node: Node) -> Call:
 
 
 def _overdispersion(shape: Shape) -> Shape:
-    """Before version 1.1, this was the word for it."""
+    """Reword a line as glmmTMB printed it before version 1.1."""
     if not isinstance(shape, Sentence):
         return shape
     old, new = "Overdispersion parameter", "Dispersion parameter"

@@ -40,7 +40,8 @@ def _uncertainties(model: Model, lmer_df: str | None) -> list[Uncertainty]:
     normal = replace(own, df=lambda contrasts: np.inf)
     residual = replace(own, df=lambda contrasts: float(fit.df_residual))
     if isinstance(model, Lmer):
-        # The default is an option of the session, and falls back on what is installed.
+        # emmeans's default method depends on the session's options and on which packages are
+        # installed, so each method that it might have used is tried.
         methods = {"satterthwaite": own, "asymptotic": normal}
         if fit.nobs > MOST_ROWS:
             methods = {"asymptotic": normal, "satterthwaite": own}

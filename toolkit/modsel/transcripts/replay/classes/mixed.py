@@ -92,7 +92,7 @@ class Mixed(Optimised):
         return replace(table, columns=[column.name for column in grid.columns])
 
     def with_spreads(self, shapes: Sequence[Shape]) -> list[Shape]:
-        """Put that table in place of the engine's, some of whose columns have no heading."""
+        """Put ``spread_table`` in place of the engine's, some of whose columns have no heading."""
         return [
             self.spread_table() if isinstance(s, Table) and s.columns[:1] == ["Groups"] else s
             for s in shapes

@@ -59,7 +59,7 @@ class Gaps(NamedTuple):
 
 class Optimised(Model):
     gaps: ClassVar[Gaps]
-    #: How far R has been seen to stray beyond them. So wide a gap proves nothing either way.
+    #: The wider gaps that R has sometimes shown. A figure that needs them is left unchecked.
     strays: ClassVar[Gaps | None] = None
 
     def assess(self) -> None:
@@ -75,15 +75,16 @@ class Optimised(Model):
             self.doubt = "an estimate runs off without end, so R's digits depend on where it stops"
 
     def _precision(self, gaps: Gaps, criteria: int) -> list[Precision]:
-        """Spell out some gaps. A criterion has ``criteria`` times the log-likelihood's."""
+        """List each figure's allowance. A criterion gets ``criteria`` times logLik's gap."""
         loglik, coefficient, error, deviation = gaps
         own = []
         errors = np.nan_to_num(self.fit.std_errors).tolist()
         for names, size in zip(self._spellings(), errors, strict=True):
             name, gap = "|".join(map(re.escape, names)), coefficient * size
-            # Under a coefficient's name stand groups' effects, covariances or other models' values.
+            # A column that is headed by a coefficient's name holds groups' effects, covariances or
+            # the estimates of several models.
             own.append(Precision(name, 2 * error, gap + error * size, rows=".*"))
-            # The relative part is for its exponential.
+            # The relative allowance is for an estimate that is exponentiated, as in exp(coef(fit)).
             own.append(Precision(name, min(gap, error), gap, functions="fixef|coef"))
             own.append(Precision(name, error + coefficient, gap))
             own.append(Precision(_LIMITS, error, gap + 3 * error * size, rows=name))
@@ -122,7 +123,7 @@ class Optimised(Model):
         return 1.0 if self.fit.likelihood.discrete else float(self.fit.observed.y.std())
 
     def shapes(self, blocks: Iterable[Block], *, coefficients: bool = False) -> list[Shape]:
-        """Describe a printout, in which what diverges is some large number that is not known."""
+        """Describe a printout, leaving as unknown what R prints for an estimate that diverges."""
         shapes = super().shapes(map(_by_labels, blocks), coefficients=coefficients)
         return [with_figures(shape, unless_missing) for shape in shapes] if self.doubt else shapes
 

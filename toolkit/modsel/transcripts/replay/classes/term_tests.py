@@ -150,7 +150,11 @@ def _by_terms(model: Model, type: Vec | None, ddf: str | None) -> Result:
 
 
 def _f_tests(model: Lmer, type: TestType, kind: str) -> TestTable:
-    """Under a coding of the document's own, the engine no longer sees which terms are factors."""
+    """Return lmerTest's F tests.
+
+    A factor with contrasts of the document's own reaches the engine as plain numbers. Tests that
+    need to know the factors are therefore made on a refit without those contrasts.
+    """
     crossed = any(len(term) > 1 for term in model.fit.model.formula.terms)
     uncoded = type > 1 and bool(model.translation.recoded)
     if uncoded and type == 2 and crossed:

@@ -120,7 +120,7 @@ def _two_by_two(counts: Floats, side: Side, level: float) -> Test:
     low, high = limit_levels(level, side)
 
     def estimate(error: float) -> dict[str, float]:
-        """The search often starts from a tie, which R's rounding error breaks either way."""
+        """Find the odds ratio. A rounding ``error`` at 1 can change the path of R's search."""
         if least or most:
             return {"odds ratio": 0 if least else math.inf}
         return {"odds ratio": _odds_at(lambda t: law(t) @ support - seen + error * (t == 1))}

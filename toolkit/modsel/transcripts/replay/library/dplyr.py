@@ -43,7 +43,8 @@ def _mutated(
     for argument in dots.arguments:
         named = expanded(context, replace(data, groups=groups.keys), argument)
         for name, value in [(name, _made(context, data, groups, node)) for name, node in named]:
-            # Without a name, something unknown might replace any number of columns.
+            # An unnamed argument may be a frame that replaces any columns, so if it is unknown the
+            # whole result is unknown.
             sure = argument.name or getattr(argument.value, "name", "") in ("across", "")
             data = data.with_column(name, value if sure else known(value))
             names.append(name)

@@ -83,7 +83,7 @@ class SelectionTable:
         return self.rows(context.within(self.statistics().columns).evaluate(condition))
 
     def rows(self, index: Vec | None) -> "SelectionTable":
-        """Keep some models, which share all the weight."""
+        """Keep some models, and rescale their weights to add up to 1."""
         ranking = self.ranking
         kept = positions(index, len(ranking), self.statistics().rows).drop_nulls().to_numpy()
         return replace(self, ranking=ranking.take(kept, renormalise=True))

@@ -117,7 +117,7 @@ def each(name: str, operands: list[Value], options: Sequence[Argument] = ()) -> 
     size = max(map(len, operands)) if all(map(len, operands)) else 0
     need(len({x.dim for x in operands if x.dim}) < 2, "arithmetic on unlike matrices")
     if name == "ifelse":
-        # A factor gives its codes.
+        # R's `ifelse` returns a factor's integer codes, and not its labels.
         need(not any(x.guessed for x in operands), "numbering levels of unknown order")
         operands = [each("as.numeric", [x]) if x.is_factor else x for x in operands]
         size = len(operands[0])

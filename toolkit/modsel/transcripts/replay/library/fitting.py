@@ -165,7 +165,7 @@ def _codings(context: Context, node: Node | None) -> dict[str, Callable[[Vec], V
 
 
 def _settle_event(context: Context, translation: Translation, response: Node) -> None:
-    """A text file does not say which level of a factor response came first."""
+    """Try a factor response's levels in either order, since a text file does not record theirs."""
     column = translation.columns.get(deparse(response))
     if column and column.guessed:
         need(len(column.levels) == 2, "a response whose levels are of unknown order")

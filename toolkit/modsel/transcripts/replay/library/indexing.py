@@ -60,7 +60,7 @@ def _codes(index: Vec) -> Vec:
 
 
 def _place(index: Vec | None, size: int) -> int | None:
-    """Return the position that one plain number stands for, which is a loop's usual subscript."""
+    """Return the position if the index is one number within bounds. This keeps loops quick."""
     at = index.data[0] if index is not None and index.is_numeric and len(index) == 1 else None
     return int(at) - 1 if at is not None and 1 <= at <= size else None
 
@@ -100,7 +100,8 @@ def _column_names(frame: Frame, index: Vec | None) -> list[str]:
 
 @builtin("[")
 def subset(x: Value, dots: Dots, *, drop: bool | None = None) -> Value:
-    # Loops index too often for the registry's search for a method.
+    # A model selection table indexes itself. It is not a `method`, since searching for one at each
+    # subscript would slow every loop.
     if isinstance(x, Result) and hasattr(x.source, "indexed"):
         return x.source.indexed(*_subscripts(dots))
     x, index = opened(x), _subscripts(dots)

@@ -57,7 +57,7 @@ def cat(context: Context, dots: Dots, *, sep: str = " ", fill: bool = False) -> 
 
 
 def _peeks(name: str, column: Vec) -> list[Peek]:
-    """Text may be a factor in the R that ran the document."""
+    """Describe a column's line in ``str``. Text is coded too, as R may have read it as a factor."""
     if column.is_date:
         return []
     if column.is_text or column.is_factor:

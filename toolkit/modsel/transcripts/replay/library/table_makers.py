@@ -49,7 +49,7 @@ def kable(
 
 @builtin("pander", "gt", "flextable", "qflextable", "tt", ignoring=_LOOKS)
 def unrounded(context: Context, x: Frame | Vec | Result, *, digits: Node | None = None) -> Result:
-    """These round as they print, which the comparison allows for."""
+    """Lay out a table unrounded. R rounds it while printing, which the comparison allows for."""
     if isinstance(x, Result) and not isinstance(x.content, Frame | Vec):
         return x
     return kable(context, x.content if isinstance(x, Result) else x, digits=vec(300))
