@@ -8,6 +8,9 @@ from numpy.testing import assert_allclose
 import modsel as ms
 from modsel.models.classical import term_tests
 from modsel.numerics.glm import nearby
+from modsel.numerics.glm.distributions import draw
+from modsel.numerics.glm.families import Binomial, Response
+from modsel.numerics.glm.links import LINKS
 from modsel.numerics.search import linear_solver, sweeping
 
 TERMS = "a + b + c + f + offset(o)"
@@ -103,3 +106,18 @@ def test_sweeps_agree_with_solving_afresh(rows, noise, monkeypatch):
     monkeypatch.setattr(sweeping, "_SAVED_UP", 7)
     for ours, theirs in zip(answers(), afresh, strict=True):
         assert_allclose(ours, theirs, rtol=1e-6, atol=1e-11)
+
+
+@pytest.mark.parametrize("terms", ["a + b + c + f + o", "0 + f + a + c + o", "a * f + b:f + c"])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_stepwise_ranking_has_the_likelihoods_of_its_fits(family, terms, data):
+    models = ms.select(data, f"count ~ {terms}", family=family, search="stepwise").models
+    assert len(set(models)) == len(models) > 3
+    assert_allclose(models.table["loglik"], [models[name].loglik for name in models], rtol=1e-10)
+
+
+def test_binary_draws_are_those_of_the_binomial_sampler():
+    mu = np.random.default_rng(1).random(200)
+    response, family = Response(np.zeros(200), np.ones(200)), Binomial(LINKS["logit"])
+    drawn = draw(family, response, mu, 1.0, np.random.default_rng(2), 30)
+    assert np.array_equal(drawn, np.random.default_rng(2).binomial(1, mu, (30, 200)))
