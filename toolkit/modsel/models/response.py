@@ -1,5 +1,7 @@
 """Reads a model's response in the forms that its family allows."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
@@ -49,15 +51,7 @@ def read_response(
     y = values[variable.label].astype(np.float64, copy=False)
     weights, trials = np.ones(count) if given is None else given, None
 
-    def refuse(bad: Bools, rule: str) -> None:
-        if bad.any():
-            first = frame.rows[bad.argmax()] if newdata is None else bad.argmax()
-            raise ModselError(
-                f"In the {family.name} family the response must be {rule}, but `{variable.label}` "
-                f"is not in {bad.sum():,} of its rows, first row {first + 1}. "
-                "Correct the data, or choose another family."
-            )
-
+    refuse = partial(refuse_rows, frame if newdata is None else None, family.name, variable.label)
     if not isinstance(family, Binomial):
         check_numeric(variable, f"the {family.name} family")
         if family.bounds[0] == 0:
@@ -76,6 +70,23 @@ def read_response(
         refuse((y < 0) | (y > 1), "between 0 and 1, or `cbind(successes, failures)`")
     offsets = [values[label] for label in formula.offsets]
     return Response(y, weights, np.sum(offsets, axis=0) if offsets else None, trials)
+
+
+def refuse_rows(
+    frame: ModelFrame | None,
+    family: str,
+    label: str,
+    bad: Bools,
+    rule: str,
+    remedy: str = "Correct the data, or choose another family.",
+) -> None:
+    """Refuse any ``bad`` responses. Without a frame they are those of new rows."""
+    if bad.any():
+        first = bad.argmax() if frame is None else frame.rows[bad.argmax()]
+        raise ModselError(
+            f"In the {family} family the response must be {rule}, but `{label}` is not in "
+            f"{bad.sum():,} of its rows, first row {first + 1}. {remedy}"
+        )
 
 
 def weights_of_new_rows(
@@ -119,10 +130,10 @@ def likelihood_problem(design: Design, family: Family, response: Response) -> st
         return None
     if isinstance(family, Binomial):
         trials = response.weights if response.trials is None else response.trials
-        bad = _fractional(trials * response.y, 1e-3) | _fractional(trials, 1e-3)
+        bad = fractional(trials * response.y, 1e-3) | fractional(trials, 1e-3)
         remedy = "Give the numbers of trials as `weights`, or use the quasibinomial family."
     else:
-        bad = _fractional(response.y, 1e-7)
+        bad = fractional(response.y)
         remedy = "Use total counts with an offset for the effort, or the quasipoisson family."
     bad &= response.weights > 0
     if not bad.any():
@@ -134,5 +145,5 @@ def likelihood_problem(design: Design, family: Family, response: Response) -> st
     )
 
 
-def _fractional(values: Floats, tolerance: float) -> Bools:
+def fractional(values: Floats, tolerance: float = 1e-7) -> Bools:
     return np.abs(values - np.rint(values)) > tolerance

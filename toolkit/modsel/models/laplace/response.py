@@ -8,7 +8,7 @@ from modsel.data.frames import Data
 from modsel.errors import ModselError
 from modsel.formula.frame import ModelFrame
 from modsel.formula.terms import Formula
-from modsel.models.response import check_numeric, read_response
+from modsel.models.response import check_numeric, fractional, read_response, refuse_rows
 from modsel.numerics.arrays import Bools, Floats
 from modsel.numerics.glm import families as glm
 from modsel.numerics.laplace.distribution import Distribution
@@ -53,33 +53,28 @@ def read_observations(
     response = read_response(frame, formula, reader, newdata, new_weights)
     y, trials, frequencies = response.y, None, given
 
-    def refuse(bad: Bools, rule: str, remedy: str) -> None:
-        if bad.any() and (bad := bad & (response.weights > 0)).any():
-            first = frame.rows[bad.argmax()] if newdata is None else bad.argmax()
-            raise ModselError(
-                f"In the {family.name} family the response must be {rule}, but `{label}` is not in "
-                f"{bad.sum():,} of its rows, first row {first + 1}. {remedy}"
-            )
+    def refuse(bad: Bools, *wording: str) -> None:
+        bad = bad if given is None and trials is None else bad & (response.weights > 0)
+        refuse_rows(frame if newdata is None else None, family.name, label, bad, *wording)
 
-    other = "Correct the data, or choose another family."
     if family.support == "trials":
         if response.trials is not None:
             trials = response.trials
         elif given is not None and not (
-            family.name == "binomial" and response.binary and _fractional(given).any()
+            family.name == "binomial" and response.binary and fractional(given).any()
         ):
             trials, frequencies = given, None
         counts = y if trials is None else y * trials
-        bad = _fractional(counts, 1e-3) | (trials is not None and _fractional(trials, 1e-3))
+        bad = fractional(counts, 1e-3) | (trials is not None and fractional(trials, 1e-3))
         remedy = "Give `cbind(successes, failures)`, or a proportion with its trials as `weights`."
         refuse(bad, "whole numbers of successes and trials", remedy)
         y = np.rint(counts)
     elif family.support == "counts":
-        refuse(y < 0, "at least 0", other)
-        refuse(_fractional(y), "whole numbers", "Use total counts, with an offset for the effort.")
+        refuse(y < 0, "at least 0")
+        refuse(fractional(y), "whole numbers", "Use total counts, with an offset for the effort.")
         y = np.rint(y)
     elif family.support == "positive":
-        refuse(y < 0, "positive", other)
+        refuse(y < 0, "positive")
     elif family.support == "unit":
         remedy = "Give proportions; for successes out of trials, use the binomial family."
         refuse((y < 0) | (y > 1), "between 0 and 1", remedy)
@@ -118,7 +113,3 @@ def check_informative(observed: Observations, distribution: Distribution, label:
             f"`{label}` has one trial in each row, from which {extra} cannot be estimated. Use the "
             "plain binomial family, or give `cbind(successes, failures)` for each group of trials."
         )
-
-
-def _fractional(values: Floats, tolerance: float = 1e-7) -> Bools:
-    return np.abs(values - np.rint(values)) > tolerance
