@@ -262,7 +262,7 @@ class GeneralisedMixedModel(MixedLaplaceModel):
         """Refuse a maximum that is only an artefact of the approximation."""
         problem, blocks = fit.prepared.problem, fit.structure.blocks
         spread = sum(np.square(factor).sum() for factor in fit.factors) ** 0.5
-        if spread > SEPARATING_SD and not problem.mixed_groups()[0].any():
+        if spread > SEPARATING_SD and not problem.mixed_groups().any():
             self.conventions.object_to(
                 f"No group of `{blocks[0].grouping.name}` has both outcomes, so the "
                 "variance between them has no finite estimate. Keep one row for each group, and "

@@ -15,7 +15,7 @@ _BATCH_TOLERANCE = 1e-6
 #: A second start is climbed only so far as to see whether it beats the first.
 _ROUGH = 1e-2
 #: The effects' standard deviation, and a shift of the intercept.
-_FAR_STARTS = np.array([(20.0, 10.0), (20.0, -10.0), (80.0, 0.0), (80.0, 12.0), (80.0, -12.0)])
+_FAR_STARTS = np.array([(20.0, 0), (20, 10), (20, -10), (80, 0), (80, 12), (80, -12)])
 #: With this curvature at 0, a standard deviation of 1 would cost only 1 in log-likelihood.
 _WEAK = 2.0
 
@@ -52,14 +52,14 @@ def best_maxima(
             retry(~converged, partial(_afresh, deviation=deviation))
         # A variance of 0 may be only a local maximum, among correlated effects or in weak data.
         scales, correlated = problem.objective.scales, len(effects.entries[0]) > effects.width
-        unsure = correlated | (best.information[:, scales, scales] < _WEAK)
-        singular = any_of(unsure & (np.abs(best.parameters[:, scales]) < 1e-3))
+        weak = (best.information[:, scales, scales] < _WEAK) & (not problem.may_separate)
+        singular = any_of((correlated | weak) & (np.abs(best.parameters[:, scales]) < 1e-3))
         retry(~converged | singular, partial(_afresh, deviation=1.0))
     if problem.may_separate and problem.seeks_separation:
-        suspect, small = _nearly_separated(problem, best.parameters)
+        suspect, far = _nearly_separated(problem, best.parameters)
         suspect &= converged & ~problem.is_separated(best.parameters)
-        retry(suspect & small, partial(_from_afar, starts=_FAR_STARTS))
-        retry(suspect & ~small, partial(_from_afar, starts=_FAR_STARTS[:2]))
+        retry(suspect & far, partial(_from_afar, starts=_FAR_STARTS))
+        retry(suspect & ~far, partial(_from_afar, starts=_FAR_STARTS[:3]))
     if problem.distribution.is_inflated:
         # A mixture can have several maxima, and a climb that ran to a limit may have missed one.
         drifted = _least_curvature(best, projectors) < 1e-4
@@ -73,14 +73,28 @@ def _afresh(problem: Problem, projectors: Floats | None, _: Point, **start: floa
 
 
 def _nearly_separated(problem: Problem, parameters: Floats) -> tuple[Bools, Bools]:
-    """Tell where the approximation may have a second maximum, and where few groups oppose one.
+    """Tell where the approximation may have a second maximum, and where it could be very far.
 
     With very wide effects, a group that has only one outcome seems to cost almost no likelihood.
     """
-    mixed, counts = problem.mixed_groups()
+    effects, rows = problem.effects, problem.rows
+    assert effects is not None
+    counts = np.array(effects.counts)
+    shares, ordered = problem.mixed_groups() / counts, np.zeros(len(parameters), bool)
+    if shares.min() > 0.6:
+        return ordered, ordered
     wide = np.linalg.norm(parameters[:, problem.fixed :], axis=1, keepdims=True) > 3
-    few = (mixed <= 15) & (mixed <= 0.6 * counts)
-    return any_of(few | (mixed <= np.where(wide, 0.6, 0.2) * counts)), any_of(few)
+    pairs = np.mean(rows.trials) * rows.y.shape[1] < 2.5 * counts
+    # Neither does one whose successes the fixed terms can put above all its failures.
+    eta = problem.plain.predictors(parameters)[0]
+    for levels, count in zip(effects.levels, counts, strict=True):
+        places = np.arange(len(eta))[:, None] * count + effects.cells.runs.repeat(levels)
+        lows = np.full((2, len(eta) * count), np.inf)
+        for low, seen, sign in zip(lows, (rows.y > 0, rows.y < rows.trials), (1, -1), strict=True):
+            np.minimum.at(low, places.ravel(), np.where(seen, sign * eta, np.inf).ravel())
+        overlapping = (lows.sum(0) <= 0).reshape(len(eta), count).sum(1)
+        ordered |= overlapping <= len(problem.parts[0].columns) + 1
+    return ordered | any_of(shares <= np.where(wide, 0.35, 0.25 * pairs)), ordered
 
 
 def _from_afar(problem: Problem, projectors: Floats | None, best: Point, starts: Floats) -> Point:

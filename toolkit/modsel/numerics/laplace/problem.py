@@ -139,8 +139,8 @@ class Problem:
             return QuadratureObjective(self.rows, self.parts, self.effects, self.points)
         return self.laplace
 
-    def mixed_groups(self) -> tuple[Ints, Ints]:
-        """Count each term's groups with both outcomes, for each response, and all its groups."""
+    def mixed_groups(self) -> Ints:
+        """Count each term's groups that have both outcomes, for each response."""
         assert self.effects is not None
         rows, levels = self.rows, self.effects.levels
         successes, failures = map(self.effects.cells.runs.sum, (rows.y, rows.trials - rows.y))
@@ -148,7 +148,7 @@ class Problem:
             [np.count_nonzero(np.bincount(own, yes) * np.bincount(own, no)) for own in levels]
             for yes, no in zip(successes, failures, strict=True)
         ]
-        return np.array(mixed), np.array(self.effects.counts)
+        return np.array(mixed)
 
     def is_separated(self, parameters: Floats) -> Bools:
         """Tell, for each model, whether its effects are too wide for the Laplace approximation."""
