@@ -71,3 +71,13 @@ def test_the_precision_follows_a_value_but_spares_counts():
     code = f'{DATA}> g <- {fit}\n> chi <- sum(residuals(g, "pearson")^2)\n'
     assert check(f"{code}> chi / df.residual(g)\n{ratio}").counts["match"] == 1
     assert check(f"{code}> n <- nobs(g)\n> n\n[1] 73").mismatches
+
+
+def test_positions_in_a_result_are_r_s_or_else_unchecked():
+    text = """> m <- gls(time ~ dist, hills, method = "ML")
+> anova(update(m, . ~ 1), m)[2, 4]
+[1] 312.8124
+> length(fixef(glmmTMB(time ~ dist, hills)))
+[1] 3
+"""
+    assert [finding.status for finding in ms.check(text=text).findings] == ["match", "unchecked"]

@@ -417,3 +417,15 @@ def test_a_glm_s_sigma_may_be_that_of_either_version_of_r(value, status):
 def test_a_draw_in_an_argument_that_is_never_used_raises_no_alarm():
     text = "> set.seed(3); f <- function(a, b) a; x <- f(1, runif(1))\n> runif(1)\n[1] 0.1680415\n"
     assert statuses(text) == ["unchecked"]
+
+
+@pytest.mark.parametrize(
+    ("option", "status"),
+    [
+        ("fileEncoding = 'UTF-8'", "match"),
+        ("fileEnc = 'UTF-8'", "match"),
+        ("nrows = 9", "unchecked"),
+    ],
+)
+def test_an_option_that_changes_no_number_may_be_cut_short(option, status):
+    assert statuses(f"> nrow(read.csv('plots.csv', {option}))\n[1] 48\n", FOLDER) == [status]

@@ -257,9 +257,12 @@ def _classed(value: Value) -> Value:
 def _invoke(
     name: str, function: Callable[..., Value], arguments: Sequence[Argument], context: Caller
 ) -> Value:
-    if ignored := _IGNORED.get(function):
-        arguments = [argument for argument in arguments if argument.name not in ignored]
     parameters, names, supplied = _signature(function)
+    if ignored := _IGNORED.get(function):
+        # These are matched as parameters are, so that the start of a name will do.
+        places, _ = _matching((*names, *ignored), tuple(a.name for a in arguments), "dots")
+        idle = {at for key, at in places if key in ignored and arguments[at].name}
+        arguments = [argument for at, argument in enumerate(arguments) if at not in idle]
     values: dict[str, Value] = {key: context if key == "context" else name for key in supplied}
     matched, rest = match_arguments(names, arguments, "dots")
     if "dots" in names:

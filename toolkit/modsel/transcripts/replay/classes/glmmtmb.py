@@ -1,6 +1,7 @@
 """``glmmTMB``, and what its package makes of one fit."""
 
 import re
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -89,13 +90,18 @@ class GlmmTmb(Mixed):
 
     def summary_parts(self) -> dict[str, Value]:
         return {
-            "coefficients": lambda: List.of(
+            "coefficients": lambda: _by_part(
                 {k: self.z_tests(v) for k, v in self.components.items()}
             ),
             "logLik": vec(self.fit.loglik),
             "sigma": lambda: sigma(self),
             "varcor": lambda: variances(self),
         }
+
+
+def _by_part(parts: Mapping[str, Value]) -> List:
+    """Hold a value for each part. R's list also has members for the parts that the model lacks."""
+    return List.some(parts, "cond zi" if "zi" in parts else "cond")
 
 
 def _with_diagonals(node: Node) -> Call:
@@ -133,20 +139,20 @@ def fixef(object: GlmmTmb) -> Result:
     shapes: dict[str, Shape] = {
         _TITLES[name]: Named(x.names, cells(x, x.names or [])) for name, x in parts.items()
     }
-    return headed(shapes, List.of(parts))
+    return headed(shapes, _by_part(parts))
 
 
 @method("ranef", "coef", ignoring="condVar")
 def group_effects(called: str, object: GlmmTmb) -> Result:
     effects = object.group_effects(with_fixed=called == "coef")
     tables: dict[str, Shape] = {f"${name}": table_of(frame) for name, frame in effects.items()}
-    return headed(tables, List.of({"cond": List.of(effects)}))
+    return headed(tables, _by_part({"cond": List.of(effects)}))
 
 
 @method("VarCorr")
 def variances(x: GlmmTmb) -> Result:
     own = x.variances()
-    return Result(own.printouts, List.of({"cond": own.content}))
+    return Result(own.printouts, _by_part({"cond": own.content}))
 
 
 @method("vcov")
@@ -157,7 +163,7 @@ def vcov(object: GlmmTmb) -> Result:
         own, mark = parameters.span(component), "" if name == "cond" else f"{name}~"
         names = [mark + name for name in object.estimates(component).names or []]
         parts[name] = matrix(parameters.covariance[own, own], names, names)
-    return headed({_TITLES[name]: table_of(x) for name, x in parts.items()}, List.of(parts))
+    return headed({_TITLES[name]: table_of(x) for name, x in parts.items()}, _by_part(parts))
 
 
 @method("sigma")

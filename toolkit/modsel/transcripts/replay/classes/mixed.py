@@ -223,6 +223,6 @@ def icc(model: Mixed) -> Result:
     adjusted, plain_share = shares["icc"], shares["r2_conditional"] - shares["r2_marginal"]
     return _labelled(
         {"Adjusted ICC": adjusted, "Unadjusted ICC": plain_share},
-        {"ICC_adjusted": adjusted, "ICC_unadjusted": plain_share},
+        {"ICC_adjusted": adjusted, "ICC_conditional": plain_share, "ICC_unadjusted": plain_share},
         {"Adjusted ICC": adjusted, "Conditional ICC": plain_share},
     )

@@ -32,6 +32,7 @@ from modsel.transcripts.replay.classes.parts import Pscl
 from modsel.transcripts.replay.evaluation import Context
 from modsel.transcripts.replay.library.criteria import tabled
 from modsel.transcripts.replay.library.fitting import FIT_COST, refitted
+from modsel.transcripts.replay.library.vectors import seq_len
 from modsel.transcripts.replay.model import Classical, Model
 from modsel.transcripts.replay.objects import Result
 from modsel.transcripts.replay.registry import Dots, builtin, chosen, method
@@ -221,9 +222,13 @@ def _nlme_ratios(models: Sequence[Model], labels: Sequence[str]) -> Result:
     columns |= {c.upper(): np.array([m.criterion(c) for m in models]) for c in _CRITERIA}
     columns |= {"logLik": loglik, "Chisq": statistic, "Df": df}
     table = RatioTests([], labels, columns | {"Pr(>Chisq)": chi_squared_test(statistic, df)})
-    shown = _under(table, {"npar": "df", "Chisq": "L.Ratio", "Pr(>Chisq)": "p-value"})
-    precision = _ratio_precision(models, table, "Chisq")
-    return tabled(models[0], shown, table.blocks(), precision=precision)
+    result = tabled(models[0], table, precision=_ratio_precision(models, table, "Chisq"))
+    # R's table has these columns, in this order.
+    text, own = Unknown("the text in nlme's table of tests is not replayed"), result.content.columns
+    fields = {"call": text, "Model": seq_len(len(models)), "df": own["npar"]}
+    fields |= {name: own[name] for name in ("AIC", "BIC", "logLik")} | {"Test": text}
+    fields |= {"L.Ratio": own["Chisq"], "p-value": own["Pr(>Chisq)"]}
+    return replace(result, content=replace(result.content, columns=fields))
 
 
 @method("drop1")
