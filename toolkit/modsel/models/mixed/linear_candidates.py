@@ -64,7 +64,7 @@ class LinearMixedCandidates(Candidates[LinearMixedFit]):
     def seconds(self) -> float:
         blocks = self.fit.structure.blocks
         effects = sorted(block.size * block.grouping.count for block in blocks)
-        own = 1e-4 + 5e-9 * sum(effects) * (len(self.fit.names) + 5) ** 2
+        own = 1e-4 + 5e-9 * sum(effects) * (self.fit.design.width + 5) ** 2
         return (
             own if len(self.fit.structure.groupings) == 1 else own + 5e-7 * sum(effects[:-1]) ** 2
         )

@@ -95,7 +95,7 @@ class LinearMixedFit(MixedFit):
     def likelihood(self) -> Likelihood:
         return Likelihood(
             value=self.solution.loglik,
-            k=len(self.solution.coef) + self.structure.k + 1,
+            k=len(self.solution.reduced.kept) + self.structure.k + 1,
             nobs=self.nobs,
             discrete=False,
             method="REML" if self.model.reml else "ML",

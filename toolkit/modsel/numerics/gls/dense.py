@@ -65,10 +65,11 @@ class LargeGroup:
         return np.asarray(scipy.linalg.lapack.dtfsm(1.0, factor, columns.T, uplo="L").T)
 
     def slopes(self, factor: Floats, columns: Floats) -> tuple[Floats, Floats]:
-        lapack = scipy.linalg.lapack
-        solved = lapack.dpftrs(self.size, factor, columns.T, uplo="L")[0]
-        inverse = lapack.dpftri(self.size, factor, uplo="L")[0]
-        slopes = lapack.dsfrk(*solved.shape, -1.0, solved, 1.0, inverse, uplo="L", overwrite_c=True)
+        solved = scipy.linalg.lapack.dpftrs(self.size, factor, columns.T, uplo="L")[0]
+        inverse = scipy.linalg.lapack.dpftri(self.size, factor, uplo="L")[0]
+        slopes = scipy.linalg.lapack.dsfrk(
+            *solved.shape, -1.0, solved, 1.0, inverse, uplo="L", overwrite_c=True
+        )
         return solved.T, slopes
 
 

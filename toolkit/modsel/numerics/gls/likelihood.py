@@ -18,6 +18,7 @@ from math import inf, log, pi
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from modsel.numerics.arrays import Floats
 from modsel.numerics.gls.correlation import Correlation, Root
@@ -121,17 +122,13 @@ class Likelihood:
 
 def _inverse_of(triangle: Floats) -> Floats:
     """Call LAPACK directly: numpy's checks would take much of each step on a small problem."""
-    from scipy.linalg.lapack import dtrtri
-
-    return np.asarray(dtrtri(triangle)[0])
+    return np.asarray(scipy.linalg.lapack.dtrtri(triangle)[0])
 
 
 def _factor(whitened: Floats) -> Floats:
     """Use cross-products, which are quicker, unless their factor shows that digits were lost."""
-    from scipy.linalg.lapack import dpotrf
-
     products = whitened @ whitened.T
-    triangle, failed = dpotrf(products)
+    triangle, failed = scipy.linalg.lapack.dpotrf(products)
     pairs = zip(triangle.diagonal().tolist(), products.diagonal().tolist(), strict=True)
     if failed or any(new * new < 1e-3 * whole for new, whole in pairs):
         return triangle_of(whitened.T.copy(order="F"))

@@ -5,6 +5,7 @@ from math import inf
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import scipy
 
 from modsel.errors import ModselError
 from modsel.numerics.arrays import Bools, Floats
@@ -215,9 +216,7 @@ def _at_bound(
 
 
 def _newton_step(curvature: Floats, gradient: Floats, free: Bools | None) -> Floats:
-    from scipy.linalg.lapack import dposv
-
-    if free is None and not (solved := dposv(curvature, -gradient))[2]:
+    if free is None and not (solved := scipy.linalg.lapack.dposv(curvature, -gradient))[2]:
         return np.asarray(solved[1])
     step, which = np.zeros(len(gradient)), slice(None) if free is None else free
     try:

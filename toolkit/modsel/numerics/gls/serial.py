@@ -10,6 +10,7 @@ from math import atanh, copysign, exp, inf, log, log1p, sinh, tanh
 from typing import Literal
 
 import numpy as np
+import scipy
 
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.gls.correlation import (
@@ -126,11 +127,11 @@ def _innovations(links: Floats, columns: Floats) -> Floats:
 
 def _bidiagonal_solve(below: Floats, columns: Floats, transposed: bool = False) -> Floats:
     """Solve with the lower bidiagonal matrix that has ones on its diagonal."""
-    from scipy.linalg.lapack import dtbtrs
-
     band = np.zeros((2, len(below) + 1), order="F")
     band[1, :-1] = below
-    solved = dtbtrs(band, np.atleast_2d(columns).T, "L", "T" if transposed else "N", "U")[0]
+    solved = scipy.linalg.lapack.dtbtrs(
+        band, np.atleast_2d(columns).T, "L", "T" if transposed else "N", "U"
+    )[0]
     return np.asarray(solved.T).reshape(columns.shape)
 
 
@@ -195,9 +196,7 @@ class _NoisyMarkovRoot(Root):
 
 
 def _tridiagonal_factor(diagonal: Floats, beside: Floats) -> tuple[Floats, Floats]:
-    from scipy.linalg.lapack import dpttrf
-
-    pivots, below, failed = dpttrf(diagonal, beside)
+    pivots, below, failed = scipy.linalg.lapack.dpttrf(diagonal, beside)
     if failed:
         raise np.linalg.LinAlgError
     return pivots, below

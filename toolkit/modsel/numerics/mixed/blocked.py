@@ -13,13 +13,14 @@ P₁₁ = Z₁'V₁⁻¹Z₁ - FΓF', P₁₂ = FN and P₂₂ = EN. Of P₁₁,
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, product
+from itertools import accumulate, pairwise, product
 
 import numpy as np
 import scipy
 
 from modsel.errors import ModselError
 from modsel.numerics.arrays import Floats, Ints
+from modsel.numerics.mixed.axes import principal
 from modsel.numerics.mixed.effects import Eliminated, Sums, Term, paired
 from modsel.numerics.mixed.few_effects import SeveralEliminated, SeveralFactors, stacked
 from modsel.numerics.mixed.matrices import (
@@ -27,7 +28,6 @@ from modsel.numerics.mixed.matrices import (
     Matrix,
     as_dense,
     assembled,
-    block_diagonal,
     blocks_times,
     flanked,
     inner,
@@ -53,6 +53,7 @@ class Blocked(SeveralFactors):
         #: How many effects the first factor has, and how many the others have.
         self.split = self.starts[size]
         self.rest = rest = self.starts[-1] - self.split
+        self.counts = [term.groups for term in terms[1:]]
         columns = [column for term in terms[1:] for column in term.columns]
         codes = [term.codes for term in terms[1:] for _ in term.columns]
         places = [
@@ -117,7 +118,8 @@ class _BlockedEliminated(SeveralEliminated):
         self._left += effects.within
         self._data = left + shrunk.T @ between
         self._root, self._inverse_root = self._roots(factors[0])
-        core = flanked(self._root.T, self._left, self._root)
+        self._transposed = [block.T for block in self._root]
+        core = flanked(self._transposed, self._left, self._root, effects.counts)
         if effects.components is None:
             core.flat[:: len(core) + 1] += 1.0
             self._inverse, logarithm = invert_dense(core)
@@ -127,40 +129,25 @@ class _BlockedEliminated(SeveralEliminated):
         self._modes = self._covariance @ self._data
         self.products = first.products - self._data.T @ self._modes
 
-    def _roots(self, factor: Floats) -> tuple[Matrix, Matrix]:
-        """Return Λ and its inverse; just their diagonals if there is no more to them."""
+    def _roots(self, factor: Floats) -> tuple[list[Floats], list[Floats]]:
+        """Return the blocks of Λ and of its inverse, of which each term's groups share one."""
         effects, size = self.effects, self.effects.first.parameters.size
+        axes, lengths = np.split(principal(effects.parameters, factor[None])[0], [-1])
         # A variance of 1e-80 is as good as zero, and lets Λ be inverted.
-        lengths = np.linalg.norm(factor, axis=0)[size:]
         floored = np.maximum(lengths, 1e-40)
-        if all(len(term.columns) == 1 for term in effects.terms[1:]):
-            diagonal = np.repeat(floored, effects.groups[size:])
-            return diagonal, 1 / diagonal
-        axes = np.zeros_like(factor)
-        for span in effects.parameters.spans:
-            vectors, values, _ = np.linalg.svd(factor[span, span])
-            axes[span, span] = vectors
-            if span.start >= size:
-                floored[span.start - size : span.stop - size] = np.maximum(values, 1e-40)
-        ends = list(accumulate((len(term.columns) for term in effects.terms[1:]), initial=0))
-        roots = []
-        for small in (axes[size:, size:] * floored, (axes[size:, size:] / floored).T):
-            blocks = [
-                np.repeat(small[a:b, a:b, None], term.groups, axis=2)
-                for a, b, term in zip(ends, ends[1:], effects.terms[1:], strict=False)
-            ]
-            roots.append(block_diagonal(blocks, dense=effects.rest <= ALWAYS_DENSE))
-        return roots[0], roots[1]
+        ends = accumulate((len(term.columns) for term in effects.terms[1:]), initial=size)
+        spans, root, inverse = [slice(*e) for e in pairwise(ends)], axes * floored, axes / floored
+        return [root[s, s] for s in spans], [inverse[s, s].T for s in spans]
 
     @cached_property
     def _covariance(self) -> Matrix:
         """Γ."""
-        return flanked(self._root, self._inverse, self._root.T)
+        return flanked(self._root, self._inverse, self._transposed, self.effects.counts)
 
     @cached_property
     def _remainder(self) -> Matrix:
         """N."""
-        return flanked(self._root, self._inverse, self._inverse_root)
+        return flanked(self._root, self._inverse, self._inverse_root, self.effects.counts)
 
     @cached_property
     def _links(self) -> Matrix:

@@ -22,7 +22,11 @@ def coded(values: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
         if (span := int(values.max()) - int(low)) <= 4 * len(values) + 1000:
             shifted = np.subtract(values, low, dtype=np.intp, casting="unsafe")
             used = np.zeros(span + 1, bool)
-            used[shifted] = True
+            for start in range(0, len(values), CHUNK_ROWS):
+                used[shifted[start : start + CHUNK_ROWS]] = True
+                # Every value has usually occurred long before the last row.
+                if len(used) <= CHUNK_ROWS and used.all():
+                    break
             distinct = used.nonzero()[0].astype(values.dtype) + low
             return shifted if len(distinct) == len(used) else (used.cumsum() - 1)[shifted], distinct
     distinct, codes = np.unique(values, return_inverse=True)

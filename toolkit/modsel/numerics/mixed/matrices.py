@@ -32,17 +32,30 @@ def inner(first: Matrix, second: Matrix) -> float:
     return float((first * second).sum())
 
 
-def flanked(left: Matrix, matrix: Matrix, right: Matrix) -> Matrix:
-    """Multiply on both sides, by matrices or by diagonals."""
-    if left.ndim == 2:
-        return left @ matrix @ right
-    if isinstance(matrix, np.ndarray):
-        scaled = matrix * right
-        scaled *= left[:, None]
+def flanked(left: list[Floats], matrix: Matrix, right: list[Floats], groups: list[int]) -> Matrix:
+    """Multiply on both sides, by a small block for each term that all its groups share."""
+    if all(len(block) == 1 for block in left):
+        by_row, by_column = (np.ravel(blocks).repeat(groups) for blocks in (left, right))
+        if isinstance(matrix, np.ndarray):
+            scaled = matrix * by_column
+            scaled *= by_row[:, None]
+            return scaled
+        scaled = matrix.tocsr(copy=True)
+        scaled.data *= by_row.repeat(np.diff(scaled.indptr)) * by_column[scaled.indices]
         return scaled
-    scaled = matrix.tocsr(copy=True)
-    scaled.data *= left.repeat(np.diff(scaled.indptr)) * right[scaled.indices]
-    return scaled
+    half = _shared_times([block.T for block in right], matrix.T, groups)
+    return _shared_times(left, half.T, groups)
+
+
+def _shared_times(blocks: list[Floats], matrix: Matrix, groups: list[int]) -> Matrix:
+    pairs = list(zip(blocks, groups, strict=True))
+    if not isinstance(matrix, np.ndarray):
+        return block_diagonal([b[..., None].repeat(count, axis=2) for b, count in pairs]) @ matrix
+    result, start = np.empty(matrix.shape), 0
+    for block, count in pairs:
+        rows, shape = slice(start, start := start + len(block) * count), (len(block), -1)
+        np.matmul(block, matrix[rows].reshape(shape), out=result[rows].reshape(shape))
+    return result
 
 
 def blocks_times(blocks: Floats, matrix: Matrix) -> Matrix:
@@ -54,22 +67,21 @@ def blocks_times(blocks: Floats, matrix: Matrix) -> Matrix:
     if size == 1:
         scaled = matrix.data * np.repeat(blocks[0, 0], np.diff(matrix.indptr))
         return scipy.sparse.csr_array((scaled, matrix.indices, matrix.indptr), matrix.shape)
-    return block_diagonal([blocks], dense=False) @ matrix
+    return block_diagonal([blocks]) @ matrix
 
 
-def block_diagonal(terms: list[Floats], *, dense: bool) -> Matrix:
-    """Lay out the blocks of several terms, each given as (i, j, group)."""
+def block_diagonal(terms: list[Floats]) -> Matrix:
+    """Lay out sparsely the blocks of several terms, each given as (i, j, group)."""
     rows, columns, start = [], [], 0
     for blocks in terms:
         size, _, count = blocks.shape
-        places = np.broadcast_to(start + np.arange(size * count).reshape(size, count), blocks.shape)
-        rows.append(places.swapaxes(0, 1).ravel())
-        columns.append(places.ravel())
+        own = np.broadcast_to(start + np.arange(size * count).reshape(size, count), blocks.shape)
+        rows.append(own.swapaxes(0, 1).ravel())
+        columns.append(own.ravel())
         start += size * count
     values = np.concatenate([blocks.ravel() for blocks in terms])
-    return assembled(
-        values, np.concatenate(rows), np.concatenate(columns), (start, start), dense=dense
-    )
+    places = np.concatenate(rows), np.concatenate(columns)
+    return assembled(values, *places, (start, start), dense=False)
 
 
 def row_products(left: Matrix, first: Ints, right: Matrix, second: Ints) -> Floats:
@@ -95,7 +107,8 @@ def invert_dense(matrix: Floats) -> tuple[Floats, float]:
         stop = start + 64
         inverse[stop:, start:stop] = inverse[start:stop, stop:].T
         corner = inverse[start:stop, start:stop]
-        corner += np.triu(corner, 1).T
+        corner += corner.T
+    inverse.flat[:: len(inverse) + 1] /= 2
     return inverse, logarithm
 
 

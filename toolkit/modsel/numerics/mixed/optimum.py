@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.mixed.axes import eigen, principal
 from modsel.numerics.mixed.effects import Effects, Sums
 from modsel.numerics.mixed.likelihood import Problems
 from modsel.numerics.mixed.newton import TOLERANCE, minimise
@@ -28,8 +29,6 @@ _ORDINARY_RATIO = 1e5
 _FEW_GROUPS = 8
 #: Average information gives way to the exact curvature if it has not converged by then.
 _APPROXIMATE_ITERATIONS = 8
-#: For so many 2 × 2 matrices, a formula is quicker than LAPACK.
-_LARGE_BATCH = 30
 
 
 class Optimum(NamedTuple):
@@ -87,7 +86,7 @@ def _restart(
     """Search from small variances, large ones and singular ones, and store what is better."""
     effects = problems.effects
     guesses = np.array([np.diag(0.1 * effects.unit), np.diag(3 + 3 * effects.unit)])
-    starts = [*principal(effects, guesses)[:, None].repeat(len(which), axis=1)]
+    starts = [*principal(effects.parameters, guesses)[:, None].repeat(len(which), axis=1)]
     if shortest := [s.stop - 1 for s in effects.parameters.spans if s.stop - s.start > 1]:
         starts.append(points[which])
         starts[-1][:, -1, shortest] = 0.0
@@ -102,7 +101,9 @@ def local_derivatives(
     effects: Effects, factors: Floats, gradient: Floats, hessian: Floats
 ) -> tuple[Floats, Floats]:
     """Return the Jacobian of Ψ in the coordinates of a step, and the Hessian in them."""
-    jacobian, _, local = _in_coordinates(effects, principal(effects, factors), gradient, hessian)
+    jacobian, _, local = _in_coordinates(
+        effects, principal(effects.parameters, factors), gradient, hessian
+    )
     return jacobian, local
 
 
@@ -129,7 +130,7 @@ def _first_points(problems: Problems, start: Floats | None) -> Floats:
     effects, parameters = problems.effects, problems.effects.parameters
     factors = (np.diag(effects.start(problems.sums)) if start is None else start)[None]
     if effects.costly:
-        return principal(effects, factors).repeat(len(problems), axis=0)
+        return principal(effects.parameters, factors).repeat(len(problems), axis=0)
     spare = problems.df.min() >= 1.5 * effects.starts[-1]
     if isinstance(effects, OneFactor) and problems.columns is None and spare:
         change = _by_moments(problems, effects, factors)
@@ -139,7 +140,7 @@ def _first_points(problems: Problems, start: Floats | None) -> Floats:
     covariance += factors @ factors.mT
     points = np.zeros((len(problems), parameters.size + 1, parameters.size))
     for span in parameters.spans:
-        points[:, span, span], points[:, -1, span] = _eigen(covariance[:, span, span])
+        points[:, span, span], points[:, -1, span] = eigen(covariance[:, span, span])
     variances = points[:, -1]
     points[:, -1] = np.sqrt(np.where(variances > 0, variances, 1e-4 * effects.unit**2))
     return points
@@ -174,35 +175,6 @@ def _by_scoring(problems: Problems, factors: Floats) -> Floats:
     return change / np.where(residual > 1e-13, residual, 0.1)
 
 
-def _eigen(covariances: Floats) -> tuple[Floats, Floats]:
-    """Return the eigenvectors and the eigenvalues, the largest first."""
-    if covariances.shape[1] == 1:
-        return np.ones_like(covariances), covariances[:, 0]
-    if covariances.shape[1] > 2 or len(covariances) < _LARGE_BATCH:
-        values, vectors = np.linalg.eigh(covariances)
-        return vectors[:, :, ::-1], values[:, ::-1]
-    (first, shared), (_, second) = covariances.transpose(1, 2, 0)
-    angles = np.arctan2(2 * shared, first - second) / 2
-    cosines, sines, gap = np.cos(angles), np.sin(angles), np.hypot(2 * shared, first - second)
-    vectors = np.array([[cosines, sines], [-sines, cosines]]).T
-    return vectors, np.array([first + second + gap, first + second - gap]).T / 2
-
-
-def principal(effects: Effects, factors: Floats) -> Floats:
-    """Return the axes of each Ψ, with their lengths as one more row."""
-    points = np.zeros((len(factors), factors.shape[1] + 1, factors.shape[1]))
-    for span in effects.parameters.spans:
-        own = factors[:, span, span]
-        if own.shape[1] == 1:
-            points[:, span, span], points[:, -1:, span] = 1.0, np.abs(own)
-        elif own.shape[1] > 2 or len(own) < _LARGE_BATCH:
-            points[:, span, span], points[:, -1, span], _ = np.linalg.svd(own)
-        else:
-            axes = points[:, span, span] = _eigen(own @ own.mT)[0]
-            points[:, -1, span] = np.linalg.norm(axes.mT @ own, axis=2)
-    return points
-
-
 def _moved(effects: Effects, points: Floats, steps: Floats) -> Floats:
     parameters, unit = effects.parameters, effects.unit
     axes, lengths = points[:, :-1], points[:, -1]
@@ -214,7 +186,7 @@ def _moved(effects: Effects, points: Floats, steps: Floats) -> Floats:
     entries[:, parameters.diagonal] = moved
     triangle = np.zeros_like(axes)
     triangle[:, parameters.rows, parameters.columns] = entries
-    return principal(effects, axes @ triangle)
+    return principal(effects.parameters, axes @ triangle)
 
 
 def _in_coordinates(

@@ -10,7 +10,7 @@ from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.laplace.newton import Point
 from modsel.numerics.laplace.profile import Maximum, profile_limits
 from modsel.numerics.laplace.quantities import Coefficient, Quantity, spread_quantities
-from modsel.numerics.mixed.optimum import principal
+from modsel.numerics.mixed.axes import principal
 from modsel.numerics.mixed.solution import Solution
 from modsel.numerics.mixed.subsets import Subsets
 
@@ -103,7 +103,7 @@ class _VarianceLikelihood:
         self.problem, self.rows = solution.reduced.condensed, solution.reduced.rows
         self.variance = (solution.sigma / solution.reduced.triangle[-1, -1]) ** 2
         effects = self.problem.effects
-        *axes, lengths = principal(effects, solution.factor[None])[0]
+        *axes, lengths = principal(effects.parameters, solution.factor[None])[0]
         rows, columns = effects.parameters.rows, effects.parameters.columns
         units = np.hypot(lengths, effects.unit)
         self.directions = np.zeros((len(rows) + 1, len(axes), len(axes)))
