@@ -224,6 +224,12 @@ def test_a_maximum_stands_though_a_restart_heads_for_a_perfect_fit():
     assert_allclose(ms.lmer("y ~ x + (1 | g/h)", data, reml=False).loglik, -22.836516588, atol=1e-7)
 
 
+def test_exponentiated_limits_have_the_base_of_the_responses_logarithm():
+    fit = ms.lmer("log10(w) ~ x + (1 | g)", grouped())
+    plain, ratios = (fit.tidy(True, flag)["estimate", "lower", "upper"] for flag in (False, True))
+    assert_allclose(ratios, 10 ** plain.to_numpy())
+
+
 def test_a_variance_is_tested_at_its_boundary():
     data = grouped(4, spread=0.3)
     fit = ms.lmer("y ~ x + f + (1 | g)", data)

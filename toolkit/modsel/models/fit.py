@@ -507,13 +507,14 @@ class Fit(Result):
         Parameters
         ----------
         conf : bool
-            Add ``lower`` and ``upper``, the limits that ``confint(level)`` gives.
+            Add ``lower`` and ``upper``, the limits that ``confint(level)`` gives. As in
+            broom.mixed, a mixed model's are Wald's, and so agree with its tests.
         exponentiate : bool
             Give odds ratios or rate ratios. As in broom, ``std_error`` stays on the link scale.
         """
         table = self.parameters.table()
         if conf:
-            intervals = self.confint(level).table.select("term", "lower", "upper")
+            intervals = self._tidy_intervals(level).table.select("term", "lower", "upper")
             ordered = frame_of(term=self.names).join(
                 intervals, "term", "left", maintain_order="left"
             )
@@ -527,6 +528,9 @@ class Fit(Result):
                 )
             table = table.with_columns((pl.col("^(estimate|lower|upper)$") * unit).exp())
         return table
+
+    def _tidy_intervals(self, level: float) -> Intervals:
+        return self.confint(level)
 
     @property
     def _table(self) -> pl.DataFrame:

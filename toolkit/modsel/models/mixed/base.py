@@ -8,14 +8,13 @@ from itertools import combinations
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from modsel.data.frames import Data
 from modsel.errors import ModselError, in_words, listing
 from modsel.formula.design import INTERCEPT
 from modsel.formula.random_terms import RandomTerm, unwrapped
 from modsel.models.fit import Fit
-from modsel.models.intervals import wald_intervals
+from modsel.models.intervals import Intervals, wald_intervals
 from modsel.models.mixed.structure import Block, Structure
 from modsel.numerics.arrays import Floats
 from modsel.rlang.deparser import deparse
@@ -145,18 +144,8 @@ class MixedFit(Fit):
             named[name] = spread.value
         return {"Random effects": named}
 
-    def tidy(
-        self, conf: bool = False, exponentiate: bool = False, level: float = 0.95
-    ) -> pl.DataFrame:
-        """Return one row for each coefficient, as ``Fit.tidy`` does, with Wald's limits.
-
-        As in broom.mixed, those of ``lmer`` use t with Satterthwaite's ``df``, like its tests.
-        """
-        table = super().tidy(False, exponentiate)
-        if not conf:
-            return table
-        limits = wald_intervals(self.parameters, level, self.parameters.dfs).table["lower", "upper"]
-        return table.hstack(limits.select(pl.all().exp()) if exponentiate else limits)
+    def _tidy_intervals(self, level: float) -> Intervals:
+        return wald_intervals(self.parameters, level, self.parameters.dfs)
 
     def group_effects(self, data: Data | None) -> Floats:
         """Return what each row's own groups add to its linear predictor. New ones are refused."""
