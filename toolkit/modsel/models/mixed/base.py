@@ -77,12 +77,8 @@ class MixedFit(Fit):
     @cached_property
     def covariances(self) -> list[Floats]:
         """The covariance of the effects, in the units of the data."""
-        return [factor @ factor.T for factor in self._own_factors]
-
-    @cached_property
-    def _own_factors(self) -> list[Floats]:
         pairs = zip(self.structure.blocks, self.factors, strict=True)
-        return [block.scaling.T @ factor for block, factor in pairs]
+        return [(own := block.scaling.T @ factor) @ own.T for block, factor in pairs]
 
     @cached_property
     def spreads(self) -> list[Spread]:
@@ -151,16 +147,14 @@ class MixedFit(Fit):
         """Return what each row's own groups add to its linear predictor. New ones are refused."""
         structure, total = self.structure, np.zeros(())
         codes, columns = structure.codes_at(data), structure.columns_at(data)
-        for block, modes, code, left in zip(
-            structure.blocks, self.standardised_modes, codes, columns, strict=True
-        ):
-            effects = np.einsum("na,an->n", (modes @ block.scaling)[code], left)
+        for modes, code, left in zip(self.standardised_modes, codes, columns, strict=True):
+            effects = np.einsum("na,an->n", modes[code], left)
             total = total + np.where(code < 0, np.nan, effects)
         return total
 
     def between_variance(self, data: Data | None) -> Floats:
         """Return the variance of each row's linear predictor from one new group to another."""
-        pairs = zip(self._own_factors, self.structure.columns_at(data), strict=True)
+        pairs = zip(self.factors, self.structure.columns_at(data), strict=True)
         return np.sum([np.square(factor.T @ left).sum(axis=0) for factor, left in pairs], axis=0)
 
     def draw_effects(self, rng: np.random.Generator, count: int) -> Floats:

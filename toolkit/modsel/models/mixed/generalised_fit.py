@@ -136,13 +136,9 @@ class GeneralisedMixedFit(LaplaceFit, MixedFit):
             return eta, None
         value, codes = eta.value + self.group_effects(data), structure.codes_at(data)
         moves, variance = predicting.group_uncertainty(
-            self.prepared.problem, self.found, codes, self._standardised(data)
+            self.prepared.problem, self.found, codes, self.structure.columns_at(data)
         )
         return Prediction(value, eta.jacobian, variance), moves
-
-    def _standardised(self, data: Data | None) -> list[Floats]:
-        pairs = zip(self.structure.blocks, self.structure.columns_at(data), strict=True)
-        return [block.scaling @ columns for block, columns in pairs]
 
     def _response_mean(
         self, linear: Sequence[Prediction], moves: Floats | None, data: Data | None, random: Random
@@ -162,7 +158,7 @@ class GeneralisedMixedFit(LaplaceFit, MixedFit):
         changes = np.sum(
             [
                 2 * np.einsum("an,abr,bn->rn", z, term.factor_root, term.factor.T @ z)
-                for term, z in zip(self.found.terms, self._standardised(data), strict=True)
+                for term, z in zip(self.found.terms, self.structure.columns_at(data), strict=True)
             ],
             axis=0,
         )

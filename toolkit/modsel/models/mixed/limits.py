@@ -1,14 +1,14 @@
 """What the profile and bootstrap intervals of every class share."""
 
 from collections.abc import Iterator, Sequence
-from numbers import Integral
 
 import numpy as np
 
 from modsel.display.tables import frozen
-from modsel.errors import ModselError, listing
+from modsel.errors import listing
 from modsel.models.fit import Fit
 from modsel.models.intervals import Intervals, tails
+from modsel.models.options import check_count
 from modsel.numerics.arrays import Bools, Floats
 
 MAX_DRAWS = 1_000_000
@@ -17,10 +17,8 @@ _BATCH_CELLS = 2_000_000
 
 def drawn_responses(fit: Fit, draws: int, seed: int) -> Iterator[Floats]:
     """Yield simulated responses, one to a row, in batches that keep memory bounded."""
-    if not (isinstance(draws, Integral) and 2 <= draws <= MAX_DRAWS):
-        raise ModselError(f"`draws` must be a whole number from 2 to {MAX_DRAWS:,}, not {draws}.")
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise ModselError(f"`seed` must be a whole number of at least 0, not {seed}.")
+    check_count("draws", draws, 2, MAX_DRAWS)
+    check_count("seed", seed, 0, 2**128)
     rng, size = np.random.default_rng(seed), _BATCH_CELLS // fit.frame.count + 1
     for start in range(0, draws, size):
         yield fit.simulate(rng, min(size, draws - start))

@@ -127,8 +127,7 @@ class LinearMixedFit(MixedFit):
             return self.linear_prediction(data)
         structure = self.structure
         codes, fixed = structure.codes_at(data), self.linear_prediction(data)
-        pairs = zip(structure.blocks, structure.columns_at(data), strict=True)
-        shift, variance = self.solution.prediction_parts(codes, [b.scaling @ c for b, c in pairs])
+        shift, variance = self.solution.prediction_parts(codes, structure.columns_at(data))
         fixed.jacobian[self.kept] -= shift
         return Prediction(fixed.value + self.group_effects(data), fixed.jacobian, variance)
 
@@ -170,8 +169,8 @@ class LinearMixedFit(MixedFit):
         counted = observed.weights > 0
         within = self.sigma**2 / np.where(counted, observed.weights, 1.0)
         variance = within + self.between_variance(data)
-        squares = np.square(observed.y - self.linear_prediction(data).value)
-        return np.where(counted, -(np.log(2 * np.pi * variance) + squares / variance) / 2, 0.0)
+        errors = observed.y - self.linear_prediction(data).value
+        return np.where(counted, -(np.log(2 * np.pi * variance) + errors**2 / variance) / 2, 0.0)
 
     def simulate(self, rng: np.random.Generator, count: int) -> Floats:
         weights = self.observed.weights

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from modsel.data.frames import Data, as_frame
 from modsel.errors import ModselError, listing
@@ -122,17 +121,16 @@ class Structure:
         return _outermost(self.groupings)
 
     def columns_at(self, newdata: Data | None) -> list[Floats]:
-        """Return each block's left side in new rows, or else the fitted ones; NaN if missing."""
+        """Return each block's ``standardised`` columns, in new or fitted rows; NaN if missing."""
         if newdata is None:
-            return [block.columns for block in self.blocks]
-        return [block.design.evaluate(newdata)[0][block.span] for block in self.blocks]
+            return [block.standardised for block in self.blocks]
+        return [b.scaling @ b.design.evaluate(newdata)[0][b.span] for b in self.blocks]
 
     def codes_at(self, newdata: Data | None) -> list[Ints]:
         """Return each block's group in new rows, -1 if missing. A new group is refused."""
         if newdata is None:
             return [block.grouping.codes for block in self.blocks]
-        data = as_frame(newdata)
-        data = data.collect() if isinstance(data, pl.LazyFrame) else data
+        data = as_frame(newdata).lazy().collect()
         codes = {grouping: grouping.locate(data) for grouping in self.groupings}
         return [codes[block.grouping] for block in self.blocks]
 

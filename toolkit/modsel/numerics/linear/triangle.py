@@ -186,14 +186,14 @@ def _by_reflections(rows: Rows, shift: Floats | None, span: range) -> Floats:
     return _merged(factors)
 
 
-def _cross_products(block: Floats) -> Floats:
+def cross_products(block: Floats) -> Floats:
     # BLAS is slow on very few columns, and `@` keeps the GIL when its result is small.
     return np.vecdot(block[:, None], block) if len(block) < 8 else np.dot(block, block.T)
 
 
 def _by_cross_products(rows: Rows, shift: Floats | None) -> Floats | None:
     def cross(span: range) -> Floats:
-        return reduce(iadd, map(_cross_products, rows.blocks(shift, span)))
+        return reduce(iadd, map(cross_products, rows.blocks(shift, span)))
 
     products = _in_parallel(rows, cross, partial(reduce, iadd), 1024)
     return safe_cholesky(products, products.diagonal())

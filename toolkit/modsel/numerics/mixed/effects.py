@@ -191,9 +191,9 @@ class Effects(ABC):
     def summarise(self, fixed: Floats, responses: Floats) -> Sums:
         """Reduce the rows, with one problem for each response."""
         data = np.concatenate([fixed, responses])
-        sums = self.sums([t.totals(data) for t in self.terms], cross_products(fixed, responses))
+        sums = self.sums([t.totals(data) for t in self.terms], _products_of(fixed, responses))
         if sums.is_inexact and (left := self.remainder(data)) is not None:
-            return sums._replace(within=cross_products(left[: len(fixed)], left[len(fixed) :]))
+            return sums._replace(within=_products_of(left[: len(fixed)], left[len(fixed) :]))
         return sums
 
     def remainder(self, data: Floats) -> Floats | None:
@@ -230,7 +230,7 @@ def paired(columns: Floats, count: int) -> Floats:
     return problems
 
 
-def cross_products(fixed: Floats, responses: Floats) -> Floats:
+def _products_of(fixed: Floats, responses: Floats) -> Floats:
     """Return D'D for each response."""
     products = np.empty((len(responses), len(fixed) + 1, len(fixed) + 1))
     products[:, :-1, :-1] = fixed @ fixed.T

@@ -29,12 +29,13 @@ class SeveralFactors(Effects):
 
     def __init__(self, terms: Sequence[Term], sizes: tuple[int, ...]) -> None:
         super().__init__(terms, sizes)
-        places = list(zip(self.parameters.rows, self.parameters.columns, strict=True))
         self.spans = list(map(slice, self.starts, self.starts[1:]))
         #: For each parameter, the pairs of spans that E_k exchanges.
         self.exchanges = [
             [(self.spans[a], self.spans[b]) for a, b in dict.fromkeys([(i, j), (j, i)])]
-            for i, j in places
+            for i, j in zip(
+                self.parameters.rows.tolist(), self.parameters.columns.tolist(), strict=True
+            )
         ]
 
     def exchanged(self, matrices: Floats) -> Floats:

@@ -8,7 +8,7 @@ from itertools import accumulate, chain
 import numpy as np
 
 from modsel.numerics.arrays import Floats, Ints
-from modsel.numerics.linear.triangle import Rows, invert
+from modsel.numerics.linear.triangle import Rows, cross_products, invert
 from modsel.numerics.mixed.blocked import Blocked
 from modsel.numerics.mixed.effects import Effects, Term
 from modsel.numerics.mixed.few_effects import FewEffects
@@ -98,7 +98,7 @@ class Reduced:
         for chunk in chunks:
             rows, data = slice(start, start := start + chunk.shape[1]), chunk[summed]
             totals = totals or [np.zeros((len(t.columns), len(data), t.groups)) for t in terms]
-            products = products + _products(chunk)
+            products = products + cross_products(chunk)
             for total, term, ones in zip(totals, terms, intercepts, strict=True):
                 add_totals(total, term.codes[rows], term.columns[:, rows], data, ones)
         return totals, products
@@ -173,11 +173,6 @@ class Reduced:
         """Return each problem's coefficients, from the combination that is its residual."""
         residual = transform[:, :, -1] @ self.inverse.T
         return -residual[:, :-1] / residual[:, -1:]
-
-
-def _products(chunk: Floats) -> Floats:
-    # For a few long columns, separate inner products are several times quicker than one call.
-    return np.vecdot(chunk[:, None], chunk) if len(chunk) < 8 else chunk @ chunk.T
 
 
 def _prepared(blocks: Sequence[Term], scale: Floats | None) -> tuple[Effects, list[slice]]:
