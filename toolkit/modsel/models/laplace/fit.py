@@ -224,6 +224,9 @@ class LaplaceFit(EstimatedParts):
         The last two also give limits for a constant dispersion. ``draws`` and ``seed`` are the
         bootstrap's.
         """
+        return self._intervals(level, method, draws, seed)
+
+    def _intervals(self, level: float, method: IntervalMethod, draws: int, seed: int) -> Intervals:
         check_choice("method", method, ["profile", "wald", "bootstrap"])
         # Only Wald's limits can allow for a ĉ.
         if method == "wald" or self.c_hat:

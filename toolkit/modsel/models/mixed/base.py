@@ -13,7 +13,7 @@ from modsel.data.frames import Data
 from modsel.errors import ModselError, in_words, listing
 from modsel.formula.design import INTERCEPT
 from modsel.formula.random_terms import RandomTerm, unwrapped
-from modsel.models.fit import Fit
+from modsel.models.fit import Fit, IntervalMethod
 from modsel.models.intervals import Intervals, wald_intervals
 from modsel.models.mixed.structure import Block, Structure
 from modsel.numerics.arrays import Floats
@@ -69,6 +69,11 @@ class MixedFit(Fit):
     @abstractmethod
     def with_random(self, terms: Sequence[RandomTerm]) -> "MixedFit":
         """Refit to the same rows with other random terms, or with none."""
+
+    @abstractmethod
+    def _intervals(
+        self, level: float, method: IntervalMethod, draws: int, seed: int
+    ) -> Intervals: ...
 
     def refitted_logliks(self, responses: Floats) -> Floats:
         """Refit to each response that ``simulate`` drew; NaN where there is no optimum."""
@@ -139,6 +144,29 @@ class MixedFit(Fit):
             )
             named[name] = spread.value
         return {"Random effects": named}
+
+    def confint(
+        self,
+        level: float = 0.95,
+        method: IntervalMethod = "profile",
+        *,
+        draws: int = 500,
+        seed: int = 1,
+    ) -> Intervals:
+        """Return limits for the standard deviations, the correlations and the coefficients.
+
+        Matches lme4's ``confint``.
+
+        Parameters
+        ----------
+        method : {"profile", "wald", "bootstrap"}
+            Profiles are of the ML fit. Wald's limits are for the coefficients only, with normal
+            quantiles; for ``lmer``, ``tidy(conf=True)`` uses Satterthwaite's t. The bootstrap is
+            parametric, with percentile limits.
+        draws, seed : int
+            The bootstrap's number of draws, and its seed.
+        """
+        return self._intervals(level, method, draws, seed)
 
     def _tidy_intervals(self, level: float) -> Intervals:
         return wald_intervals(self.parameters, level, self.parameters.dfs)

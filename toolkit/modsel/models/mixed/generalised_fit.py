@@ -12,8 +12,7 @@ from modsel.data.frames import Data
 from modsel.display.blocks import Block
 from modsel.errors import ModselError, listing
 from modsel.formula.random_terms import MixedFormula, RandomTerm
-from modsel.models.fit import IntervalMethod, Residual
-from modsel.models.intervals import Intervals
+from modsel.models.fit import Residual
 from modsel.models.laplace.fit import LaplaceFit
 from modsel.models.laplace.intervals import Target, refit
 from modsel.models.laplace.model import LaplaceModel, Prepared
@@ -252,27 +251,7 @@ class GeneralisedMixedFit(LaplaceFit, MixedFit):
         own = [Target(name, spread.value, quantity) for name, spread, quantity in named]
         return [*own, *super()._targets()]
 
-    def confint(
-        self,
-        level: float = 0.95,
-        method: IntervalMethod = "profile",
-        *,
-        draws: int = 500,
-        seed: int = 1,
-    ) -> Intervals:
-        """Return limits for the standard deviations, the correlations and the coefficients.
-
-        Matches lme4's ``confint``.
-
-        Parameters
-        ----------
-        method : {"profile", "wald", "bootstrap"}
-            Wald's limits, which ``tidy(conf=True)`` gives too, are for the coefficients only. The
-            bootstrap is parametric, with percentile limits.
-        draws, seed : int
-            The bootstrap's number of draws, and its seed.
-        """
-        return super().confint(level, method, draws=draws, seed=seed)
+    confint = MixedFit.confint
 
     def summary(self) -> Summary:
         """Return lme4's ``summary`` of a plain binomial or Poisson model, or else glmmTMB's."""

@@ -242,27 +242,7 @@ class LinearMixedFit(MixedFit):
             )
         return satterthwaite_table(self.parameters, type or 3)
 
-    def confint(
-        self,
-        level: float = 0.95,
-        method: IntervalMethod = "profile",
-        *,
-        draws: int = 500,
-        seed: int = 1,
-    ) -> Intervals:
-        """Return limits for the standard deviations, the correlations and the coefficients.
-
-        Matches lme4's ``confint``.
-
-        Parameters
-        ----------
-        method : {"profile", "wald", "bootstrap"}
-            Profiles are of the ML fit. Wald's limits are for the coefficients only, with normal
-            quantiles; ``tidy(conf=True)`` uses Satterthwaite's t. The bootstrap is parametric,
-            with percentile limits.
-        draws, seed : int
-            The bootstrap's number of draws, and its seed.
-        """
+    def _intervals(self, level: float, method: IntervalMethod, draws: int, seed: int) -> Intervals:
         fit = self.by_ml() if method == "profile" else self
         return intervals(fit, fit.solution, level, method, draws, seed)
 
