@@ -14,6 +14,7 @@ from modsel.numerics.glm.joint_newton import JointNewton
 from modsel.numerics.glm.nearby import Neighbourhood, suits
 from modsel.numerics.glm.negative_binomial import fit_with_theta
 from modsel.numerics.glm.weighted import Step, WeightedDesign
+from modsel.numerics.search.nearby_steps import NearbySteps
 from modsel.numerics.search.results import (
     STATE_CELLS,
     Errors,
@@ -93,22 +94,12 @@ class GeneralisedSolver:
         """Score a model, and then its neighbours, with what the last such call learnt of them."""
         masks = models.masks(self.width)
         start = self._warm_start(masks[0], len(masks)) if self._suits_nearby else None
-        used = any_of(masks, 0)
-        if start is None or not (nearby := self._around(start[0, used], self.design.on(used))):
+        if start is None:
             return self.scores(masks, near=masks[0])
-        # Making the same move from the next model bends the fit in much the same way.
-        moves = [row.tobytes() for row in masks.astype(np.int8) - masks[0]]
-        coef, bends = np.zeros((2, *masks.shape))
-        for bend, move in zip(bends, moves, strict=True):
-            bend[:] = self._bends.get(move, 0.0)
-        deviance, coef[:, used], bends[:, used] = nearby.of_subsets(masks[:, used], bends[:, used])
-        self._found.clear()
-        self._bends.clear()
-        for model in np.flatnonzero(np.isfinite(deviance)).tolist():
-            self._found[masks[model].tobytes()], self._bends[moves[model]] = (
-                coef[model],
-                bends[model],
-            )
+        data = self.design.columns, self.family, self.response
+        deviance = self._steps.deviances(masks, start[0], *data)
+        if np.isnan(deviance).all():
+            return self.scores(masks, near=masks[0])
         return self._completed(masks, start, deviance, self.family.loglik(self.response, deviance))
 
     def _warm_start(self, model: Bools, count: int) -> Floats | None:
@@ -119,7 +110,7 @@ class GeneralisedSolver:
         family, response = self.family, self.response
         if not family.canonical or response.weights.ndim > 1 or family.conventions.as_r:
             return None
-        if count > 1 and (known := self._found.get(model.tobytes())) is not None:
+        if count > 1 and (known := self._steps.found.get(model.tobytes())) is not None:
             return known[None]
         # A warm start costs a fit of its own, which only enough candidates repay.
         if count <= 4 or not (self._suits_nearby or count * len(response.y) > _BATCH_CELLS // 4):
@@ -130,18 +121,12 @@ class GeneralisedSolver:
     def starting_from(self, fit: Iterate) -> "GeneralisedSolver":
         """Keep the fit of all the columns as a warm start, if it is a sound one."""
         if _is_sound_start(fit):
-            self._found[np.ones(self.width, bool).tobytes()] = fit.coef[0]
+            self._steps.found[np.ones(self.width, bool).tobytes()] = fit.coef[0]
         return self
 
     @cached_property
-    def _found(self) -> dict[bytes, Floats]:
-        """The coefficients of the last neighbours, one of which a search steps to."""
-        return {}
-
-    @cached_property
-    def _bends(self) -> dict[bytes, Floats]:
-        """The bend of each of the last neighbours, under the columns that it dropped or added."""
-        return {}
+    def _steps(self) -> NearbySteps:
+        return NearbySteps()
 
     @property
     def _suits_nearby(self) -> bool:
@@ -154,22 +139,17 @@ class GeneralisedSolver:
         joint = JointNewton(self.design, self.family, self.response)
         return joint if joint.applies else None
 
-    def _around(self, coef: Floats, design: WeightedDesign) -> Neighbourhood | None:
-        return Neighbourhood.around(coef, design.columns, self.family, self.response)
-
     def _short_cut(self, masks: Bools, start: Floats | None) -> tuple[Floats, Floats]:
         """Return deviances and likelihoods; NaN for what is left to IRLS."""
         if self.joint and (len(masks) > 1 or self.width <= _FEW_SHARED):
             parts = slices(len(masks), STATE_CELLS // (self.width + 1) ** 2)
             deviance, loglik = np.hstack([self.joint.maxima(masks[part]) for part in parts])
             return deviance, loglik
-        if (
-            start is not None
-            and self._suits_nearby
-            and (near := self._around(start[0], self.design))
-        ):
-            deviance = near.of_subsets(masks).deviance
-            return deviance, self.family.loglik(self.response, deviance)
+        if start is not None and self._suits_nearby:
+            near = Neighbourhood.around(start[0], self.design.columns, self.family, self.response)
+            if near:
+                deviance = near.of_subsets(masks).deviance
+                return deviance, self.family.loglik(self.response, deviance)
         return np.full(len(masks), np.nan), np.full(len(masks), np.nan)
 
     @np.errstate(all="ignore")
