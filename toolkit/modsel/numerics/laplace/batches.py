@@ -50,9 +50,10 @@ def best_maxima(
     if effects := problem.effects:
         for deviation in (0.3, 0.02):
             retry(~converged, partial(_afresh, deviation=deviation))
-        # A variance of 0 may be only a local maximum, among correlated effects or in weak data.
+        # A variance of 0 may be only a local maximum, among correlated effects or in sparse data.
         scales, correlated = problem.objective.scales, len(effects.entries[0]) > effects.width
-        weak = (best.information[:, scales, scales] < _WEAK) & (not problem.may_separate)
+        weak = best.information[:, scales, scales] < _WEAK
+        weak &= (not problem.may_separate) and np.mean(problem.rows.y == 0) > 0.5
         singular = any_of((correlated | weak) & (np.abs(best.parameters[:, scales]) < 1e-3))
         retry(~converged | singular, partial(_afresh, deviation=1.0))
     if problem.may_separate and problem.seeks_separation:
