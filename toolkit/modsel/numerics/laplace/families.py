@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 
 from modsel.numerics.arrays import Floats
+from modsel.numerics.glm import families as glm
 from modsel.numerics.laplace import functions as f
 from modsel.numerics.laplace.series import Number, Series
 
@@ -66,9 +67,7 @@ class Poisson(Family):
         return (log_mu - np.log(np.maximum(y, 1.0))) * y - (f.exp(log_mu) - y)
 
     def constant(self, y: Floats, trials: Number) -> Floats:
-        size = np.maximum(y, 1.0)
-        direct = y * np.log(size) - y - scipy.special.gammaln(y + 1)
-        return np.where(y < 1e4, direct, -0.5 * np.log(2 * np.pi * size) - 1 / (12 * size))
+        return glm.Poisson(f.LINKS["log"]).saturated(glm.Response(y, np.ones(1)))
 
     def log_zero(self, link: str, eta: Series, delta: Series) -> Series:
         return -f.exp(f.log_mean(link, eta))

@@ -1,6 +1,5 @@
 """Newton's method for a batch of likelihoods, safe where they are flat or not concave."""
 
-import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -95,9 +94,8 @@ def maximise(
         for remaining in range(iterations, -1, -1):
             allowed = None if projectors is None else projectors[active]
             step, leading, gain, concave = _newton_step(point, allowed, objective.scales)
-            if not (
-                remaining and gain.min() > max(tolerance, 1e-2) and not np.count_nonzero(stuck)
-            ):
+            least = float(gain.min())
+            if not (remaining and least > max(tolerance, 1e-2)) or np.count_nonzero(stuck):
                 taken = iterations - remaining
                 arrived, short = _arrival(point, step, gain, stuck, tolerance, taken)
                 arrived &= concave
@@ -119,9 +117,9 @@ def maximise(
                     if done.all():
                         break
                     point, active = point.take(~done), active[~done]
-                    step, gain = step[~done], gain[~done]
+                    step, least = step[~done], float(gain[~done].min())
             # Far from the maximum, rough conditional modes are enough to choose the next step.
-            accuracy = min(max(0.02 * min(float(gain.min()), 2.0) ** 4, tolerance / 10), 0.05)
+            accuracy = min(max(0.02 * min(least, 2.0) ** 4, tolerance / 10), 0.05)
             point, stuck = _advance(objective, point, step, accuracy, members[active])
     return best, converged
 
@@ -156,24 +154,16 @@ def _newton_step(
     absolute values makes it go uphill even where the likelihood is not concave.
     """
     gradient, information, parameters = point.gradient, point.information, point.parameters
-    # Well above its optimum, the likelihood is concave only in a standard deviation's logarithm.
-    deviations, logarithmic = parameters.take(scales, 1), False
-    if len(scales):
-        pulls = -gradient.take(scales, 1) / deviations
-        shrinking = (pulls * deviations**2 > 0.5) & (5 * pulls > information[:, scales, scales])
-        if logarithmic := bool(shrinking.any()):
-            information = information.copy()
-            information[:, scales, scales] += np.where(shrinking, pulls, 0.0)
+    deviations = parameters.take(scales, 1)
     if projectors is not None:
         gradient = (projectors @ gradient[:, :, None])[:, :, 0]
         information = confine(information, projectors)
-    broken = None
-    if not math.isfinite(point.value.sum() + information.sum() + gradient.sum()):
-        broken = ~np.isfinite(point.value + information.sum((1, 2)) + gradient.sum(1))
+    broken = ~np.isfinite(point.value + information.sum((1, 2)) + gradient.sum(1))
+    if np.count_nonzero(broken):
         information = np.where(broken[:, None, None], 0.0, information)
     curvatures, directions = np.linalg.eigh(information)
     slopes = (gradient[:, None] @ directions)[:, 0]
-    if not logarithmic and curvatures.min(initial=1.0) > 0.5:
+    if curvatures.min(initial=1.0) > 0.5:
         # With no flat direction, a modest step needs none of the care below.
         moves = slopes / curvatures
         step = (directions @ moves[:, :, None])[:, :, 0]
@@ -186,8 +176,7 @@ def _newton_step(
     reach = _REACH + 0.5 * np.abs(parameters).max(1, keepdims=True, initial=0.0)
     moves = slopes / np.maximum(np.maximum(sizes, noise), np.abs(slopes) / reach)
     gain = (moves * slopes).sum(1)
-    if broken is not None:
-        gain[broken] = np.nan
+    gain[broken] = np.nan
     concave = curvatures.min(1, initial=1.0) > -(1e-6 + 100 * noise[:, 0] + 10 * np.sqrt(gain))
     if (saddle := ~concave & (gain < 1e-2)).any():
         # The gradient vanishes at a saddle, such as a variance of 0, so the step needs a push.
@@ -198,31 +187,26 @@ def _newton_step(
     step = (directions @ moves[:, :, None])[:, :, 0]
     moves[np.abs(moves) < 0.1 * np.abs(moves).max(1, keepdims=True, initial=0.0)] = 0.0
     leading = (directions @ moves[:, :, None])[:, :, 0]
-    if len(scales):
-        ratios = step[:, scales] / deviations
-        if (falling := (ratios < -0.05) & ~shrinking & (curvatures[:, :1] > 0)).any():
-            inverse = (directions / np.maximum(sizes, noise)[:, None]) @ directions[:, scales].mT
-            step = _as_variances(step, inverse, scales, deviations, falling, ~shrinking)
-    if logarithmic:
-        bent = deviations * np.expm1(np.clip(step[:, scales] / deviations, -1.5, 1.5))
-        step[:, scales] = np.where(shrinking, bent, step[:, scales])
+    if (falling := (step[:, scales] / deviations < -0.05) & (curvatures[:, :1] > 0)).any():
+        inverse = (directions / np.maximum(sizes, noise)[:, None]) @ directions[:, scales].mT
+        step = _as_variances(step, inverse, scales, deviations, falling)
     return step, leading, gain, concave
 
 
 def _as_variances(
-    step: Floats, inverse: Floats, scales: Ints, deviations: Floats, falling: Bools, plain: Bools
+    step: Floats, inverse: Floats, scales: Ints, deviations: Floats, falling: Bools
 ) -> Floats:
     """Make a step Newton's in the variances, if one of them is falling and near zero.
 
     There the likelihood is quadratic in a variance, and too flat in its root for a quick descent.
-    What that variance gives up, the other ``plain`` ones take over as variance too.
+    What that variance gives up, the others take over as variance too.
     """
     errors, ratios = inverse[:, scales, np.arange(len(scales))], step[:, scales] / deviations
     near = falling & (deviations**2 < 16 * errors) & (ratios > -0.9)
     extra = (np.maximum(ratios / (1 + ratios), -0.5) - ratios) * deviations / errors
     step = step + (inverse @ np.where(near, extra, 0.0)[:, :, None])[:, :, 0]
     bent = deviations * (np.sqrt(np.maximum(1 + 2 * step[:, scales] / deviations, 1e-4)) - 1)
-    sharing = near | (plain & any_of(near)[:, None] & (np.abs(ratios) < 0.3))
+    sharing = near | (any_of(near)[:, None] & (np.abs(ratios) < 0.3))
     step[:, scales] = np.where(sharing, bent, step[:, scales])
     return step
 

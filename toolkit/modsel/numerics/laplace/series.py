@@ -77,10 +77,7 @@ class Series:
         return Series(terms, self.kept)
 
     def __sub__(self, other: Number) -> "Series":
-        terms = dict(self.terms)
-        for key, term in other.terms.items() if isinstance(other, Series) else [(0, other)]:
-            terms[key] = terms[key] - term if key in terms else -term
-        return Series(terms, self.kept)
+        return self + -other
 
     def __neg__(self) -> "Series":
         return Series({key: -term for key, term in self.terms.items()}, self.kept)
