@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, ClassVar, Literal, Self, TypeAlias, cast, get_args
 
 import numpy as np
@@ -15,11 +14,10 @@ from modsel.formula.frame import ModelFrame, Weights, dot_columns
 from modsel.models.beta.fit import BetaFit
 from modsel.models.fit import announce
 from modsel.models.laplace.model import LaplaceModel, Prepared
-from modsel.numerics.laplace.beta import BetaRows
+from modsel.numerics.laplace.beta import BetaObjective
 from modsel.numerics.laplace.distribution import Distribution
 from modsel.numerics.laplace.estimates import Estimates
 from modsel.numerics.laplace.families import FAMILIES
-from modsel.numerics.log_gamma import log_gamma_to_trigamma
 from modsel.rlang.nodes import Node
 
 BetaLink: TypeAlias = Literal["logit", "probit", "cloglog", "cauchit", "log", "loglog"]
@@ -85,12 +83,7 @@ class BetaModel(LaplaceModel):
     def fitted(self, frame: ModelFrame, prepared: Prepared, found: Estimates) -> BetaFit:
         """Replace the covariance from the Hessian by betareg's, from the expected information."""
         if not found.flat.size:
-            plain, trigamma = (
-                prepared.problem.plain,
-                partial(log_gamma_to_trigamma, trigamma_alone=True),
-            )
-            eta, _, delta = plain.predictors(found.point.parameters)
-            expected = BetaRows(self.distribution.link, eta, delta, trigamma).expected()
-            values, vectors = np.linalg.eigh(plain.information(plain.rows.weighted(expected))[0])
+            plain = cast(BetaObjective, prepared.problem.plain)
+            values, vectors = np.linalg.eigh(plain.expected_information(found.point.parameters)[0])
             found = replace(found, root=prepared.problem.basis @ vectors / np.sqrt(values))
         return BetaFit(self, frame, prepared, found)

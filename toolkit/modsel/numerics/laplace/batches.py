@@ -89,7 +89,7 @@ def _nearly_separated(problem: Problem, parameters: Floats) -> tuple[Bools, Bool
     # Neither does one whose successes the fixed terms can put above all its failures.
     eta = problem.plain.predictors(parameters)[0]
     for levels, count in zip(effects.levels, counts, strict=True):
-        places = np.arange(len(eta))[:, None] * count + effects.cells.runs.repeat(levels)
+        places = np.arange(len(eta))[:, None] * count + levels.repeat(effects.cells.runs.lengths)
         lows = np.full((2, len(eta) * count), np.inf)
         for low, seen, sign in zip(lows, (rows.y > 0, rows.y < rows.trials), (1, -1), strict=True):
             np.minimum.at(low, places.ravel(), np.where(seen, sign * eta, np.inf).ravel())

@@ -1,64 +1,97 @@
-"""The beta log density's derivatives, observed and expected (Ferrari and Cribari-Neto 2004).
+"""The likelihood of a beta regression, with observed and expected information.
 
 The beta is an exponential family in its shapes a = μφ and b = (1 - μ)φ, so the information about
-them is the Hessian of log Γ(a) + log Γ(b) - log Γ(a + b).
+them is the Hessian of log Γ(a) + log Γ(b) - log Γ(a + b) (Ferrari and Cribari-Neto 2004).
 """
 
 from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
-from modsel.numerics.arrays import Floats
+from modsel.numerics.arrays import Floats, Ints
+from modsel.numerics.laplace.distribution import Derivatives
 from modsel.numerics.laplace.functions import LINKS
+from modsel.numerics.laplace.objective import FixedObjective
 from modsel.numerics.laplace.series import DISPERSION, MEAN
-from modsel.numerics.log_gamma import log_gamma_to_trigamma
+from modsel.numerics.log_gamma import log_gamma_to_trigamma, rough_digamma_and_trigamma
 
 
-class BetaRows:
+class BetaObjective(FixedObjective):
+    """Under the logit link, it writes out what the family's series gives to the second order."""
+
+    #: The parameters last evaluated, and the rows' expected second derivatives there.
+    _latest: tuple[Floats, Derivatives] | None = None
+
+    def derivatives(self, parameters: Floats, members: Ints) -> Derivatives:
+        if self.rows.distribution.link != "logit":
+            return super().derivatives(parameters, members)
+        shapes = _Shapes(self, parameters, log_gamma_to_trigamma)
+        log_y, log_rest = self._logs if len(self.rows.y) == 1 else self._logs[:, members]
+        self._latest = parameters.copy(), shapes.expected
+        value = shapes.of_phi[0] - shapes.of_a[0] - shapes.of_b[0]
+        value += (shapes.a - 1.0) * log_y + (shapes.b - 1.0) * log_rest
+        return self.rows.weighted(shapes.observed(log_y, log_rest) | {0: value})
+
+    def refined(self, start: Floats) -> Floats:
+        """Take two Newton steps with rough gamma functions. Each costs half of an exact one."""
+        for _ in range(2 * (self.rows.distribution.link == "logit")):
+            shapes = _Shapes(self, start, rough_digamma_and_trigamma)
+            found = self.rows.weighted(shapes.observed(*self._logs))
+            gradient = self.gradient(found)
+            try:
+                step = np.linalg.solve(self.information(found), gradient[:, :, None])[:, :, 0]
+            except np.linalg.LinAlgError:
+                break
+            sound = (np.vecdot(step, step) < 1.0) & (np.vecdot(step, gradient) > 0)
+            start = np.where(sound[:, None], start + step, start)
+        return start
+
+    def expected_information(self, parameters: Floats) -> Floats:
+        # The climb's last step is usually too short to move a standard error's seventh digit.
+        last, expected = self._latest or (np.inf, {})
+        if np.shape(last) != parameters.shape or (np.abs(last - parameters) > 1e-7).any():
+            trigamma = partial(log_gamma_to_trigamma, trigamma_alone=True)
+            expected = _Shapes(self, parameters, trigamma).expected
+        return self.information(self.rows.weighted(expected))
+
+    @cached_property
+    def _logs(self) -> Floats:
+        return np.array([np.log(self.rows.y), np.log1p(-self.rows.y)])
+
+
+class _Shapes:
     """The rows' shapes. ``gammas`` gives derivatives of log Γ, of which the second comes last."""
 
     def __init__(
-        self, link: str, eta: Floats, delta: Floats, gammas: Callable[[Floats], Floats]
+        self, objective: BetaObjective, parameters: Floats, gammas: Callable[[Floats], Floats]
     ) -> None:
-        if link == "logit":
+        eta, _, delta = objective.predictors(parameters)
+        link, phi, count = LINKS[objective.rows.distribution.link], np.exp(delta), eta.shape[-1]
+        if link.name == "logit":
             odds = np.exp(eta)
             rest = 1.0 / (odds + 1.0)
             slope = (mu := odds * rest) * rest
         else:
-            mu = LINKS[link].inverse(eta)
-            rest, slope = 1 - mu, LINKS[link].slope(eta, mu)
-        self.phi, self.tilt, count = np.exp(delta), rest - mu, eta.shape[-1]
-        self.a, self.b, self.slope = self.phi * mu, self.phi * rest, self.phi * slope
-        found = gammas(np.concatenate([self.a, self.b, self.phi], axis=-1))
+            mu = link.inverse(eta)
+            rest, slope = 1 - mu, link.slope(eta, mu)
+        a, b, slope = phi * mu, phi * rest, phi * slope
+        self.a, self.b, self.phi, self.slope, self.tilt = a, b, phi, slope, rest - mu
+        found = gammas(np.concatenate([a, b, phi], axis=-1))
         self.of_a, self.of_b = found[..., :count], found[..., count : 2 * count]
         self.of_phi = found[..., 2 * count :]
-
-    def observed(self, log_y: Floats, log_rest: Floats) -> dict[int, Floats]:
-        """Return the first two derivatives under the logit link, given log y and log(1 - y)."""
-        by_a, by_b, found = log_y - self.of_a[-2], log_rest - self.of_b[-2], self.expected()
-        found[MEAN] = self.slope * (by_a - by_b)
-        found[DISPERSION] = self.phi * self.of_phi[-2] + self.a * by_a + self.b * by_b
-        found[2 * MEAN] += found[MEAN] * self.tilt
-        found[MEAN + DISPERSION] += found[MEAN]
-        found[2 * DISPERSION] += found[DISPERSION]
-        return found
-
-    def expected(self) -> dict[int, Floats]:
-        """Return the expected second derivatives."""
-        a, b, slope, of_a, of_b = self.a, self.b, self.slope, self.of_a[-1], self.of_b[-1]
-        bend_a, bend_b = a * of_a, b * of_b
-        return {
-            2 * MEAN: -slope * slope * (of_a + of_b),
+        bend_a, bend_b = a * self.of_a[-1], b * self.of_b[-1]
+        self.expected = {
+            2 * MEAN: -slope * slope * (self.of_a[-1] + self.of_b[-1]),
             MEAN + DISPERSION: slope * (bend_b - bend_a),
-            2 * DISPERSION: self.phi * self.phi * self.of_phi[-1] - a * bend_a - b * bend_b,
+            2 * DISPERSION: phi * phi * self.of_phi[-1] - a * bend_a - b * bend_b,
         }
 
-
-def logit_derivatives(
-    log_y: Floats, log_rest: Floats, eta: Floats, delta: Floats
-) -> dict[int, Floats]:
-    """Give what the family's series gives to the second order, under the logit link."""
-    rows = BetaRows("logit", eta, delta, log_gamma_to_trigamma)
-    normaliser = rows.of_phi[0] - rows.of_a[0] - rows.of_b[0]
-    value = normaliser + (rows.a - 1.0) * log_y + (rows.b - 1.0) * log_rest
-    return rows.observed(log_y, log_rest) | {0: value}
+    def observed(self, log_y: Floats, log_rest: Floats) -> Derivatives:
+        """Return the first two derivatives under the logit link, given log y and log(1 - y)."""
+        by_a, by_b = log_y - self.of_a[-2], log_rest - self.of_b[-2]
+        by_mean = self.slope * (by_a - by_b)
+        by_phi = self.phi * self.of_phi[-2] + self.a * by_a + self.b * by_b
+        more = {2 * MEAN: by_mean * self.tilt, MEAN + DISPERSION: by_mean, 2 * DISPERSION: by_phi}
+        second = {key: term + more[key] for key, term in self.expected.items()}
+        return {MEAN: by_mean, DISPERSION: by_phi, **second}

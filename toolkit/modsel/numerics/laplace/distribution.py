@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from modsel.numerics.arrays import Floats, Ints
-from modsel.numerics.laplace import beta, written_out
 from modsel.numerics.laplace import functions as f
+from modsel.numerics.laplace import written_out
 from modsel.numerics.laplace.families import Family
 from modsel.numerics.laplace.series import PREDICTORS, Number, Series
 
@@ -146,8 +146,6 @@ class RowLikelihood:
         """Use derivatives that are written out, if this model has them."""
         own = self.distribution
         name, models_zero = own.family.name, own.zero_part == "zero"
-        if (name, own.link, own.zero_part) == ("beta", "logit", None):
-            return beta.logit_derivatives(*self.log_proportions, predictors[0], predictors[2])
         usual = name in written_out.COUNT_FAMILIES and (own.link, own.zero_link) == ("log", "logit")
         if usual and (models_zero or own.is_hurdle):
             return written_out.two_part_count(name, models_zero, self.y, self._log_y, predictors)
@@ -174,7 +172,3 @@ class RowLikelihood:
     @cached_property
     def _log_y(self) -> Floats:
         return np.log(np.maximum(self.y, 1.0))
-
-    @cached_property
-    def log_proportions(self) -> tuple[Floats, Floats]:
-        return np.log(self.y), np.log1p(-self.y)

@@ -87,13 +87,16 @@ class FixedObjective:
         return constants
 
     def __call__(self, parameters: Floats, modes: Floats, tolerance: float, members: Ints) -> Point:
-        found = self.rows.of_models(members).derivatives(self.predictors(parameters), 2)
+        found = self.derivatives(parameters, members)
         value = found[0].sum(-1) + self.constant(members)
         slopes, zeros = np.empty((*parameters.shape, 0, 0)), np.zeros(len(value))
         gradient, information = self.gradient(found), self.information(found)
         return Point(
             parameters, value, gradient, information, modes, slopes, zeros, zeros.astype(int)
         )
+
+    def derivatives(self, parameters: Floats, members: Ints) -> Derivatives:
+        return self.rows.of_models(members).derivatives(self.predictors(parameters), 2)
 
     def gradient(self, found: Derivatives) -> Floats:
         """Sum the rows' first derivatives into those by the coefficients."""

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.laplace.beta import BetaObjective
 from modsel.numerics.laplace.distribution import Distribution, RowLikelihood
 from modsel.numerics.laplace.effects import Effects, Grouping
 from modsel.numerics.laplace.functions import LINKS
@@ -127,7 +128,8 @@ class Problem:
     @cached_property
     def plain(self) -> FixedObjective:
         """The likelihood with the random effects left out."""
-        return FixedObjective(self.rows, self.parts)
+        is_beta = self.distribution.family.name == "beta" and not self.distribution.zero_part
+        return (BetaObjective if is_beta else FixedObjective)(self.rows, self.parts)
 
     @cached_property
     def laplace(self) -> FixedObjective:

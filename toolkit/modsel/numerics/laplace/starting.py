@@ -4,7 +4,7 @@ import numpy as np
 
 from modsel.numerics.arrays import Floats
 from modsel.numerics.glm.links import Link
-from modsel.numerics.laplace.beta import BetaRows
+from modsel.numerics.laplace.beta import BetaObjective
 from modsel.numerics.laplace.distribution import RowLikelihood
 from modsel.numerics.laplace.effects import Effects, sandwich
 from modsel.numerics.laplace.functions import LINKS
@@ -12,7 +12,6 @@ from modsel.numerics.laplace.nested import Factorisation, inner_products
 from modsel.numerics.laplace.newton import confine
 from modsel.numerics.laplace.objective import FixedObjective
 from modsel.numerics.laplace.series import MEAN
-from modsel.numerics.log_gamma import rough_digamma_and_trigamma
 
 _REWEIGHTINGS = 3
 
@@ -88,24 +87,7 @@ def starting_coefficients(
             # Rows with large residuals start with a lower precision.
             delta = delta + 1 - np.minimum(squares / family.variance(mu, phi, 1.0), 12.0)
         regress(2, delta)
-    if (family.name, link.name, distribution.zero_part) == ("beta", "logit", None):
-        for _ in range(2 * (confined is None)):
-            start += _rough_beta_step(plain, start)
-    return start
-
-
-def _rough_beta_step(plain: FixedObjective, start: Floats) -> Floats:
-    """Return a Newton step from rough gamma functions, which costs half of an exact one."""
-    (eta, _, delta), rows = plain.predictors(start), plain.rows
-    shapes = BetaRows("logit", eta, delta, rough_digamma_and_trigamma)
-    found = rows.weighted(shapes.observed(*rows.log_proportions))
-    gradient = plain.gradient(found)
-    try:
-        step = np.linalg.solve(plain.information(found), gradient[:, :, None])[:, :, 0]
-    except np.linalg.LinAlgError:
-        return np.zeros_like(start)
-    sound = (np.vecdot(step, step) < 1.0) & (np.vecdot(step, gradient) > 0)
-    return np.where(sound[:, None], step, 0.0)
+    return plain.refined(start) if isinstance(plain, BetaObjective) and confined is None else start
 
 
 def _working_response(link: Link, eta: Floats, mu: Floats, y: Floats) -> Floats:
