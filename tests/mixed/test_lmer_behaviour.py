@@ -230,6 +230,21 @@ def test_exponentiated_limits_have_the_base_of_the_responses_logarithm():
     assert_allclose(ratios, 10 ** plain.to_numpy())
 
 
+@pytest.mark.filterwarnings("ignore:The likelihood of `corAR1`")
+def test_the_higher_maximum_is_found_where_slopes_within_and_between_groups_conflict():
+    rng, g = np.random.default_rng(1), np.arange(180) // 6
+    between, within = 30 * rng.normal(size=30)[g], rng.normal(size=180)
+    y = between - within + 0.3 * rng.normal(size=180)
+    data = {"y": y, "x": between + within, "g": g, "t": np.arange(180) % 6, "h": np.arange(180) % 9}
+    fits = [ms.lmer(f"y ~ x + {r}", data) for r in ("(1 | g)", "(t | g)", "(1 | g) + (1 | h)")]
+    fits += [ms.gls("y ~ x", data, f"{kind}(form = ~ t | g)") for kind in ("corCompSymm", "corAR1")]
+    assert_allclose([fit.coef["x"] for fit in fits], -1, atol=0.1)
+    # These are lme4's log-likelihoods, from `start = list(theta = 100)` and from its default.
+    as_r = ms.lmer("y ~ x + (1 | g)", data, conventions=Conventions(as_r=True))
+    assert_allclose([fits[0].loglik, as_r.loglik], [-204.4590463233, -379.31055478741], atol=1e-7)
+    assert_allclose(ms.dredge(fits[0]).table["loglik"].max(), fits[0].by_ml().loglik)
+
+
 def test_a_variance_is_tested_at_its_boundary():
     data = grouped(4, spread=0.3)
     fit = ms.lmer("y ~ x + f + (1 | g)", data)

@@ -17,6 +17,7 @@ from modsel.models.linear.factoring import factored
 from modsel.models.mixed.structure import Structure
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.linear.least_squares import TOLERANCE, is_perfect, solve
+from modsel.numerics.mixed.conflict import conflicting_spread
 from modsel.numerics.mixed.effects import Term
 from modsel.numerics.mixed.reduced import Reduced
 from modsel.numerics.mixed.solution import Solution
@@ -70,7 +71,15 @@ class LinearMixedOptions(Model):
         return Structure(frame, self.whole.random, residual=True).clusters.codes
 
     def solve(self, reduced: Reduced) -> Solution:
-        if solution := Solution.best(reduced, self.reml):
+        solution = Solution.best(reduced, self.reml)
+        if solution and self.conventions.as_r and conflicting_spread(reduced.problem(self.reml))[0]:
+            nearest = Solution.best(reduced, self.reml, thorough=False) or solution
+            if nearest.loglik < solution.loglik - 1e-4 and self.conventions.follows_r(
+                "The slopes within and between the groups conflict, and R stops at the lower of "
+                "the likelihood's two maxima."
+            ):
+                return nearest
+        if solution:
             return solution
         raise ModselError(
             f"The likelihood of `{self.text}` has no maximum: the terms reproduce "

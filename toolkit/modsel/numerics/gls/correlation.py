@@ -141,7 +141,7 @@ class CompoundSymmetry(Correlation):
         self.order = np.argsort(groups, kind="stable")
         self.starts, self.sizes = runs(groups[self.order])
         self.largest = int(self.sizes.max())
-        self.grid = np.arange(-3.0, 6.0 + log(self.largest), 1.5)
+        self.grid = extended(np.arange(-3.0, 6.0 + log(self.largest), 1.5), 3.0)
 
     @property
     def domain(self) -> tuple[float, float]:
@@ -207,6 +207,14 @@ class _ExchangeableRoot(Root):
         sums = np.add.reduceat(residuals, self.starts)
         result[self.starts] = sums / np.sqrt(self.sizes * self.between)
         return result
+
+
+def extended(grid: Floats, stride: float) -> Floats:
+    """Add very strong correlations to a grid.
+
+    A second maximum lies there if a slope within the groups contradicts that between them.
+    """
+    return np.append(grid, grid[-1] + stride * np.array([1.0, 2.3]))
 
 
 def runs(codes: Ints) -> tuple[Ints, Ints]:

@@ -110,6 +110,8 @@ def _peaks(likelihood: Likelihood, variance: Floats) -> list[Floats]:
     # A peak at the far end may be only a limit, so it does not set the bar for the others.
     inner = min((scan[i][0] for i in peaks if i < len(scan) - 1), default=inf)
     ceiling = min(inner, min(values) + _NO_EVIDENCE) + _MARGIN / 2**correlation.refinements + 0.3
+    # A sharp peak can be far higher than the scan shows, so all are climbed where that is cheap.
+    ceiling = ceiling if correlation.cells else inf
     chosen = [i for i in peaks[:_MOST_CLIMBS] if scan[i][0] < ceiling] or [0]
     return [_vertex(likelihood, scan, place) for place in chosen]
 

@@ -18,6 +18,7 @@ from modsel.numerics.gls.correlation import (
     Correlation,
     Limit,
     Root,
+    extended,
     nugget_log_odds,
     nugget_shares,
     unfading,
@@ -74,7 +75,8 @@ class Serial(Correlation):
         span = max(float(times.max() - times.min()) / self.shortest, 1.0)
         self.highest = log(2e8 * span) / 2
         rising = np.arange(0.25, log(20 * span) / 2 + 0.5, 0.4 if nugget else 0.6)
-        self.grid = np.concatenate([-rising[3::-1], rising]) if self.signed else rising
+        grid = np.concatenate([-rising[3::-1], rising]) if self.signed else rising
+        self.grid = extended(grid, 1.5)
 
     @property
     def domain(self) -> tuple[float, float]:

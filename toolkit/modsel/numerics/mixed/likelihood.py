@@ -123,6 +123,11 @@ class Problems:
         columns = None if self.columns is None else self.columns[which]
         return replace(self, sums=self.sums.of(which), df=self.df[which], columns=columns)
 
+    @cached_property
+    def within(self) -> Floats:
+        """The cross-products of each problem's columns within the groups."""
+        return self.combined(self.sums.within)
+
     def combined(self, products: Floats) -> Floats:
         """Turn cross-products of D into those of each problem's columns.
 
@@ -135,10 +140,14 @@ class Problems:
         diagonal += ~self.columns.any(axis=1)
         return products
 
+    @cached_property
+    def squares(self) -> Floats | float:
+        """r at Ψ = 0, where the columns are orthogonal."""
+        return 1.0 if self.columns is None else np.square(self.columns[:, :, -1]).sum(axis=1)
+
     def beats_no_effects(self, deviance: Floats) -> Bools:
-        """Tell whether deviances are as low as that at Ψ = 0, where the columns are orthogonal."""
-        squares = 1.0 if self.columns is None else np.square(self.columns[:, :, -1]).sum(axis=1)
-        return deviance < self.df * np.log(squares) + 1e-6
+        """Tell whether deviances are as low as that at Ψ = 0."""
+        return deviance < self.df * np.log(self.squares) + 1e-6
 
     def batches(self) -> list[tuple["Problems", slice]]:
         """Divide the problems so that memory stays bounded."""

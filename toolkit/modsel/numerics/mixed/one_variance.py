@@ -36,9 +36,9 @@ def _settle(problems: Problems) -> tuple[Floats, Floats, Bools]:
     effects, reml, df = problems.effects, problems.reml, problems.df
     assert isinstance(effects, OneFactor)
     sizes, copies = effects.roots[0, 0] ** 2, effects.copies
-    between, within = problems.sums.between[:, 0], problems.sums.within
+    between, within = problems.sums.between[:, 0], problems.within
     if problems.columns is not None:
-        between, within = problems.columns.mT @ between, problems.combined(within)
+        between = problems.columns.mT @ between
     ratios, power = _by_moments(between[:, -1], within[:, -1, -1], sizes, copies, df), df - reml
     shares = copies / (groups := copies.sum())
     for _ in range(_ROUNDS):

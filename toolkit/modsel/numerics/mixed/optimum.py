@@ -15,6 +15,7 @@ import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.mixed.axes import eigen, principal
+from modsel.numerics.mixed.conflict import conflicting_spread
 from modsel.numerics.mixed.effects import Effects, Sums
 from modsel.numerics.mixed.likelihood import Problems
 from modsel.numerics.mixed.newton import TOLERANCE, minimise
@@ -46,20 +47,22 @@ def maximise(problems: Problems, start: Floats | None = None, *, thorough: bool 
     needed for simulated data, for which the search starts at the truth.
     """
     effects = problems.effects
+    conflict = conflicting_spread(problems) if thorough else np.zeros(len(problems))
     if effects.parameters.size > 1 or (thorough and effects.groups[0] < _FEW_GROUPS):
-        return _search(problems, start, thorough)
+        return _search(problems, start, thorough, conflict)
     with np.errstate(all="ignore"):
         ratios, deviance, settled = settle(problems)
-    settled &= (ratios < _ORDINARY_RATIO) & problems.beats_no_effects(deviance)
+    settled &= (ratios < _ORDINARY_RATIO) & problems.beats_no_effects(deviance) & (conflict == 0)
     found = Optimum(np.sqrt(ratios)[:, None, None], deviance, settled)
     if not found.reached.all():
         others = np.flatnonzero(~found.reached)
-        for whole, part in zip(found, _search(problems.of(others), start, thorough), strict=True):
+        again = _search(problems.of(others), start, thorough, conflict[others])
+        for whole, part in zip(found, again, strict=True):
             whole[others] = part
     return found
 
 
-def _search(problems: Problems, start: Floats | None, thorough: bool) -> Optimum:
+def _search(problems: Problems, start: Floats | None, thorough: bool, conflict: Floats) -> Optimum:
     effects = problems.effects
     points, least, reached, steps = _descend(problems, _first_points(problems, start))
     doubtful = ~(reached & problems.beats_no_effects(least))
@@ -71,22 +74,23 @@ def _search(problems: Problems, start: Floats | None, thorough: bool) -> Optimum
         doubtful |= (per_parameter < np.where(singular, 10, 1) * _FEW_GROUPS) & (
             singular | (steps > 1)
         )
-    if doubtful.any() and not effects.costly:
+    if len(which := np.flatnonzero((doubtful & (not effects.costly)) | (conflict > 0))):
         # A start that heads for residuals of 0 can end in a singular matrix, and finds no maximum.
         with suppress(np.linalg.LinAlgError):
-            _restart(problems, np.flatnonzero(doubtful), points, least, reached)
+            _restart(problems, which, conflict[which], points, least, reached)
     lengths = np.where(points[:, -1] < 1e-6 * effects.unit, 0.0, points[:, -1])
     reached &= lengths.max(axis=1) < LARGEST_RATIO
     return Optimum(points[:, :-1] * lengths[:, None], least, reached)
 
 
 def _restart(
-    problems: Problems, which: Ints, points: Floats, least: Floats, reached: Bools
+    problems: Problems, which: Ints, large: Floats, points: Floats, least: Floats, reached: Bools
 ) -> None:
     """Search from small variances, large ones and singular ones, and store what is better."""
     effects = problems.effects
     guesses = np.array([np.diag(0.1 * effects.unit), np.diag(3 + 3 * effects.unit)])
     starts = [*principal(effects.parameters, guesses)[:, None].repeat(len(which), axis=1)]
+    starts[1][:, -1] = np.maximum(starts[1][:, -1], large[:, None])
     if shortest := [s.stop - 1 for s in effects.parameters.spans if s.stop - s.start > 1]:
         starts.append(points[which])
         starts[-1][:, -1, shortest] = 0.0

@@ -28,11 +28,11 @@ class Solution:
     held: bool = False
 
     @classmethod
-    def best(cls, reduced: Reduced, reml: bool) -> "Solution | None":
+    def best(cls, reduced: Reduced, reml: bool, *, thorough: bool = True) -> "Solution | None":
         """Return the best fit, or None if the likelihood has no maximum that can be reached."""
         problem = reduced.problem(reml)
         try:
-            factors, _, reached = maximise(problem)
+            factors, _, reached = maximise(problem, thorough=thorough)
         except np.linalg.LinAlgError:
             return None
         if not reached[0]:

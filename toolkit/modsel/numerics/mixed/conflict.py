@@ -1,0 +1,33 @@
+"""Recognising data whose slopes between the groups contradict those within them.
+
+The likelihood can then have two maxima, however many groups there are. One follows the slopes
+between the groups, with a small variance. The other follows those within them, and puts the
+groups' means down to a large variance. A search from either side never finds the other.
+"""
+
+import numpy as np
+
+from modsel.numerics.arrays import Floats
+from modsel.numerics.mixed.likelihood import Problems
+
+#: A column with less of its variation within the groups has no slope there.
+_RIDGE = 1e-9
+
+
+def conflicting_spread(problems: Problems) -> Floats:
+    """Return about the relative SD of the groups under the slopes within them; 0 if they agree.
+
+    They conflict if those slopes fit far better within the groups than least squares does, and
+    far worse between them.
+    """
+    within, effects = problems.within, problems.effects
+    ridged, spread = within + _RIDGE * np.eye(within.shape[1]), np.zeros(len(problems))
+    least, ordinary = np.linalg.cholesky(ridged)[:, -1, -1] ** 2, ridged[:, -1, -1]
+    better = problems.df * np.log(ordinary / least) > min(effects.groups) / 2
+    if better.any():
+        slopes = np.linalg.solve(ridged[:, :-1, :-1], ridged[:, :-1, -1:])
+        # The columns are orthonormal, so other slopes add their squares to those of the residuals.
+        between = problems.squares - least + np.square(slopes).sum(axis=(1, 2))
+        worse = between > 1.3 * (problems.squares - ordinary)
+        spread = np.sqrt(np.where(better & worse, np.abs(between) / least, 0.0))
+    return spread
