@@ -19,9 +19,6 @@ from modsel.models.mixed.structure import Block, Structure
 from modsel.numerics.arrays import Floats
 from modsel.rlang.deparser import deparse
 
-#: As in lme4, a block is singular if a combination of its effects has less relative spread.
-SINGULAR = 1e-4
-
 
 class Spread(NamedTuple):
     """A standard deviation, or with two effects a correlation. The residual's has no effect."""
@@ -98,17 +95,10 @@ class MixedFit(Fit):
             found.append(Spread("Residual", (), variance, variance**0.5))
         return found
 
-    @cached_property
+    @property
+    @abstractmethod
     def singular(self) -> tuple[str, ...]:
         """The random terms with a variance of 0, or whose effects are perfectly correlated."""
-        weights = self.frame.weights
-        typical = 1.0 if weights is None else weights.sum() / self.nobs
-        unit = 1.0 if self.residual_variance is None else (self.residual_variance / typical) ** 0.5
-        return tuple(
-            block.label
-            for block, factor in zip(self.structure.blocks, self.factors, strict=True)
-            if _least_spread(factor) < SINGULAR * unit
-        )
 
     @property
     def singular_remarks(self) -> tuple[str, ...]:
@@ -222,10 +212,6 @@ def spreads_of(covariances: Floats) -> tuple[Floats, Floats]:
     with np.errstate(invalid="ignore", divide="ignore"):
         correlations = np.clip(products / (deviations[..., first] * deviations[..., second]), -1, 1)
     return np.append(variances, products, axis=-1), np.append(deviations, correlations, axis=-1)
-
-
-def _least_spread(factor: Floats) -> float:
-    return float(abs(factor[0, 0]) if len(factor) == 1 else np.linalg.svd(factor)[1][-1])
 
 
 def _variances(block: Block) -> list[str]:

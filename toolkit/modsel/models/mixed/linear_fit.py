@@ -31,7 +31,11 @@ from modsel.models.prediction import Prediction, Random, Scale
 from modsel.models.response import check_numeric, weights_of_new_rows
 from modsel.models.summary import Summary
 from modsel.numerics.arrays import Bools, Floats
+from modsel.numerics.linear.least_squares import lengths
 from modsel.numerics.mixed.solution import Solution
+
+#: As in lme4, a block is singular if a combination of its effects has less relative spread.
+SINGULAR = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +116,14 @@ class LinearMixedFit(MixedFit):
     @property
     def follows_link(self) -> bool:
         return True
+
+    @cached_property
+    def singular(self) -> tuple[str, ...]:
+        """The random terms with a variance of 0, or whose effects are perfectly correlated."""
+        # The factor's columns are the principal axes, so the shortest has the least spread.
+        small = (lengths(self.solution.factor) < SINGULAR).tolist()
+        pairs = zip(self.structure.blocks, self.solution.reduced.spans, strict=False)
+        return tuple(block.label for block, span in pairs if any(small[span]))
 
     @property
     def remarks(self) -> tuple[str, ...]:

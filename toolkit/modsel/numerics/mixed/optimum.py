@@ -74,7 +74,8 @@ def _search(problems: Problems, start: Floats | None, thorough: bool, conflict: 
         doubtful |= (per_parameter < np.where(singular, 10, 1) * _FEW_GROUPS) & (
             singular | (steps > 1)
         )
-    if len(which := np.flatnonzero((doubtful & (not effects.costly)) | (conflict > 0))):
+    doubtful = conflict > 0 if effects.costly else doubtful | (conflict > 0)
+    if len(which := doubtful.nonzero()[0]):
         # A start that heads for residuals of 0 can end in a singular matrix, and finds no maximum.
         with suppress(np.linalg.LinAlgError):
             _restart(problems, which, conflict[which], points, least, reached)
