@@ -62,12 +62,14 @@ class GeneralisedSolver:
         eta = None if start is None else linear_predictor(self.design, start, self.response)
         return irls(self.design, masks, self.family, self.response, eta), self.family
 
-    def scores(
-        self, masks: Bools, executor: "Executor | None" = None, near: Bools | None = None
+    def scores(self, masks: Bools, executor: "Executor | None" = None) -> Scores:
+        """Score candidates, starting if it helps from the model of all their columns."""
+        return self._scores_from(self._warm_start(any_of(masks, 0), len(masks)), masks, executor)
+
+    def _scores_from(
+        self, start: Floats | None, masks: Bools, executor: "Executor | None"
     ) -> Scores:
-        """Score candidates that resemble the model ``near``, by default the one of all columns."""
         used, rows = any_of(masks, 0), len(self.response.y)
-        start = self._warm_start(used if near is None else near, len(masks))
         # A search that comes back with one small batch after another prepares only once.
         shared = not executor and self.width <= _FEW_SHARED and self.joint and self.joint.is_plain
         solver = self
@@ -93,14 +95,14 @@ class GeneralisedSolver:
     def neighbours(self, models: Neighbours) -> Scores:
         """Score a model, and then its neighbours, with what the last such call learnt of them."""
         masks = models.masks(self.width)
-        start = self._warm_start(masks[0], len(masks)) if self._suits_nearby else None
-        if start is None:
-            return self.scores(masks, near=masks[0])
-        data = self.design.columns, self.family, self.response
-        deviance = self._steps.deviances(masks, start[0], *data)
-        if np.isnan(deviance).all():
-            return self.scores(masks, near=masks[0])
-        return self._completed(masks, start, deviance, self.family.loglik(self.response, deviance))
+        start, family = self._warm_start(masks[0], len(masks)), self.family
+        if start is not None and self._suits_nearby:
+            found = self._steps.deviances(
+                masks, start[0], self.design.columns, family, self.response
+            )
+            if not np.isnan(found).all():
+                return self._completed(masks, start, found, family.loglik(self.response, found))
+        return self._scores_from(start, masks, None)
 
     def _warm_start(self, model: Bools, count: int) -> Floats | None:
         """Return a model's coefficients, if ``count`` others may start from them and gain by it.
