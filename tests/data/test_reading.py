@@ -517,3 +517,9 @@ def test_a_table_of_very_many_columns(read, tmp_path):
     assert read(wide.write_csv()).equals(wide)
     with pytest.raises(ms.ModselError, match="Row 5 has 1101 cells"):
         read(wide.write_csv() + "1," * 1100 + "1\n")
+
+
+def test_a_run_of_words_among_numbers_does_not_hide_a_missing_header(read):
+    rows = [["oak", "trace" if 95 < row < 125 else row / 8] for row in range(200)]
+    with pytest.raises(ms.ModselError, match="holds numbers where the column names should be"):
+        read(written(rows))

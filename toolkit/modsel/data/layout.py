@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import filterfalse, islice, pairwise, zip_longest
+from itertools import filterfalse, pairwise, zip_longest
 
 from modsel.data.options import Options, option
 from modsel.errors import ModselError, ModselWarning
@@ -16,8 +16,6 @@ Row = Sequence[str]
 SAMPLE_ROWS = 500
 PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
 LABELS = "row"
-#: So many of a column's cells show whether it is mostly numbers.
-_TELLING_CELLS = 25
 
 # What R, pandas and readr call the row names once a file has been read and saved again.
 _ROW_NAME_HEADERS = ("", "rownames", "row.names", "Unnamed: 0", "...1")
@@ -26,6 +24,7 @@ _RULE = re.compile(r":?[-=]{3,}:?")
 # A unit in brackets, but no interval such as (0,5].
 _UNIT = re.compile(r"\([^\d,-][^,]*\)|\[[^\d,-][^,]*\]|\[-\]|\(-\)")
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?|-?Inf|NaN")
+_PLAIN_NUMBERS = re.compile(r"(?:-?+[0-9][0-9.,]*+\0)++")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -83,12 +82,9 @@ def _find_header(
     """Pass over titles, export details and group headings, to the row of column names."""
     body = [rows[i] for i in filled[len(filled) // 2 :]]
     is_gap = set(missing).__contains__
-    columns = [
-        list(islice(filterfalse(is_gap, cells), _TELLING_CELLS))
-        for cells in zip_longest(*body, fillvalue="")
-    ]
+    columns = [list(filterfalse(is_gap, cells)) for cells in zip_longest(*body, fillvalue="")]
     width = sum(map(bool, columns))
-    numeric = [j for j, cells in enumerate(columns) if 2 * sum(map(_is_number, cells)) > len(cells)]
+    numeric = [j for j, cells in enumerate(columns) if _are_mostly_numbers(cells)]
 
     top, after = filled[0], dict(pairwise(filled))
     for i in filled:
@@ -142,6 +138,13 @@ def _refuse_doubtful_title(
 
 def _is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def _are_mostly_numbers(cells: Row) -> bool:
+    # In most columns the first half settles it, and one match over it is quick.
+    if _PLAIN_NUMBERS.fullmatch("\0".join([*cells[: len(cells) // 2 + 1], ""])):
+        return True
+    return 2 * sum(map(bool, map(_NUMBER.fullmatch, cells))) > len(cells)
 
 
 def _name_columns(header: Row, body: Sequence[Row], start: int) -> Layout:
