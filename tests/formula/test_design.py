@@ -255,3 +255,12 @@ def test_contrasts(data, kind, suffixes, rows):
     for given, cause in [({"x": "sum"}, "`x` is not a factor"), ({"f": "summ"}, "`sum`")]:
         with pytest.raises(ms.ModselError, match=cause):
             frame.with_contrasts(given)
+
+
+def test_only_0_and_1_stand_for_false_and_true_in_new_data(data):
+    fit = ms.lm("y ~ l", data)
+    found = fit.predict({"l": [0.0, 1.0, float("nan"), None]})
+    assert found.equals(fit.predict({"l": [False, True, None, None]}))
+    for value in 0.5, 2, -999:
+        with pytest.raises(ms.ModselError, match=f"true or false at the fit.*`{value}`"):
+            fit.predict({"l": [value]})

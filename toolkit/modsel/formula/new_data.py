@@ -72,6 +72,8 @@ def conformed(data: pl.DataFrame, dtypes: Schema, respelt: Collection[str]) -> p
                 raise pl.exceptions.InvalidOperationError
             elif dtype.is_numeric() and schema[name] in (pl.Enum, pl.Categorical):
                 column = column.cast(pl.String)
+            elif dtype == pl.Boolean and schema[name].is_numeric():
+                column = _zeros_and_ones(column)
             changed.append(column.cast(pl.Float64 if dtype.is_numeric() else target))
         except pl.exceptions.PolarsError:
             raise ModselError(
@@ -81,6 +83,17 @@ def conformed(data: pl.DataFrame, dtypes: Schema, respelt: Collection[str]) -> p
     data = data.with_columns(changed) if changed else data
     tidied = [tidy_text(data[name].cast(pl.String)) for name in respelt if name in dtypes]
     return data.with_columns(tidied) if tidied else data
+
+
+def _zeros_and_ones(column: pl.Series) -> pl.Series:
+    """Let 0 and 1 stand for false and true. A cast would make any other number true, even NaN."""
+    numbers = column.cast(pl.Float64).fill_nan(None)
+    if len(others := numbers.filter(~numbers.is_in([0.0, 1.0]))):
+        raise ModselError(
+            f"Column `{column.name}` was true or false at the fit, but the new data have "
+            f"`{others[0]:g}`. Give true or false, 1 or 0, or null where it is missing."
+        )
+    return numbers
 
 
 def _on_the_clock_of(dtype: pl.DataType, column: pl.Series) -> pl.Series:
