@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
@@ -74,3 +75,17 @@ def test_awkward_fits_draw(fit):
 def test_a_saturated_fit_is_refused():
     with pytest.raises(ms.ModselError, match="no residuals to plot"):
         ms.lm("y ~ x", PLOTS.head(2)).plot()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_lone_level_has_a_leverage_of_1_beside_a_predictor_far_from_0(family):
+    rng = np.random.default_rng(0)
+    site = np.append(np.arange(10), rng.integers(10, 14, 50))
+    data = pl.DataFrame({"site": site, "time": rng.normal(1.7e9, 3e3, 60), "y": rng.poisson(9, 60)})
+    found = ms.glm("y ~ time + factor(site)", data, family).augment()
+    assert found["cooks_distance"].is_null().to_list() == (site < 10).tolist()
+
+
+def test_a_far_outlier_keeps_its_cooks_distance():
+    data = pl.DataFrame({"x": [1, 2, 3, 4, 5, 2_000_000], "y": [1, 3, 2, 5, 4, 3]})
+    assert ms.lm("y ~ x", data).augment()["cooks_distance"][-1] > 1e6

@@ -21,7 +21,7 @@ from modsel.models.likelihood import Likelihood
 from modsel.models.parameters import Parameters
 from modsel.models.prediction import Prediction, Random, Scale
 from modsel.models.summary import Summary, call_line
-from modsel.numerics.arrays import EPSILON, Floats
+from modsel.numerics.arrays import EPSILON, Floats, Ints
 from modsel.numerics.glm.distributions import draw, log_densities
 from modsel.rlang.nodes import Call, Name, Node, call
 
@@ -190,7 +190,18 @@ class ClassicalFit(Fit):
     @cached_property
     def leverage(self) -> Floats:
         hat = self._unscaled_variances() * self.working_weights
-        return frozen(np.where(hat > 1 - 1000 * EPSILON, 1.0, hat))
+        hat[hat > 1 - 1000 * EPSILON] = 1.0
+        near = np.flatnonzero((hat > 0.999) & (hat < 1))
+        for rows in (near[start : start + 100] for start in range(0, len(near), 100)):
+            hat[rows[1 - hat[rows] < self._leverage_error(rows)]] = 1.0
+        return frozen(hat)
+
+    def _leverage_error(self, rows: Ints) -> Floats:
+        """Bound the rounding in some rows' leverage, which a predictor far from 0 magnifies."""
+        values = {label: array[..., rows] for label, array in self.frame.values.items()}
+        errors = np.nan_to_num(self.coefficients.std_errors)
+        sizes = errors @ np.abs(self.design.columns(values, len(rows)))
+        return 100 * EPSILON * sizes * np.sqrt(self.working_weights[rows])
 
     def _unscaled_variances(self) -> Floats:
         """Return the variance of each row's linear predictor, at a dispersion of 1."""
