@@ -246,3 +246,27 @@ def test_a_number_that_separates_has_no_slope():
     found = ms.slopes(ms.glm("seen ~ x + f", data, "binomial"))
     assert found.table["estimate"].is_null().to_list() == [True, False]
     assert "vertical" in str(found)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_slopes_and_bends_do_not_depend_on_a_predictors_origin(family):
+    near = DATA.with_columns(height=np.array([3.0, 1, 4, 1.5, 9, 2.6])[plot])
+    far = near.with_columns(pl.col("x", "height") + 1e9)
+    found = [ms.slopes(ms.glm("count ~ x + f", data, family)).table for data in (near, far)]
+    assert_frame_equal(*found, rel_tol=1e-5, abs_tol=0)
+    fits = [ms.glm("count ~ height + plot + x", data, family) for data in (near, far)]
+    bends = [ms.diagnose(fit).table.filter(check="linearity")["statistic"] for fit in fits]
+    assert_allclose(*bends, rtol=1e-4)
+
+
+def test_a_factor_in_an_offset_has_that_in_its_difference():
+    plain = ms.glm("count ~ f + x", DATA, "poisson")
+    shifted = ms.glm("count ~ f + x + offset(ifelse(f == 'u', 0, 1))", DATA, "poisson")
+    assert_frame_equal(ms.slopes(shifted).table, ms.slopes(plain).table, rel_tol=1e-4)
+
+
+def test_standardised_coefficients_of_a_table_are_those_of_its_rows():
+    table = DATA.group_by("count", "x", "f").len()
+    found = ms.standardised(ms.glm("count ~ x * f", table, "poisson", weights="len")).table
+    expected = ms.standardised(ms.glm("count ~ x * f", DATA, "poisson")).table
+    assert_frame_equal(found, expected, rel_tol=1e-5)

@@ -66,7 +66,7 @@ def c_hat(
     counted = fit.observed.weights > 0
     mu = fit.fitted[counted]
     variance = fit.family.variance(mu + 1e-30j * mu)
-    repeats = _repeats(fit)
+    repeats = row_counts(fit)
     gaps = repeats[counted] * (fit.observed.y[counted] - mu)
     skew = float(variance.imag / (1e-30 * mu * variance.real) @ gaps)
     if method == "farrington":
@@ -88,7 +88,7 @@ def frequencies(fit: Fit) -> Ints | None:
     return weights.astype(int) if np.array_equal(whole, np.rint(whole)) else None
 
 
-def _repeats(fit: Fit) -> Ints:
+def row_counts(fit: Fit) -> Ints:
     """Return how many observations each row stands for."""
     counted, found = fit.observed.weights > 0, frequencies(fit)
     caution = "R counts each row of a table of frequencies as one observation, whatever its weight."
@@ -99,7 +99,7 @@ def _repeats(fit: Fit) -> Ints:
 
 def dispersion_df(fit: Fit) -> int:
     """Return the residual degrees of freedom, with a row counted as often as its frequency."""
-    return fit.df_residual + int(_repeats(fit).sum()) - fit.nobs
+    return fit.df_residual + int(row_counts(fit).sum()) - fit.nobs
 
 
 def _check_counts(fit: Fit) -> None:
@@ -110,7 +110,7 @@ def _check_counts(fit: Fit) -> None:
             f"Overdispersion concerns counts, but `{fit.formula}` is a {fit.distribution} model, "
             "which estimates its own variance. See `fit.summary()`."
         )
-    single = (fit.observed.weights <= _repeats(fit)).all()
+    single = (fit.observed.weights <= row_counts(fit)).all()
     if family.name == "binomial" and fit.observed.binary and single:
         raise ModselError(
             f"`{fit.response}` has one trial in each row, which cannot show overdispersion. "
@@ -241,7 +241,7 @@ def pseudo_r2(fit: Fit) -> PseudoR2:
         values["explained"] = fit.explained_share
     values["efron"] = float(1 - weights @ (y - fitted) ** 2 / total)
     if math.isfinite(fit.loglik):
-        null, count = _null_loglik(fit), _repeats(fit).sum()
+        null, count = _null_loglik(fit), row_counts(fit).sum()
         with np.errstate(over="ignore", divide="ignore"):
             gain, most = -np.expm1(2 * np.array([null - fit.loglik, null]) / count)
             values |= {

@@ -16,11 +16,12 @@ from modsel.formula.design import Design
 from modsel.formula.frame import ModelFrame
 from modsel.formula.variables import Values
 from modsel.inference.comparable import check_fit
+from modsel.inference.goodness import row_counts
 from modsel.inference.means.predictors import joined_to
 from modsel.models.fit import Fit
 from modsel.models.intervals import Intervals, wald_intervals
 from modsel.models.parameters import Parameters
-from modsel.numerics.arrays import Floats
+from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.linear.least_squares import lengths
 from modsel.numerics.linear.triangle import Rows, invert, triangulate
 
@@ -135,7 +136,7 @@ def standardised(fit: Fit, level: float = 0.95) -> Standardised:
 
     They equal those of a refit with ``scale()`` around each numeric variable, so they are right for
     interactions too. Factors keep their coding. The response is scaled if its errors are normal and
-    its link is the identity.
+    its link is the identity. A table of frequencies gives the answer of its rows written out.
 
     Parameters
     ----------
@@ -155,20 +156,24 @@ def standardised(fit: Fit, level: float = 0.95) -> Standardised:
     [0.686, 0.357]
     """
     check_fit(fit)
-    counted, parts = fit.observed.weights > 0, fit.parameters.parts
+    repeats, parts = row_counts(fit), fit.parameters.parts
     values = dict(fit.frame.values)
     used = {label for part in parts.values() for term in part.formula.terms for label in term}
     for label in (numeric := used - parts["mean"].factors):
-        own = values[label][..., counted]
-        spread = own.std(axis=-1, ddof=1, keepdims=True)
-        values[label] = (values[label] - own.mean(axis=-1, keepdims=True)) / np.where(
-            spread, spread, 1
-        )
+        mean, spread = _moments(values[label], repeats)
+        values[label] = (values[label] - mean) / np.where(spread, spread, 1)
     found = _recoded(fit, numeric, fit.frame, values, "Standardised coefficients")
     heading = "Coefficients per standard deviation of each numeric variable"
     if fit.family.distribution == "gaussian" and fit.link.name == "identity" and len(parts) == 1:
-        y = fit.observed.y[counted]
-        coef = found.coef - y.mean() * (np.arange(len(found.coef)) < parts["mean"].intercept)
-        found = replace(found, coef=coef / y.std(ddof=1), root=found.root / y.std(ddof=1))
+        mean, spread = _moments(fit.observed.y, repeats)
+        coef = found.coef - mean * (np.arange(len(found.coef)) < parts["mean"].intercept)
+        found = replace(found, coef=coef / spread, root=found.root / spread)
         heading += ", in standard deviations of the response"
     return Standardised(wald_intervals(found, level, found.dfs), found.std_errors, heading)
+
+
+def _moments(values: Floats, repeats: Ints) -> tuple[Floats, Floats]:
+    """Return the mean and standard deviation of each variable, with its rows repeated."""
+    count = repeats.sum()
+    mean = (values @ repeats / count)[..., None]
+    return mean, np.sqrt(np.square(values - mean) @ repeats / (count - 1))[..., None]

@@ -72,6 +72,9 @@ def linearity(evidence: Evidence) -> Iterator[Check]:
     squares = np.square([values - values.mean() for values in numbers.values()])
     own = {label: values[..., rows] for label, values in fit.frame.values.items()}
     columns = np.vstack([design.columns(own, len(rows)), squares])
+    if design.intercept:
+        # A predictor far from 0 would pass for the intercept, or let rounding pass for a column.
+        columns[1 : design.width] -= columns[1 : design.width].mean(axis=1, keepdims=True)
     with np.errstate(all="ignore"):
         mean = evidence.fitted[evidence.sample]
         weights = np.abs(fit.link.slope(fit.link(mean), mean)) / evidence.spread[evidence.sample]

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BLOCK_CELLS = 1_000_000
+#: In standard deviations: so small that a curve is straight, but not so that rounding matters.
+_NUDGE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +162,9 @@ def _derivative(
         yield undefined
         return
     rows, shares = _rows(predictors, predictor, random)
-    below, above, step = nudged(predictor, rows[predictor.name])
+    # Along a straight line a long step is as true as a short one, and loses fewer digits.
+    share = 1.0 if _is_straight(predictors, predictor, random) else _NUDGE
+    below, above, step = nudged(predictor, rows[predictor.name], share=share)
     if fit := _shifted_fit(source, predictors, predictor, random):
         ends = pl.concat([below.head(1), above.head(1)])
         yield _by_shifts(fit, with_each(rows, [below]), shares, ends, step[0], random)
@@ -195,6 +199,12 @@ def _is_shift(predictors: Predictors, predictor: Predictor, random: Random) -> b
     )
 
 
+def _is_straight(predictors: Predictors, predictor: Predictor, random: Random) -> bool:
+    """Tell whether a change in the predictor moves each row's mean by one amount."""
+    linear = all(fit.link.name == "identity" for fit in predictors.fits)
+    return linear and _is_shift(predictors, predictor, random)
+
+
 def _beyond_the_mean(fit: Fit) -> set[str]:
     """Return the columns of a fit's random terms and further parts."""
     nodes = (node for formula in fit.model.formulas[1:] for node in formula.variables.values())
@@ -206,8 +216,7 @@ def _rows(
 ) -> tuple[pl.DataFrame, Floats]:
     """Return the rows to average over, and their shares. Counts' weights are frequencies."""
     first, data = predictors.fits[0], predictors.data
-    linear = all(fit.link.name == "identity" for fit in predictors.fits)
-    if linear and _is_shift(predictors, predictor, random):
+    if _is_straight(predictors, predictor, random):
         return data.head(1), np.ones(1)
     weights = first.observed.weights[first.observed.weights > 0]
     weights = weights if first.likelihood.discrete else np.ones(len(data))
@@ -219,8 +228,11 @@ def _shifted_fit(
 ) -> Fit | None:
     """Return the source, if it is one curved fit whose changes ``_by_shifts`` can work out."""
     if isinstance(source, Fit) and source.link.name != "identity":
-        estimated = source.parameters.finite.all()
-        return source if estimated and _is_shift(predictors, predictor, random) else None
+        offsets = source.model.formula.offsets
+        if source.parameters.finite.all() and not any(
+            v.label in offsets for v in predictor.variables
+        ):
+            return source if _is_shift(predictors, predictor, random) else None
     return None
 
 
@@ -233,7 +245,9 @@ def _by_shifts(
     and not for each level, and only a block of its rows at a time.
     """
     first = fit.mean(rows[[0] * len(values)].with_columns(values), "link", random)
-    shifts, turns = first.value - first.value[0], first.jacobian - first.jacobian[:, :1]
+    turns = first.jacobian - first.jacobian[:, :1]
+    # The differences of the linear predictors would lose digits to a predictor far from 0.
+    shifts = fit.parameters.coef @ turns
     value, jacobian = np.zeros(len(values)), np.zeros(turns.shape)
     size = max(1, _BLOCK_CELLS // max(turns.shape))
     for start in range(0, len(rows), size):
@@ -243,8 +257,8 @@ def _by_shifts(
         used = block.jacobian.any(axis=1)
         value += own @ means
         jacobian += turns * rates.sum(axis=0)
-        jacobian[used] += block.jacobian[used] @ rates
-    value, jacobian = (value[1:] - value[0]) / step, (jacobian[:, 1:] - jacobian[:, :1]) / step
+        jacobian[used] += block.jacobian[used] @ (rates - rates[:, :1])
+    value, jacobian = (value[1:] - value[0]) / step, jacobian[:, 1:] / step
     variance = fit.parameters.variance_at(jacobian)
     return Estimates(Link(), value, variance, value, np.sqrt(variance), fit, jacobian)
 
@@ -277,7 +291,7 @@ def jumps(
 
 
 def nudged(
-    predictor: Predictor, values: pl.Series, *, chord: bool = False
+    predictor: Predictor, values: pl.Series, *, chord: bool = False, share: float = _NUDGE
 ) -> tuple[pl.Series, pl.Series, Floats]:
     """Return values a little below and above the given ones, and the steps between them.
 
@@ -285,10 +299,9 @@ def nudged(
     """
     dtype, known = predictor.column.dtype, predictor.numbers
     centre = floats(values)
-    # Small enough for a curve to be straight, and large enough for rounding not to matter.
-    reach = np.full(len(centre), 1e-4 * (known.std() or 1.0))
+    reach = np.full(len(centre), share * (known.std() or 1.0))
     if not predictor.plain and known.min() > 0:
-        reach = np.minimum(reach, 1e-4 * np.abs(centre))
+        reach = np.minimum(reach, share * np.abs(centre))
     if dtype.is_temporal():
         reach = np.ceil(reach)
     low, high = (
