@@ -189,7 +189,9 @@ def _newton_step(
     leading = (directions @ moves[:, :, None])[:, :, 0]
     if (falling := (step[:, scales] / deviations < -0.05) & (curvatures[:, :1] > 0)).any():
         inverse = (directions / np.maximum(sizes, noise)[:, None]) @ directions[:, scales].mT
-        step = _as_variances(step, inverse, scales, deviations, falling)
+        bent = _as_variances(step, inverse, scales, deviations, falling)
+        # A step that fails is shortened along a straight line, which must therefore go uphill.
+        step = np.where((np.vecdot(bent, gradient) > 0.1 * gain)[:, None], bent, step)
     return step, leading, gain, concave
 
 
