@@ -21,7 +21,7 @@ from modsel.models.mixed.printing import (
 from modsel.models.parameters import Component
 from modsel.models.summary import count_figure, wald_grid
 from modsel.rlang.deparser import deparse
-from modsel.rlang.nodes import Call, Name, Node, call
+from modsel.rlang.nodes import Call, Name, Node, call, walk
 from modsel.rlang.parser import parse
 
 _HEADINGS: dict[Component, str] = {
@@ -43,7 +43,8 @@ def _lme4_opening(fit: MixedFit, formula: Node, nagq: int) -> list[Block]:
     title = f"Generalized linear mixed model fit by maximum likelihood ({method}) [glmerMod]"
     # lme4's expansion would claim correlations between a factor's levels, which the fit lacks.
     split = (b.design for b in fit.structure.blocks if b.term.double_bar)
-    if all(len(span) == 1 for design in split for span in design.spans):
+    double = any(isinstance(part, Call) and part.name == "||" for part in walk(formula))
+    if double and all(len(span) == 1 for design in split for span in design.spans):
         formula = _expanded(formula)
     return [
         Line(textwrap.fill(title, 71, subsequent_indent="  ", break_on_hyphens=False)),
