@@ -110,22 +110,40 @@ def test_a_hurdle_whose_theta_is_zero_predicts_as_the_logarithmic_series():
     assert_allclose(fit.predict().row(0), [y.mean(), variance**0.5], rtol=1e-4)
 
 
-def test_groups_that_nearly_separate_the_outcomes_need_quadrature():
-    pairs = np.repeat([[0, 0], [1, 1], [0, 1]], [40, 12, 2], axis=0)
-    data = {"y": pairs.ravel(), "g": np.arange(108) // 2}
-    with pytest.raises(ms.ModselError, match="nagq=25"):
-        ms.glmer("y ~ (1 | g)", data, "binomial")
-    as_r = Conventions(as_r=True)
-    assert ms.var_corr(ms.glmer("y ~ (1 | g)", data, "binomial", conventions=as_r))
-    assert "nagq=25" in as_r.cautions[0]
-    assert not ms.glmer("y ~ (1 | g)", data, "binomial", nagq=25).remarks
+def binary_groups(counts):
+    """Make groups of equal size, given how many have 0, 1, ... events."""
+    size = len(counts) - 1
+    y = np.repeat(np.tri(size + 1, size, -1), counts, axis=0).ravel()
+    return {"y": y, "g": np.arange(len(y)) // size}
+
+
+@pytest.mark.parametrize(
+    ("counts", "nagq", "remedy"),
+    [((40, 2, 12), 1, "nagq=50"), ((40, 2, 12), 50, "one row"), ((10, 0, 12), 1, "one row")],
+)
+def test_groups_that_nearly_separate_the_outcomes_are_refused(counts, nagq, remedy):
+    arguments, as_r = ("y ~ (1 | g)", binary_groups(counts), "binomial"), Conventions(as_r=True)
+    with pytest.raises(ms.ModselError, match=remedy):
+        ms.glmer(*arguments, nagq=nagq)
+    ms.glmer(*arguments, nagq=nagq, conventions=as_r)
+    assert remedy in as_r.cautions[0]
     assert not ms.glmer("y > 2 ~ x + (1 | g)", DATA, "binomial").remarks
 
 
-def test_groups_that_each_have_one_outcome_are_refused_under_quadrature_too():
-    data = {"y": np.repeat([0, 1], [20, 24]), "g": np.arange(44) // 2}
-    with pytest.raises(ms.ModselError, match="No group of `g` has both outcomes"):
-        ms.glmer("y ~ (1 | g)", data, "binomial", nagq=25)
+@pytest.mark.parametrize("nagq", [50, 100])
+@pytest.mark.parametrize("counts", [(18, 4, 20), (5, 4, 4, 54)])
+def test_quadrature_finds_the_exact_maximum_where_laplace_is_refused(counts, nagq):
+    u, events = np.linspace(-8, 8, 2001), np.arange(len(counts))[:, None]
+
+    def loss(at):
+        p = special.expit(at[0] + at[1] * u)
+        chances = p**events * (1 - p) ** events[::-1] @ stats.norm.pdf(u) * (u[1] - u[0])
+        return -np.log(chances) @ counts
+
+    exact = optimize.minimize(loss, [0, 5], method="Nelder-Mead")
+    fit = ms.glmer("y ~ (1 | g)", binary_groups(counts), "binomial", nagq=nagq)
+    assert fit.loglik == pytest.approx(-exact.fun, abs=0.01)
+    assert fit.spreads[0].value == pytest.approx(exact.x[1], rel=0.03)
 
 
 def highest_laplace(counts):
@@ -144,12 +162,10 @@ def highest_laplace(counts):
 
 @pytest.mark.parametrize("counts", [(18, 4, 20), (20, 2, 20), (20, 5, 5, 30)])
 def test_a_lower_maximum_is_refused_where_the_highest_is_separated(counts):
-    size = len(counts) - 1
-    y = np.repeat(np.tri(size + 1, size, -1), counts, axis=0).ravel()
-    data = {"y": y, "g": np.arange(len(y)) // size}
+    data = binary_groups(counts)
     first = ms.glmer("y ~ (1 | g)", data, "binomial", conventions=Conventions(as_r=True))
     assert first.loglik < highest_laplace(counts) - 1e-3
-    with pytest.raises(ms.ModselError, match="nagq=25"):
+    with pytest.raises(ms.ModselError, match="nagq=50"):
         ms.glmer("y ~ (1 | g)", data, "binomial")
 
 

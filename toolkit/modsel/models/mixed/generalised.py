@@ -28,7 +28,6 @@ from modsel.numerics.laplace.distribution import Distribution
 from modsel.numerics.laplace.effects import Grouping
 from modsel.numerics.laplace.estimates import Estimates
 from modsel.numerics.laplace.families import FAMILIES, Family
-from modsel.numerics.laplace.problem import SEPARATING_SD
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Constant, Node, call
 from modsel.rlang.parser import parse
@@ -254,28 +253,19 @@ class GeneralisedMixedModel(MixedLaplaceModel):
                 f"The data cannot identify the variance of {listing(lost)} in `{self.text}`: very "
                 "different values of it fit equally well. Fit fewer random effects."
             )
-        if self.distribution.family.support == "trials" and not lost:
-            self._check_overlap(fit)
+        if prepared.problem.is_separated(found.point.parameters)[0] and not lost:
+            spread = sum(np.square(factor).sum() for factor in fit.factors) ** 0.5
+            remedy = "Use `nagq=50`."
+            if self.nagq >= 50 or not prepared.problem.mixed_groups().any():
+                remedy = "Too few groups have both outcomes: keep one row of each, and use `glm`."
+            elif prepared.structure.k > 1:
+                remedy = "Fit fewer random effects, or just one with `nagq=50`."
+            self.conventions.object_to(
+                f"The groups nearly separate the outcomes in `{self.text}`, which makes "
+                f"{self.approximation} unreliable: its maximum gives their effects a standard "
+                f"deviation of {spread:.0f} on the link scale. {remedy}"
+            )
         return fit
-
-    def _check_overlap(self, fit: GeneralisedMixedFit) -> None:
-        """Refuse a maximum that is only an artefact of the approximation."""
-        problem, blocks = fit.prepared.problem, fit.structure.blocks
-        spread = sum(np.square(factor).sum() for factor in fit.factors) ** 0.5
-        if spread > SEPARATING_SD and not problem.mixed_groups().any():
-            self.conventions.object_to(
-                f"No group of `{blocks[0].grouping.name}` has both outcomes, so the "
-                "variance between them has no finite estimate. Keep one row for each group, and "
-                "use `glm`."
-            )
-        elif problem.is_separated(fit.found.point.parameters)[0]:
-            fewer = "Use" if fit.structure.k == 1 else "Fit fewer random effects, or just one with"
-            self.conventions.object_to(
-                f"The groups nearly separate the outcomes in `{self.text}`. There the Laplace "
-                "approximation inflates the estimates and their significance: at its highest "
-                f"maximum the groups' effects have a standard deviation of {spread:.0f} on the "
-                f"link scale. {fewer} `nagq=25`."
-            )
 
     def _failure(self) -> str:
         if not (self.whole.random and self.distribution.is_inflated):

@@ -70,11 +70,9 @@ class Problem:
         # it hands each temporary array back to the system, which doubles the time of a fit.
         np.empty(4_000_000)
         self.distribution, self.points = distribution, points
-        self.seeks_separation = seeks_separation
+        self.seeks_separation = seeks_separation and points == 1
         #: Whether the groups' effects could separate the outcomes, and so spoil the approximation.
-        self.may_separate = (
-            bool(groupings) and points == 1 and distribution.family.support == "trials"
-        )
+        self.may_separate = bool(groupings) and distribution.family.support == "trials"
         informative = [values > 0 for values in (trials, weights) if values is not None]
         used = np.logical_and.reduce(informative) if informative else None
         self._order: Ints | None = None if used is None or used.all() else np.flatnonzero(used)
@@ -152,10 +150,10 @@ class Problem:
         ]
         return np.array(mixed)
 
-    def is_separated(self, parameters: Floats) -> Bools:
-        """Tell, for each model, whether its effects are too wide for the Laplace approximation."""
+    def is_separated(self, parameters: Floats, limit: float = SEPARATING_SD) -> Bools:
+        """Tell, for each model, whether its effects are too wide for any approximation."""
         theta = parameters[:, self.fixed :] * self.rows.unit
-        return (np.vecdot(theta, theta) > SEPARATING_SD**2) & self.may_separate
+        return (np.vecdot(theta, theta) > limit**2) & self.may_separate
 
     def with_responses(self, responses: Floats) -> "Problem":
         """Return a batch of problems, one for each row of responses."""
@@ -237,8 +235,12 @@ class Problem:
             else:
                 start, modes = starting_effects(self.plain, effects, start, confined, afresh=afresh)
         if self.points > 1:
-            rough = maximise(self.laplace, start, modes, projectors, tolerance=1e-2, iterations=15)
-            start, modes = rough[0].parameters, rough[0].modes
+            near, _ = maximise(
+                self.laplace, start, modes, projectors, tolerance=1e-2, iterations=15
+            )
+            # Laplace's inflated estimates would lead among the ripples of a wide quadrature.
+            sound = ~self.is_separated(near.parameters, SEPARATING_SD / 2)
+            start[sound], modes[sound] = near.parameters[sound], near.modes[sound]
         return maximise(self.objective, start, modes, projectors, tolerance=tolerance)
 
 
