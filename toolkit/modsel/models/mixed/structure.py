@@ -141,6 +141,9 @@ class Structure:
                 f"`{term.text}` gives each group {design.width} effects, and the limit is "
                 f"{MAX_EFFECTS}. For a factor with many levels, use `(1 | {term.group}:factor)`."
             )
+        if not term.left.terms:  # An intercept alone needs no pass over the rows.
+            ones, span = np.ones((1, self.frame.count)), slice(0, 1)
+            return [Block(term, term.group, grouping, (INTERCEPT,), design, span, ones, np.eye(1))]
         parts = [design.columns(v, v[term.left.response].shape[-1]) for v in self.frame.batches()]
         columns, width = np.concatenate(parts, axis=1) if parts[1:] else parts[0], design.width
         spans = [slice(0, width)] if term.correlated else [slice(i, i + 1) for i in range(width)]

@@ -28,6 +28,8 @@ _LEAST_CURVATURE = 1e-2
 def settle(problems: Problems) -> tuple[Floats, Floats, Bools]:
     """Return each problem's θ, its deviance less constants, and whether that is a minimum."""
     found = [_settle(some) for some, _ in problems.batches()]
+    if len(found) == 1:
+        return found[0]
     ratios, deviance, settled = map(np.concatenate, zip(*found, strict=True))
     return ratios, deviance, settled
 
