@@ -270,3 +270,11 @@ def test_standardised_coefficients_of_a_table_are_those_of_its_rows():
     found = ms.standardised(ms.glm("count ~ x * f", table, "poisson", weights="len")).table
     expected = ms.standardised(ms.glm("count ~ x * f", DATA, "poisson")).table
     assert_frame_equal(found, expected, rel_tol=1e-5)
+
+
+@pytest.mark.parametrize("function", [ms.pseudo_r2, ms.slopes, ms.standardised])
+def test_a_beta_regressions_weights_count_rows(function):
+    table = DATA.with_columns(share=1 / (1 + (-pl.col("y") / 5).exp()), times=plot % 4)
+    found = ms.betareg("share ~ x + f", table, weights="times")
+    expected = ms.betareg("share ~ x + f", table[np.repeat(np.arange(N), plot % 4)])
+    assert_frame_equal(function(found).table, function(expected).table, rel_tol=1e-4)

@@ -75,16 +75,17 @@ def c_hat(
 
 
 def frequencies(fit: Fit) -> Ints | None:
-    """Return the weights, if they say how often each row of counts was seen.
+    """Return the weights, if they say how often each row was seen.
 
-    They do not if the response is a rate or a proportion, nor in a quasi family, which takes them
-    as precisions.
+    They do not if the response is a rate or a binomial proportion, nor in a quasi family or a
+    continuous GLM, which take them as precisions.
     """
-    if not fit.likelihood.discrete or fit.likelihood.method == "quasi":
+    discrete = fit.likelihood.discrete
+    if not (discrete or fit.weights_are_frequencies) or fit.likelihood.method == "quasi":
         return None
     if (weights := fit.frame.weights) is None or weights.max() <= 1:
         return None
-    whole = [weights] if fit.observed.trials is not None else [weights, fit.observed.y]
+    whole = [weights, fit.observed.y] if discrete and fit.observed.trials is None else [weights]
     return weights.astype(int) if np.array_equal(whole, np.rint(whole)) else None
 
 

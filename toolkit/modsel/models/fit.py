@@ -182,7 +182,7 @@ class Fit(Result):
 
     # What a class may replace.
 
-    #: Whether a Gaussian model's weights count repeats of a row, rather than give its precision.
+    #: Whether a continuous response's weights count repeats of a row, and are no precisions.
     weights_are_frequencies: ClassVar[bool] = False
     #: The classes that search and resample it. They are named, so that a first fit loads neither.
     candidates_class: ClassVar[str] = "modsel.models.candidates:Candidates"

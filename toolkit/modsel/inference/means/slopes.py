@@ -214,12 +214,13 @@ def _beyond_the_mean(fit: Fit) -> set[str]:
 def _rows(
     predictors: Predictors, predictor: Predictor, random: Random
 ) -> tuple[pl.DataFrame, Floats]:
-    """Return the rows to average over, and their shares. Counts' weights are frequencies."""
+    """Return the rows to average over, and their shares. Precisions play no part."""
     first, data = predictors.fits[0], predictors.data
     if _is_straight(predictors, predictor, random):
         return data.head(1), np.ones(1)
     weights = first.observed.weights[first.observed.weights > 0]
-    weights = weights if first.likelihood.discrete else np.ones(len(data))
+    if not (first.likelihood.discrete or first.weights_are_frequencies):
+        weights = np.ones(len(data))
     return data, weights / weights.sum()
 
 
