@@ -105,7 +105,9 @@ def using_levels(rows: int, levels: int, allowed: int, seed: int) -> Usage:
 
 
 def command(path, formula: str, allowed: int) -> Usage:
-    python("-m", "modsel", "select", "--help")  # compiles most of the code
+    # An installed package has its bytecode, so a first, tiny run compiles it.
+    draw(np.random.default_rng(0), 30, 2).data.write_csv(tiny := scratch_file("tiny.csv"))
+    python("-m", "modsel", "select", tiny, "y ~ .", "--json")
     start = perf_counter()
     best = json.loads(python("-m", "modsel", "select", path, formula, "--json"))["best"]
     seconds, peak = perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
