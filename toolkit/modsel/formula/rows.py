@@ -75,7 +75,13 @@ class CompleteRows:
         self._is_fresh = False
         batches = list(self.batches())
         self._held, self._is_lent = None, False
-        return {k: np.concatenate([batch[k] for batch in batches], axis=-1) for k in batches[0]}
+        # The system hands out one large block of memory far more quickly than many small ones.
+        vectors = [k for k, array in batches[0].items() if array.ndim == 1 and array.dtype == float]
+        rooms = dict(zip(vectors, np.empty((len(vectors), self.count)), strict=True))
+        return {
+            k: np.concatenate([batch[k] for batch in batches], axis=-1, out=rooms.get(k))
+            for k in batches[0]
+        }
 
     def __getstate__(self) -> dict[str, Any]:
         if self._is_lent:
