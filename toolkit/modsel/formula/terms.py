@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
+from itertools import chain
 from typing import TypeAlias
 
 from modsel.errors import ModselError, suggestion
@@ -76,10 +77,10 @@ class Formula:
 
         Variables that this formula lacks are taken from ``known``.
         """
-        nodes = {**(known.variables if known else {}), **self.variables}
+        nodes = {**known.variables, **self.variables} if known else self.variables
         terms = list(terms)
-        written = _in_order(sorted(terms, key=len), self.variables, *terms)
-        labels = [self.response, *(label for term in written for label in term), *self.offsets]
+        written = _in_order(sorted(terms, key=len), self.variables, chain.from_iterable(terms))
+        labels = [self.response, *chain.from_iterable(written), *self.offsets]
         variables = {label: nodes[label] for label in labels}
         relabelled = tuple(_in_order(written, variables))
         return Formula(self.response, variables, relabelled, self.intercept, self.offsets, written)
