@@ -18,7 +18,7 @@ _SERIES = _BERNOULLI / np.array([_DEGREES * (_DEGREES - 1), _DEGREES, np.ones(7)
 _FEW, _MANY = 150, 8192
 
 
-def log_gamma_to_trigamma(x: Floats, *, trigamma_alone: bool = False) -> Floats:
+def log_gamma_to_trigamma(x: Floats) -> Floats:
     """Return log Γ, the digamma and the trigamma of positive x, along a new first axis.
 
     The recurrence Γ(x + 1) = x Γ(x) carries x up by 8, where Stirling's series holds.
@@ -28,22 +28,20 @@ def log_gamma_to_trigamma(x: Floats, *, trigamma_alone: bool = False) -> Floats:
     >>> np.allclose(log_gamma_to_trigamma(x), exact, rtol=1e-13, atol=[[2e-14], [1e-14], [0]])
     True
     """
-    count = 1 if trigamma_alone else 3
     if x.size < _FEW or not x.max() <= 1e30:
         special = scipy.special
-        return np.array([special.gammaln(x), special.digamma(x), special.zeta(2, x)][-count:])
-    flat, result = x.ravel(), np.empty((count, x.size))
+        return np.array([special.gammaln(x), special.digamma(x), special.zeta(2, x)])
+    flat, result = x.ravel(), np.empty((3, x.size))
     for start in range(0, x.size, _MANY):
         _fill(flat[start : start + _MANY], result[:, start : start + _MANY])
-    return result.reshape(count, *x.shape)
+    return result.reshape(3, *x.shape)
 
 
-def rough_digamma_and_trigamma(x: Floats) -> Floats:
-    """Return the two well enough to choose a starting value, in a quarter of the time."""
-    found, inverse, z = np.empty((2, *x.shape)), 1.0 / x, x + 0.5
-    shifted = 1.0 / z
-    np.add(np.log(z) - inverse, shifted * shifted / 24.0, out=found[0])
-    np.add(inverse * inverse, shifted, out=found[1])
+def digamma_and_rough_trigamma(x: Floats) -> Floats:
+    """Return the digamma, and the trigamma to about three digits, in half the time."""
+    found, shifted = np.empty((2, *x.shape)), 1.0 / (x + 0.5)
+    scipy.special.digamma(x, out=found[0])
+    np.add(1.0 / (x * x), shifted - shifted * shifted * shifted / 12.0, out=found[1])
     return found
 
 
@@ -63,13 +61,11 @@ def _fill(x: Floats, out: Floats) -> None:
     square, half = np.multiply(inverse, inverse, out=powers[0]), inverse * 0.5
     for k in range(1, 7):
         np.multiply(powers[k - 1], square, out=powers[k])
-    trigamma = np.matmul(_SERIES[-len(out) :], powers, out=out)[-1]
+    (value, digamma, trigamma), log_z = np.matmul(_SERIES, powers, out=out), np.log(z)
     trigamma += half
     trigamma *= inverse
     trigamma += inverse
     trigamma += (first * first - second) * slope * slope - first - first
-    if len(out) > 1:
-        value, digamma, log_z = out[0], out[1], np.log(z)
-        value *= z
-        value += (z - 0.5) * log_z - z - np.log(product) + log(2 * pi) / 2
-        np.subtract(log_z - half - slope * first, digamma, out=digamma)
+    value *= z
+    value += (z - 0.5) * log_z - z - np.log(product) + log(2 * pi) / 2
+    np.subtract(log_z - half - slope * first, digamma, out=digamma)

@@ -5,7 +5,7 @@ them is the Hessian of log Γ(a) + log Γ(b) - log Γ(a + b) (Ferrari and Cribar
 """
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from modsel.numerics.laplace.distribution import Derivatives
 from modsel.numerics.laplace.functions import LINKS
 from modsel.numerics.laplace.objective import FixedObjective
 from modsel.numerics.laplace.series import DISPERSION, MEAN
-from modsel.numerics.log_gamma import log_gamma_to_trigamma, rough_digamma_and_trigamma
+from modsel.numerics.log_gamma import digamma_and_rough_trigamma, log_gamma_to_trigamma
 
 
 class BetaObjective(FixedObjective):
@@ -34,25 +34,28 @@ class BetaObjective(FixedObjective):
         return self.rows.weighted(shapes.observed(log_y, log_rest) | {0: value})
 
     def refined(self, start: Floats) -> Floats:
-        """Take two Newton steps with rough gamma functions. Each costs half of an exact one."""
-        for _ in range(2 * (self.rows.distribution.link == "logit")):
-            shapes = _Shapes(self, start, rough_digamma_and_trigamma)
+        """Take Newton steps with a rough Hessian and no value, at half the cost of exact ones."""
+        for _ in range(4 * (self.rows.distribution.link == "logit")):
+            shapes = _Shapes(self, start, digamma_and_rough_trigamma)
             found = self.rows.weighted(shapes.observed(*self._logs))
             gradient = self.gradient(found)
             try:
                 step = np.linalg.solve(self.information(found), gradient[:, :, None])[:, :, 0]
             except np.linalg.LinAlgError:
                 break
-            sound = (np.vecdot(step, step) < 1.0) & (np.vecdot(step, gradient) > 0)
-            start = np.where(sound[:, None], start + step, start)
+            gain = np.vdot(step, gradient)
+            if not (gain > 0 and np.vdot(step, step) < 1):
+                break
+            start = start + step
+            if gain < 3e-4:
+                break
         return start
 
     def expected_information(self, parameters: Floats) -> Floats:
         # The climb's last step is usually too short to move a standard error's seventh digit.
         last, expected = self._latest or (np.inf, {})
         if np.shape(last) != parameters.shape or (np.abs(last - parameters) > 1e-7).any():
-            trigamma = partial(log_gamma_to_trigamma, trigamma_alone=True)
-            expected = _Shapes(self, parameters, trigamma).expected
+            expected = _Shapes(self, parameters, log_gamma_to_trigamma).expected
         return self.information(self.rows.weighted(expected))
 
     @cached_property
