@@ -12,7 +12,7 @@ from modsel.formula.contrasts import contrast_matrix
 from modsel.formula.frame import WEIGHTS, ModelFrame
 from modsel.formula.layout import INTERCEPT, Key, layout_of
 from modsel.formula.terms import Formula, Term
-from modsel.formula.variables import Values, missing
+from modsel.formula.variables import Values, incomplete_rows
 from modsel.jobs import single_threaded_blas
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.linear.triangle import Rows
@@ -132,7 +132,7 @@ class Design:
         values, count = self.values_of(newdata)
         columns, offset = self.columns(values, count), self.offset(values)
         if newdata is not None and values:
-            columns[:, np.logical_or.reduce([missing(array) for array in values.values()])] = np.nan
+            columns[:, incomplete_rows(values)] = np.nan
         return columns, np.zeros(count) if offset is None else offset
 
     def _fill_with_target(self, values: Values, target: Floats, rows: slice, out: Floats) -> None:

@@ -27,7 +27,7 @@ from modsel.formula.rows import CompleteRows, LeftOut
 from modsel.formula.source import Source
 from modsel.formula.terms import Formula, names_in
 from modsel.formula.values import Numeric, collect, column_named
-from modsel.formula.variables import Values, Variable
+from modsel.formula.variables import Values, Variable, some_rows
 from modsel.formula.weights import (
     WEIGHTS,
     Weights,
@@ -141,7 +141,7 @@ class ModelFrame(CompleteRows):
 
     def take(self, rows: Ints | Bools) -> "ModelFrame":
         """Return some of the complete rows, with repeats if asked. Levels and constants stay."""
-        values = {label: array[..., rows] for label, array in self.values.items()}
+        values = some_rows(self.values, rows)
         taken = copy(self)
         taken.values = values
         taken.rows = self.rows[rows]

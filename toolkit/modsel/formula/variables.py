@@ -193,3 +193,12 @@ def missing(array: NDArray[Any]) -> Bools:
     if array.dtype.kind != "f":
         return array < 0
     return np.isnan(array) if array.ndim == 1 else np.isnan(array).any(axis=0)
+
+
+def incomplete_rows(values: Values) -> Bools:
+    """Mark the rows in which any of some variables is missing."""
+    return np.logical_or.reduce([missing(array) for array in values.values()])
+
+
+def some_rows(values: Values, rows: slice | NDArray[Any]) -> Values:
+    return {label: array[..., rows] for label, array in values.items()}

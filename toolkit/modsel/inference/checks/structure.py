@@ -9,6 +9,7 @@ import scipy
 
 from modsel.errors import listing
 from modsel.formula.terms import names_in
+from modsel.formula.variables import some_rows
 from modsel.inference.checks.evidence import RARE, Check, Evidence, faulty, one_way_test
 from modsel.inference.vif import describe_aliasing
 from modsel.numerics.arrays import Floats, Ints
@@ -70,7 +71,7 @@ def linearity(evidence: Evidence) -> Iterator[Check]:
     if not numbers or design.width + len(numbers) > 500:
         return
     squares = np.square([values - values.mean() for values in numbers.values()])
-    own = {label: values[..., rows] for label, values in fit.frame.values.items()}
+    own = some_rows(fit.frame.values, rows)
     columns = np.vstack([design.columns(own, len(rows)), squares])
     if design.intercept:
         # A predictor far from 0 would pass for the intercept, or let rounding pass for a column.

@@ -14,6 +14,7 @@ from modsel.display.blocks import Block, Line, Note
 from modsel.display.tables import frame_of, frozen
 from modsel.errors import ModselError, check_choice, check_level
 from modsel.formula.design import Design
+from modsel.formula.variables import some_rows
 from modsel.models.classical.influence import Influence, balanced_groups, row_namer
 from modsel.models.fit import Fit, IntervalMethod, Residual
 from modsel.models.intervals import Intervals, wald_intervals
@@ -198,7 +199,7 @@ class ClassicalFit(Fit):
 
     def _leverage_error(self, rows: Ints) -> Floats:
         """Bound the rounding in some rows' leverage, which a predictor far from 0 magnifies."""
-        values = {label: array[..., rows] for label, array in self.frame.values.items()}
+        values = some_rows(self.frame.values, rows)
         errors = np.nan_to_num(self.coefficients.std_errors)
         sizes = errors @ np.abs(self.design.columns(values, len(rows)))
         return 100 * EPSILON * sizes * np.sqrt(self.working_weights[rows])

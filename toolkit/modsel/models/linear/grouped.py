@@ -9,7 +9,7 @@ import numpy as np
 
 from modsel.data.frames import Data
 from modsel.formula.design import Design
-from modsel.formula.variables import Values, missing
+from modsel.formula.variables import Values, incomplete_rows, some_rows
 from modsel.models.fit import Fit
 from modsel.models.parameters import Parameters
 from modsel.models.prediction import Prediction, check_estimable
@@ -70,7 +70,7 @@ class CodedDesign:
         tables = [np.pad(matrix[span], [(1, 0), (0, 0)]) for span in self.spans]
         size = max(1, _BLOCK_CELLS // max(*of_narrow.shape, 1))
         for start in range(0, max(count, 1), size):
-            part = {label: array[..., start : start + size] for label, array in values.items()}
+            part = some_rows(values, slice(start, start + size))
             total = of_narrow @ self.narrow.columns(part, min(size, count - start))
             codes = self.codes(part)
             for table, code in zip(tables, codes, strict=True):
@@ -91,7 +91,7 @@ class CodedDesign:
         values, count = self.design.values_of(data)
         value = self.predictor(coef, values, count)
         if data is not None:
-            value[np.logical_or.reduce([missing(array) for array in values.values()])] = np.nan
+            value[incomplete_rows(values)] = np.nan
             if fit.aliasing:
                 self._check_estimable(fit.aliasing["mean"], values, value, data)
         return DeferredPrediction(
@@ -110,8 +110,8 @@ class CodedDesign:
             for (along, _), (size, _) in zip(*pairs, strict=True)
         ]
         if (broken := np.concatenate(leaning) & np.isfinite(predicted)).any():
-            head = {label: array[..., : broken.argmax() + 1] for label, array in values.items()}
-            columns = self.design.columns(head, int(broken.argmax()) + 1)
+            count = int(broken.argmax()) + 1
+            columns = self.design.columns(some_rows(values, slice(count)), count)
             columns[:, :-1] = 0.0
             check_estimable(self.design, null, columns, data)
 
