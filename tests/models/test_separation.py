@@ -85,3 +85,13 @@ def test_searches_rank_by_the_limit_and_average_only_what_is_finite():
     assert average.filter(pl.col("estimate").is_null())["term"].to_list() == ["fc"]
     assert ms.step_aic(fit).final.coef["fc"] is None
     assert ms.modavg_pred(models, {"f": ["c"], "x": [0.0]}).table["fit"].item() < 1e-3
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "negbin"])
+def test_an_aliased_column_stays_aliased_as_a_level_separates(family):
+    rng = np.random.default_rng(29)
+    site = np.append(rng.integers(11, size=110), [11, 11])
+    y = rng.negative_binomial(2, 0.6, 112) * (site < 11)
+    y = np.minimum(y, 1) if family == "binomial" else y
+    data = pl.DataFrame({"y": y, "height": rng.normal(size=12)[site], "site": site})
+    assert ms.glm("y ~ height + factor(site)", data, family).rank == 12

@@ -125,6 +125,9 @@ def _iterate(
     for iteration in range(1, limit + 1):
         weights, target, broken = _working(family, response, eta, mu)
         step = design.step(masks, weights, target)
+        if iteration == 1:
+            # Once separation has shrunk some weights, rounding can pass for news in a column.
+            masks = step.kept
         ceiling = deviance + 1e-12 * (np.abs(deviance) + 0.1 * unit) if downhill else np.inf
         before, old = eta, deviance
         eta, mu, deviance, halved = _advance(design, family, response, step.coef, coef, ceiling)
