@@ -17,7 +17,7 @@ from modsel.models.mixed.linear_options import reduce_rows
 from modsel.numerics.arrays import Bools
 from modsel.numerics.linear.least_squares import TOLERANCE
 from modsel.numerics.mixed.subsets import Subsets
-from modsel.numerics.search.results import Scores
+from modsel.numerics.search.results import Scores, slices
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -40,7 +40,7 @@ class LinearMixedCandidates(Candidates[LinearMixedFit]):
         masks[:, : design.intercept] = True
         for coding, models in users.items():
             masks[:, spans[coding]] = models[:, None]
-        tasks = np.array_split(masks, len(masks) // subsets.task_size + 1)
+        tasks = [masks[part] for part in slices(len(masks), subsets.task_size)]
         fitted = run_jobs(partial(Subsets.fit, subsets), tasks, executor=executor, label="Fitting")
         loglik, rank = map(np.concatenate, zip(*fitted, strict=True))
         return Scores.of_likelihoods(loglik, rank + self.fit.k - self.fit.rank, rank)

@@ -71,6 +71,10 @@ class LinearMixedFit(MixedFit):
         return cls(model, frame, design, kept, structure, model.solve(reduced))
 
     @property
+    def rank(self) -> int:
+        return len(self.solution.reduced.kept)
+
+    @property
     def structure(self) -> Structure:
         return self._structure
 
@@ -99,7 +103,7 @@ class LinearMixedFit(MixedFit):
     def likelihood(self) -> Likelihood:
         return Likelihood(
             value=self.solution.loglik,
-            k=len(self.solution.reduced.kept) + self.structure.k + 1,
+            k=self.rank + self.structure.k + 1,
             nobs=self.nobs,
             discrete=False,
             method="REML" if self.model.reml else "ML",

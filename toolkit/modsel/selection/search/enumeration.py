@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from math import comb
 from typing import TypeAlias
 
@@ -93,6 +94,8 @@ class SubsetRules:
         """The number of subsets, or None if there are too many even to count quickly."""
         entangled = {i for others in (*self.needs, *self.rivals) for i in others} | self.fixed
         entangled |= {i for i, rivals in enumerate(self.rivals) if rivals}
+        if not entangled:
+            return sum(comb(len(self.terms), size) for size in range(min(self.max_terms, len(self.terms)) + 1))
         present = self._grow(sorted(entangled), 100_000_000 // max(len(self.terms), 24))
         if present is None:
             return None
@@ -137,11 +140,15 @@ class SubsetRules:
             "Use `best_subsets` for the best few, or limit the search with `max_terms` or `fixed`."
         )
 
-    def _grow(self, positions: Iterable[int], most: int) -> Bools | None:
-        present = np.zeros((1, len(self.terms)), bool)
+    def _grow(self, positions: Sequence[int], most: int) -> Bools | None:
+        """List the subsets of the terms at some positions, or return None if there are too many."""
+        # The first terms that no rule concerns come in every combination, as binary digits do.
+        free = list(takewhile(self._is_free, positions[: min(self.max_terms - len(self.fixed), 8)]))
+        present = np.zeros((1 << len(free), len(self.terms)), bool)
+        present[:, free] = np.arange(len(present))[:, None] >> np.arange(len(free))[::-1] & 1
         present[:, list(self.fixed)] = True
-        sizes = np.array([len(self.fixed)])
-        for i in positions:
+        sizes = present.sum(axis=1)
+        for i in positions[len(free) :]:
             rivals = [*self.rivals[i], *(j for j in self.fixed if i in self.rivals[j])]
             apart = ~present[:, rivals].any(axis=1) if rivals else np.True_
             if i in self.fixed:
@@ -157,6 +164,10 @@ class SubsetRules:
             present[ends[able] - 1, i] = True
             sizes += present[:, i]
         return present
+
+    def _is_free(self, i: int) -> bool:
+        is_rival = self.rivals[i] or any(i in self.rivals[j] for j in self.fixed)
+        return not (i in self.fixed or self.needs[i] or is_rival)
 
     def _meets(self, condition: Condition, present: Bools) -> Bools:
         if isinstance(condition, str):
