@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from modsel.jobs import run_jobs
 from modsel.numerics.arrays import Bools, Floats
 from modsel.numerics.glm.families import Family, Response, sum_of_logs
-from modsel.numerics.linear.triangle import invert, safe_cholesky
+from modsel.numerics.linear.triangle import safe_factors
 from modsel.numerics.search.results import joined, slices
 
 #: With fewer rows the curvature differs too much between models, and IRLS is as quick.
@@ -69,9 +69,9 @@ class Neighbourhood:
         mu = family.link.inverse(eta)
         weighted = rough * np.sqrt(response.weights * family.link.slope(eta, mu), dtype=np.float32)
         information = (weighted @ weighted.T).astype(float)
-        if (factor := safe_cholesky(information, information.diagonal())) is None:
+        if (found := safe_factors(information, information.diagonal())) is None:
             return None
-        root = invert(factor)
+        factor, root = found
         covariance = root @ root.T
         step = covariance @ (rough @ (response.weights * (response.y - mu)).astype(np.float32))
         return cls(columns, rough, family, response, coef, information, covariance, step)

@@ -25,7 +25,7 @@ from modsel.numerics.laplace.starting import (
     starting_effects,
 )
 from modsel.numerics.linear import least_squares
-from modsel.numerics.linear.triangle import Rows, invert, safe_cholesky, triangulate
+from modsel.numerics.linear.triangle import Rows, safe_factors, triangulate
 
 _BATCH_VALUES = 300_000
 #: With effects this wide, most groups' probabilities are within 0.01 of 0 or 1.
@@ -255,8 +255,9 @@ def _independent(
     if not width:
         return np.empty(0, np.intp), np.empty((0, 0)), np.empty((0, 0)), False
     products = columns @ columns.T
-    if (plain := safe_cholesky(products, products.diagonal())) is not None:
-        return np.arange(width), invert(plain) * count**0.5, plain, False
+    if found := safe_factors(products, products.diagonal()):
+        plain, inverse = found
+        return np.arange(width), inverse * count**0.5, plain, False
 
     # `solve` expects a response after the columns, and a zero will do.
     factor = np.zeros((width + 1, width + 1))

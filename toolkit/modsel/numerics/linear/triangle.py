@@ -129,12 +129,18 @@ def invert(triangle: Floats) -> Floats:
 
 def safe_cholesky(products: Floats, squares: Floats) -> Floats | None:
     """Factor cross-products, unless too little is new in a column beside its sum of ``squares``."""
+    found = safe_factors(products, squares)
+    return found[0] if found else None
+
+
+def safe_factors(products: Floats, squares: Floats) -> tuple[Floats, Floats] | None:
+    """Return the factor of ``safe_cholesky`` with its inverse."""
     try:
         factor = np.asarray(np.linalg.cholesky(products, upper=True), np.float64)
     except np.linalg.LinAlgError:
         return None
     root = invert(factor)
-    return factor if (np.vecdot(root, root) * squares < _MAX_INFLATION).all() else None
+    return (factor, root) if (np.vecdot(root, root) * squares < _MAX_INFLATION).all() else None
 
 
 @lru_cache(maxsize=128)

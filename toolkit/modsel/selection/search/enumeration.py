@@ -95,7 +95,10 @@ class SubsetRules:
         entangled = {i for others in (*self.needs, *self.rivals) for i in others} | self.fixed
         entangled |= {i for i, rivals in enumerate(self.rivals) if rivals}
         if not entangled:
-            return sum(comb(len(self.terms), size) for size in range(min(self.max_terms, len(self.terms)) + 1))
+            return sum(
+                comb(len(self.terms), size)
+                for size in range(min(self.max_terms, len(self.terms)) + 1)
+            )
         present = self._grow(sorted(entangled), 100_000_000 // max(len(self.terms), 24))
         if present is None:
             return None
