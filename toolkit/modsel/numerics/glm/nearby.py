@@ -71,7 +71,7 @@ class Neighbourhood:
         information = (weighted @ weighted.T).astype(float)
         if (found := safe_factors(information, information.diagonal())) is None:
             return None
-        factor, root = found
+        root = found[1]
         covariance = root @ root.T
         step = covariance @ (rough @ (response.weights * (response.y - mu)).astype(np.float32))
         return cls(columns, rough, family, response, coef, information, covariance, step)
