@@ -10,8 +10,9 @@ from modsel.formula.frame import ModelFrame
 from modsel.models.gls.specification import SHAPES, CorrelationSpec
 from modsel.models.gls.variables import groups, numbers, tiles
 from modsel.models.mixed.grouping import copies_in
-from modsel.numerics.arrays import Floats, Ints
+from modsel.numerics.arrays import Ints
 from modsel.numerics.gls.correlation import CompoundSymmetry, Correlation
+from modsel.numerics.gls.fitting import Estimates
 from modsel.numerics.gls.serial import Serial
 from modsel.numerics.gls.spatial import Spatial
 from modsel.numerics.mixed.groups import coded, occurrences
@@ -145,11 +146,11 @@ class CorrelatedRows:
             units[rows] = number
         return units
 
-    def remark(self, theta: Floats, shortfall: float) -> str | None:
+    def remark(self, found: Estimates) -> str | None:
         """Say so if the estimate is at an end of its range."""
         if self.held is not None:
             return None
-        limit, name = self.engine.limit(theta), f"`{self.spec.kind}`"
+        limit, shortfall, name = found.limit, found.shortfall, f"`{self.spec.kind}`"
         if shortfall:
             return (
                 f"The fit is the highest maximum of {name}, but the log-likelihood is "
@@ -172,6 +173,6 @@ class CorrelatedRows:
                 "of its range, and the fit is that limit. The estimate, the residual standard "
                 "error and the intercept's error then mean little. A missing trend often does this."
             )
-        if self.spec.nugget and self.engine.natural(theta)[1] == 0:
+        if self.spec.nugget and self.engine.natural(found.working[:2])[1] == 0:
             return f"The nugget of {name} is estimated as zero. K still counts it."
         return None

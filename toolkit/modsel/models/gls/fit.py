@@ -140,7 +140,7 @@ class GlsFit(Fit):
     @property
     def remarks(self) -> tuple[str, ...]:
         correlated = self.problem.errors.correlated
-        remark = correlated and correlated.remark(self._theta, self.found.shortfall)
+        remark = correlated and correlated.remark(self.found)
         return (remark,) if remark else ()
 
     @property

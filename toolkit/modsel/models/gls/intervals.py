@@ -83,13 +83,13 @@ def _errors(printout: Printout) -> Floats:
     """Return the standard errors of the natural parameters and, last, of log sigma."""
     problem, found = printout.problem, printout.found
     correlated, engine = problem.errors.correlated, problem.correlation
-    free, theta = np.append(problem.free(found), True), found.working[: engine.size]
+    free = np.append(problem.free(found), True)
     covariance = problem.uncertainty(found).covariance
     if covariance is None:
         return np.full(len(free), np.nan)
     if correlated and correlated.held is not None:
         free[: engine.size] = True
-    elif engine.limit(theta) == "total":
+    elif found.limit == "total":
         free[-1] = False
     return np.where(free, np.sqrt(covariance.diagonal()), np.nan)
 

@@ -60,7 +60,7 @@ class Problem:
         """Mark the working parameters that are neither held nor at an end of their range."""
         correlated, engine = self.errors.correlated, self.correlation
         free, theta = np.ones(len(found.working), bool), found.working[: engine.size]
-        if correlated and (correlated.held is not None or engine.limit(theta)):
+        if correlated and (correlated.held is not None or found.limit):
             free[: engine.size] = False
         elif engine.size == 2:
             free[1] = engine.natural(theta)[1] > 0

@@ -57,6 +57,8 @@ class Correlation(ABC):
         Whether the distances differ, which makes several maxima common.
     cells : int
         The size of the largest matrix that is factorised.
+    stride : float
+        The rise in the first parameter that brings a strong correlation e times nearer to 1.
     """
 
     order: Ints
@@ -65,6 +67,7 @@ class Correlation(ABC):
     refinements: int = 0
     uneven: bool = False
     cells: int = 0
+    stride: float = 1.0
 
     @abstractmethod
     def root(self, theta: Floats, last: Root | None = None) -> Root:
@@ -91,8 +94,20 @@ class Correlation(ABC):
         """The ends of the first natural parameter's range."""
 
     def limit(self, theta: Floats) -> Limit | None:
-        """Tell which end of its range the first parameter has reached, if either."""
+        """Tell which end of its range the first parameter is close to, if either."""
         return None
+
+    def ridge(self) -> Sequence[Floats]:
+        """Return ever stronger correlations, among which a maximum can hide from the grid."""
+        return ()
+
+    def _ridge(self, origin: float, end: float) -> Sequence[Floats]:
+        """Let any nugget shrink in step with the differences between neighbours.
+
+        Neighbours begin to be alike when the first parameter is at ``origin``.
+        """
+        strengths = np.arange(3.0, min((end - origin) / self.stride, 19.0), 2.5)
+        return list(np.column_stack([origin + self.stride * strengths, -strengths])[:, : self.size])
 
 
 class _Identity(Root):

@@ -9,9 +9,10 @@ import numpy as np
 from modsel.errors import ModselError
 from modsel.jobs import single_threaded_blas
 from modsel.numerics.arrays import Floats
-from modsel.numerics.gls.correlation import Correlation
+from modsel.numerics.gls.climbing import Summit, climb, limit_at
+from modsel.numerics.gls.correlation import Correlation, Limit
 from modsel.numerics.gls.likelihood import Likelihood
-from modsel.numerics.gls.search import Summit, climb, search
+from modsel.numerics.gls.search import search
 from modsel.numerics.gls.variances import Variances
 from modsel.numerics.linear.triangle import invert
 
@@ -37,6 +38,8 @@ class Estimates:
         Each row's standard deviation.
     shortfall : float
         How much higher the log-likelihood is in the limit of an infinite range, if it is.
+    limit : str or None
+        The end of its range that the correlation has reached, if either.
     """
 
     loglik: float
@@ -47,6 +50,7 @@ class Estimates:
     log_sigma: float
     sd: Floats
     shortfall: float = 0.0
+    limit: Limit | None = None
 
 
 def fit_gls(
@@ -86,7 +90,9 @@ def fit_gls(
         else:
             summit = search(likelihood)
         _check(likelihood, summit)
-        return replace(estimates_at(likelihood, summit.parameters), shortfall=summit.shortfall)
+        found = estimates_at(likelihood, summit.parameters)
+        limit = limit_at(likelihood, summit.parameters)
+        return replace(found, shortfall=summit.shortfall, limit=limit)
 
     with single_threaded_blas(columns.size + correlation.cells), np.errstate(all="ignore"):
         if isinstance(variances, Variances):

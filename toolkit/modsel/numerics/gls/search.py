@@ -1,48 +1,21 @@
 """Finds the highest maximum: a scan of the correlation, then a climb from each promising peak."""
 
-from collections.abc import Callable
 from math import inf
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import scipy
 
 from modsel.errors import ModselError
-from modsel.numerics.arrays import Bools, Floats
-from modsel.numerics.gls.correlation import Limit
+from modsel.numerics.arrays import Floats
+from modsel.numerics.gls.climbing import Summit, climb, limit_at
 from modsel.numerics.gls.likelihood import Likelihood
-
-Objective: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 
 #: A peak of the scan is climbed if its log-likelihood is within this of the best one's.
 _MARGIN = 3.0
 _MOST_CLIMBS = 6
 #: Half the 95% point of χ² on one degree of freedom: a smaller gain is no evidence.
 _NO_EVIDENCE = 1.92
-_LONGEST_STEP = 2.0
-_MAX_ITERATIONS = 300
-
-
-class Summit(NamedTuple):
-    """Where a climb ended. ``value`` is the negative log-likelihood, less its constant."""
-
-    value: float
-    parameters: Floats
-    gradient: Floats
-    converged: bool
-    #: How much higher the likelihood's limit is, if a finite maximum was preferred to it.
-    shortfall: float = 0.0
-
-    @property
-    def is_maximum(self) -> bool:
-        return self.converged and not self.is_endless
-
-    @property
-    def is_endless(self) -> bool:
-        """Whether the climb stopped at a bound beyond which the likelihood rises without limit."""
-        # A correlation of zero is a true maximum even if the likelihood still slopes there.
-        steep = (np.abs(self.gradient) > 0.05) & (np.abs(self.parameters) > 1e-9)
-        return self.converged and bool(steep.any())
+#: With no larger matrix than this, a climb that proves needless costs little.
+_FEW_CELLS = 10_000
 
 
 def search(likelihood: Likelihood) -> Summit:
@@ -59,13 +32,11 @@ def search(likelihood: Likelihood) -> Summit:
         for start in _peaks(likelihood, best.parameters[correlation.size :]):
             if abs(start[0] - best.parameters[0]) > spacing or likelihood.value(start) < best.value:
                 summits.append(climb(likelihood, start))
+    summits += [climb(likelihood, s) for s in _ridge_peaks(likelihood, min(summits, key=_rank))]
     best = min(summits, key=_rank)
-
-    def limit(summit: Summit) -> Limit | None:
-        return correlation.limit(summit.parameters[: correlation.size])
-
-    finite = [summit for summit in summits if summit.is_maximum and not limit(summit)]
-    if finite and limit(best) == "total":
+    if limit_at(likelihood, best.parameters) == "total" and (
+        finite := [s for s in summits if s.is_maximum and not limit_at(likelihood, s.parameters)]
+    ):
         # Under REML the likelihood often creeps up again towards an infinite range. That is no
         # maximum, and leaves the mean without a finite error, so it must be clearly better.
         highest = min(finite, key=_rank)
@@ -116,6 +87,26 @@ def _peaks(likelihood: Likelihood, variance: Floats) -> list[Floats]:
     return [_vertex(likelihood, scan, place) for place in chosen]
 
 
+def _ridge_peaks(likelihood: Likelihood, best: Summit) -> list[Floats]:
+    """Return the promising peaks among very strong correlations with hardly any nugget.
+
+    One lies there if a slope among neighbours contradicts that over long distances or between
+    groups. The first scan stays with the other maximum, as it moves the nugget by small steps.
+    """
+    correlation, chosen = likelihood.correlation, []
+    variance = best.parameters[correlation.size :]
+    points = [np.append(theta, variance) for theta in correlation.ridge()]
+    values = [inf, *map(likelihood.value, points), inf]
+    for place, point in enumerate(points):
+        before, value, after = values[place : place + 3]
+        known = best.value <= value and np.abs(point - best.parameters).max() < correlation.stride
+        if before > value <= after and not known:
+            risen = place > 0 and correlation.cells <= _FEW_CELLS
+            if risen or value < best.value + _MARGIN:
+                chosen.append(point)
+    return chosen
+
+
 def _vertex(likelihood: Likelihood, scan: list[tuple[float, Floats]], place: int) -> Floats:
     """Move a peak to the top of the parabola through its neighbours, if that is higher."""
     value, point = scan[place]
@@ -153,124 +144,3 @@ def _tune_nugget(likelihood: Likelihood, point: Floats) -> float:
         return middle - (below - above) * shift / 4
     best, point[1] = min((below, centre - stride), (middle, centre), (above, centre + stride))
     return best
-
-
-def climb(likelihood: Likelihood, start: Floats, hold: int = 0) -> Summit:
-    """Climb by BFGS within the bounds, leaving the first ``hold`` parameters as they are."""
-    split, objective = likelihood.correlation.size, likelihood.value_and_gradient
-    lower, upper = np.full(len(start), -inf), np.full(len(start), inf)
-    lower[:split], upper[:split] = likelihood.correlation.bounds(start)
-    lower[:hold] = upper[:hold] = start[:hold]
-    point = np.minimum(np.maximum(start, lower), upper)
-    value, gradient = objective(point)
-    if value == inf or hold == len(start):
-        return Summit(value, point, gradient * 0, value < inf)
-    curvature = _curvature(likelihood, point, gradient, range(hold, split))
-    idle, fresh, converged = 0, False, False
-    # Where peaks lie close together, the first steps are short so as not to leap to another.
-    reach = _LONGEST_STEP / 4**likelihood.correlation.refinements
-    for _ in range(_MAX_ITERATIONS):
-        held = ((point <= lower) & (gradient >= 0)) | ((point >= upper) & (gradient <= 0))
-        step = _newton_step(curvature, gradient, ~held if held.any() else None)
-        gain = -float(gradient @ step)
-        if converged := gain < 1e-18:
-            break
-        found = (
-            None
-            if idle > 3
-            else _line_search(objective, point, value, gradient, step, (lower, upper), reach)
-        )
-        if found is None:
-            # Only rounding error may be left. Measure the curvature anew before concluding so.
-            if converged := gain < (1e-5 if fresh else 1e-12):
-                break
-            if fresh:
-                break
-            curvature = _curvature(likelihood, point, gradient, range(hold, len(point)))
-            idle, fresh = 0, True
-            continue
-        moved, change = found[0] - point, found[2] - gradient
-        progressed = value - found[1] > 1e-10
-        idle, fresh = (0, False) if progressed else (idle + 1, fresh)
-        (point, value, gradient), reach = found, min(1.5 * reach, _LONGEST_STEP)
-        expected = curvature @ moved
-        if (bend := change @ moved) > 1e-8 * (usual := expected @ moved) > 0:
-            curvature += change[:, None] * (change / bend) - expected[:, None] * (expected / usual)
-    gradient[:hold] = 0.0
-    summit = Summit(value, point, gradient, converged)
-    # A likelihood that flattens towards a bound never quite gets there, so the bound is tried.
-    for place in range(hold, split):
-        if curvature[place, place] < 1e-2 and lower[place] < point[place] < upper[place]:
-            summit = _at_bound(objective, summit, place, (lower[place], upper[place]))
-    return summit
-
-
-def _at_bound(
-    objective: Objective, summit: Summit, place: int, ends: tuple[float, float]
-) -> Summit:
-    for end in ends:
-        point = summit.parameters.copy()
-        point[place] = end
-        value, gradient = objective(point)
-        if abs(value - summit.value) < 1e-7 and np.abs(gradient).max() < 1e-3:
-            return Summit(value, point, gradient, summit.converged)
-    return summit
-
-
-def _newton_step(curvature: Floats, gradient: Floats, free: Bools | None) -> Floats:
-    if free is None and not (solved := scipy.linalg.lapack.dposv(curvature, -gradient))[2]:
-        return np.asarray(solved[1])
-    step, which = np.zeros(len(gradient)), slice(None) if free is None else free
-    try:
-        step[which] = -np.linalg.solve(curvature[which][:, which], gradient[which])
-    except np.linalg.LinAlgError:
-        step[which] = -gradient[which]
-    return step
-
-
-def _curvature(likelihood: Likelihood, point: Floats, gradient: Floats, measured: range) -> Floats:
-    """Difference the gradient in some parameters, and make the result positive definite.
-
-    The information about a working parameter of the variance function is about twice the rows.
-    """
-    curvature = np.eye(len(point)) * (2.0 * likelihood.df)
-    for place in measured:
-        shifted, step = point.copy(), 1e-4 if point[place] >= 0 else -1e-4
-        shifted[place] += step
-        value, slopes = likelihood.value_and_gradient(shifted)
-        if value < inf:
-            curvature[place] = curvature[:, place] = (slopes - gradient) / step
-    if len(point) == 1:
-        return np.maximum(np.abs(curvature), 1e-8)
-    values, vectors = np.linalg.eigh(curvature)
-    return np.asarray(vectors * np.maximum(np.abs(values), 1e-8) @ vectors.T)
-
-
-def _line_search(
-    objective: Objective,
-    point: Floats,
-    value: float,
-    gradient: Floats,
-    step: Floats,
-    bounds: tuple[Floats, Floats],
-    reach: float,
-) -> tuple[Floats, float, Floats] | None:
-    """Shorten a step until it gains, or lengthen it while the slope hardly eases."""
-    longest = reach / np.abs(step).max()
-    length, noise = min(1.0, longest), 1e-13 * (100 + abs(value))
-    found, shortened = None, False
-    for _ in range(14):
-        trial = np.minimum(np.maximum(point + length * step, bounds[0]), bounds[1])
-        moved = trial - point
-        new_value, new_gradient = objective(trial)
-        slope = gradient @ moved
-        if slope < 0 and new_value <= (found[1] if found else value + 1e-4 * slope) + noise:
-            found = trial, new_value, new_gradient
-            if shortened or length >= longest or new_gradient @ moved > 0.9 * slope:
-                break
-            length = min(4 * length, longest)
-        elif found:
-            break
-        else:
-            length, shortened = length * 0.3, True
-    return found

@@ -48,6 +48,8 @@ class Serial(Correlation):
         Whether every gap is 1.
     """
 
+    stride = 0.5
+
     def __init__(
         self,
         groups: Ints,
@@ -105,6 +107,11 @@ class Serial(Correlation):
             return "absent"
         # The correlation across the whole span of the times is then above 0.999.
         return unfading(theta) if abs(theta[0]) > self.highest - log(1e5) / 2 else None
+
+    def ridge(self) -> Sequence[Floats]:
+        if not self.uneven:
+            return ()
+        return self._ridge(log(2 * np.median(self.steps[self.steps > 0])) / 2, self.highest)
 
     def natural(self, theta: Floats) -> Sequence[float]:
         decay = _log_tanh(abs(theta[0])) / self.shortest if abs(theta[0]) > _TINY else -inf

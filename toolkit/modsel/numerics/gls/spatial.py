@@ -119,13 +119,15 @@ class Spatial(Correlation):
             neighbours = np.ones(1)
         self.shortest = float(neighbours.min())
         self.longest = max(self.shortest, *(float(g.distances.max()) for _, g in self.blocks))
-        self.grid = self._grid(float(np.median(neighbours)))
+        self.typical, self.grouped = float(np.median(neighbours)), counts.max() < len(groups)
+        self.stride = 0.5 if shape in ("gaussian", "rational") else 1.0
+        self.grid = self._grid()
 
-    def _grid(self, typical: float) -> Floats:
+    def _grid(self) -> Floats:
         """Double the range across the usual distances, and take longer strides outside them."""
         reach = 1.2 if self.shape == "spherical" else 0.5
         lowest, low = (
-            log(reach * distance / self.longest) for distance in (self.shortest, typical)
+            log(reach * distance / self.longest) for distance in (self.shortest, self.typical)
         )
         below = np.arange(low - 1.0, lowest - 0.5, -1.0)[::-1]
         usual = np.arange(low, log(4 * reach), log(2))
@@ -149,6 +151,11 @@ class Spatial(Correlation):
         if near * nugget_shares(theta)[1] < 1e-6:
             return "absent"
         return unfading(theta) if far > 0.999 else None
+
+    def ridge(self) -> Sequence[Floats]:
+        # In a single group, a range past the grid's end changes nothing but the variance.
+        end = log(_KERNELS[self.shape].most) if self.grouped else self.grid[-1]
+        return self._ridge(log(self.typical / self.longest), end)
 
     def natural(self, theta: Floats) -> Sequence[float]:
         return [exp(theta[0]) * self.longest, nugget_shares(theta)[0]][: self.size]
