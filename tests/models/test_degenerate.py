@@ -3,9 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
+import scipy
 from numpy.testing import assert_allclose
 
 import modsel as ms
+from modsel.numerics.glm.families import NegativeBinomial, Response
+from modsel.numerics.glm.links import Link
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -118,3 +121,16 @@ def test_a_fit_cannot_be_changed():
     before = fit.coef
     fit.coef["x"] = 0
     assert fit.coef == before
+
+
+def test_the_negative_binomial_deviance_keeps_its_digits_at_a_huge_mean():
+    # One wild value of a predictor gives such a mean, and a wrong deviance there can win a search.
+    counts, means, theta = np.array([3000.0, 90.0]), np.array([1e19, 1e20]), 0.01
+    odds = theta / (theta + np.array([counts, means]))
+    best, fitted = scipy.stats.nbinom.logpmf(counts, theta, odds)
+
+    found = NegativeBinomial(theta=theta, link=Link()).half_deviances(
+        Response(counts, np.ones(2)), means
+    )
+
+    assert found == pytest.approx(best - fitted, rel=1e-6)

@@ -303,7 +303,10 @@ class NegativeBinomial(Family):
     def half_deviances(self, response: Response, mu: Floats) -> Floats:
         y, theta = response.y, self.theta
         assert theta is not None
-        return _times_log_ratio(y, mu) - (y + theta) * np.log1p((y - mu) / (mu + theta))
+        # Dividing by the smaller side keeps log1p away from -1, where a huge mean loses all digits.
+        excess = y - mu
+        log_ratio = np.copysign(np.log1p(np.abs(excess) / (np.minimum(y, mu) + theta)), excess)
+        return _times_log_ratio(y, mu) - (y + theta) * log_ratio
 
     def saturated(self, response: Response) -> Floats:
         assert self.theta is not None

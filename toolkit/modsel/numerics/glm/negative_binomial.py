@@ -14,6 +14,8 @@ from modsel.numerics.glm.weighted import WeightedDesign
 MAX_THETA = 1e9
 #: Up to so many terms for each distinct count, a sum is quicker than the special functions.
 _TERMS_PER_COUNT = 20
+#: A model is given up once IRLS has failed at so many values of θ, as each failure is slow.
+_MOST_FAILURES = 4
 
 
 def fit_with_theta(
@@ -24,7 +26,7 @@ def fit_with_theta(
     theta, error = _estimate_theta(response, fit.mu)
     scale = np.sqrt(2 * np.maximum(1, response.nobs - fit.kept.sum(axis=1)))
     loglik, used = np.full(len(masks), np.inf), theta.copy()
-    live = np.arange(len(masks))
+    live, failures = np.arange(len(masks)), np.zeros(len(masks), int)
     for _ in range(R_ITERATIONS):
         part, means, used[live] = response.of(live), fit.mu[live], theta[live]
         current = replace(family, theta=used[live, None])
@@ -35,7 +37,8 @@ def fit_with_theta(
         reached = newest.loglik(part, newest.deviance(part, latest.mu))
         change = np.abs(reached - loglik[live]) / scale[live] + np.abs(theta - used)[live]
         loglik[live] = reached
-        live = live[change > 1e-8]
+        failures[live] += ~latest.converged & (not family.conventions.as_r)
+        live = live[(change > 1e-8) & (failures[live] < _MOST_FAILURES)]
         if not len(live):
             break
     return fit, replace(family, theta=used[:, None], estimate=(theta, error))
