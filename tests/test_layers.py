@@ -29,6 +29,7 @@ def test_a_first_fit_loads_only_what_it_needs():
     loaded = modules_after("ms.lm('time ~ dist', ms.dataset('hills')).tidy()")
     unwanted = {
         "matplotlib",
+        "modsel.models.candidates",
         "pandas",
         "pooch",
         "scipy.linalg",
@@ -37,3 +38,17 @@ def test_a_first_fit_loads_only_what_it_needs():
         "tqdm",
     }
     assert not loaded & unwanted
+
+
+def test_loading_leaves_the_garbage_collector_as_it_was():
+    check = "import gc; {}; before = gc.isenabled(), gc.get_freeze_count() > 0; ms.lm; "
+    check += "assert before == (gc.isenabled(), gc.get_freeze_count() > 0)"
+    for setting in ("pass", "gc.disable()", "gc.freeze()"):
+        assert "modsel.models.fit" in modules_after(check.format(setting))
+
+
+def test_the_parts_of_numpy_that_are_put_off_still_load_when_they_are_used():
+    start = "ms.lm; import scipy.special"
+    assert "numpy.f2py.rules" not in modules_after(start)
+    used = "from numpy.testing import assert_equal; import numpy as np; np.f2py.get_include()"
+    assert {"numpy.f2py.rules", "numpy.testing.overrides"} <= modules_after(f"{start}; {used}")

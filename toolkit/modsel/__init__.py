@@ -12,9 +12,9 @@ _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 def __getattr__(name: str) -> object:
     import inspect
 
-    from modsel.loading import collector_paused
+    from modsel.loading import quick_imports
 
-    with collector_paused():
+    with quick_imports():
         value = globals()[name] = _load(name)
     if inspect.isfunction(value):
         # Spelt out, the types fill a screen of `help()`. The docstring gives them in words.

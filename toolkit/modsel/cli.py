@@ -15,7 +15,6 @@ import click
 
 from modsel import __version__
 from modsel.errors import ModselError
-from modsel.loading import collector_paused
 
 SUBCOMMANDS = ["handouts", "select", "check", "validate"]
 
@@ -43,8 +42,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in SUBCOMMANDS:
             return None
-        with collector_paused():
-            return import_module(f"modsel.commands.{cmd_name}").command
+        return import_module(f"modsel.commands.{cmd_name}").command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from modsel.loading import quick_imports
+
 
 @click.command("check")
 @click.argument("document", type=click.Path(path_type=Path))
@@ -32,8 +34,9 @@ def command(
 
     Exit status: 0 no mismatch, 1 a mismatch, 2 bad usage or input, 3 nothing could be checked.
     """
-    from modsel.data.saving import check_target, save
-    from modsel.transcripts.check import check
+    with quick_imports():
+        from modsel.data.saving import check_target, save
+        from modsel.transcripts.check import check
 
     if html:
         # A web page in a folder of data is not data. With `--data .` it is the last marked copy.

@@ -8,7 +8,7 @@ import click
 from click import option
 from click.core import ParameterSource
 
-from modsel.loading import collector_paused
+from modsel.loading import quick_imports
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -113,7 +113,7 @@ def command(
         raise click.UsageError('Give a file and a formula: modsel select plots.csv "y ~ a + b"')
 
     # Only now, so that --help and a slip in the usage answer at once.
-    with collector_paused():
+    with quick_imports():
         from modsel.publishing.formula_lists import read_formulas
         from modsel.publishing.job import Job, render_again
 

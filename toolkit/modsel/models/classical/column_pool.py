@@ -5,6 +5,7 @@ Dropping a term can change how another is coded, so columns are kept by coding a
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,8 +16,10 @@ from modsel.models.classical.fit import ClassicalFit
 from modsel.numerics.arrays import Bools, Ints
 from modsel.numerics.search.linear_solver import LinearSolver
 from modsel.numerics.search.results import Errors, Estimates, Neighbours, Scores, spanned
-from modsel.numerics.search.solvers import Solver
 from modsel.numerics.search.sweeping import FEW_COLUMNS, Sweeper
+
+if TYPE_CHECKING:
+    from modsel.numerics.search.solvers import Solver
 
 _BATCH_CELLS = 500_000
 _KEPT_CELLS = 8_000_000
@@ -41,7 +44,7 @@ class ColumnPool:
         self.spans = np.array([(s.start, s.stop) for s in self.design.spans], int).reshape(-1, 2)
 
     @cached_property
-    def solver(self) -> Solver:
+    def solver(self) -> "Solver":
         return self.fit.solver(self.design, fixed_theta=self.fixed_theta)
 
     @cached_property

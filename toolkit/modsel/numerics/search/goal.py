@@ -12,10 +12,11 @@ from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.search.leaderboard import Leaderboard, Objective
 from modsel.numerics.search.linear_solver import LinearSolver
 from modsel.numerics.search.results import Scores
-from modsel.numerics.search.solvers import Solver
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+    from modsel.numerics.search.solvers import Solver
 
 _BATCH_CELLS = 500_000
 _FAR_WORSE = 1000.0
@@ -65,7 +66,11 @@ class Goal:
         return np.maximum.accumulate(np.where(np.isnan(penalty), beyond, penalty))
 
     def search(
-        self, solver: Solver, owner: Ints, limits: SubsetLimits, executor: "Executor | None" = None
+        self,
+        solver: "Solver",
+        owner: Ints,
+        limits: SubsetLimits,
+        executor: "Executor | None" = None,
     ) -> Search:
         """Search a solver's columns. ``owner`` is each column's term, or -1 for the intercept."""
         if isinstance(solver, LinearSolver):
