@@ -17,7 +17,7 @@ _SAMPLE_CELLS, _LEAST_SAMPLE_ROWS = 50_000, 50
 _BATCH_CELLS = 200_000
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Cells:
     """The wanted columns, without empty rows. A column is text unless it was plainly numeric."""
 

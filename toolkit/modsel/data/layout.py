@@ -27,7 +27,7 @@ _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?|-?Inf|NaN")
 _PLAIN_NUMBERS = re.compile(r"(?:-?+[0-9][0-9.,]*+\0)++")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Layout:
     """The table's place and its columns, one name for each cell of a row."""
 

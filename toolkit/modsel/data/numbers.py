@@ -17,7 +17,7 @@ _OTHER = {".": ",", ",": "."}
 _FRACTION = r"\0\s*-?(?:\d*[{0}](?:\d\d?|\d{{4,}})|(?:0|\d{{4,}})[{0}]\d+)\s*\0"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Notation:
     """What the rest of a file says about a value such as ``1.234`` or ``1,234``."""
 

@@ -14,7 +14,7 @@ ALWAYS_MISSING = ("", "NA")
 _USUALLY_MISSING = ("n/a", "N/A", "#N/A")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Options:
     """The options of :func:`modsel.read`, checked."""
 

@@ -21,24 +21,24 @@ MAX_LEVELS = 5_000
 Schema: TypeAlias = Mapping[str, pl.DataType]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Numeric:
     """Doubles, whatever the column's own type, so that nothing overflows."""
 
     expr: pl.Expr
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Logical:
     expr: pl.Expr
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Text:
     expr: pl.Expr
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Factor:
     """``expr`` gives each row's level as text, even an unseen one; ``codes`` its position."""
 
@@ -52,7 +52,7 @@ class Factor:
         return cls(text, text.cast(pl.Enum(levels), strict=False).to_physical(), levels, ordered)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Matrix:
     """Several numeric columns: either one for each expression, or a basis of the only one."""
 

@@ -43,7 +43,6 @@ from modsel.models.summary import Summary, coefficient_blocks, count_figure, est
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.glm.families import GAUSSIAN, Family, Response
 from modsel.numerics.glm.links import Link
-from modsel.numerics.glm.separation import unconstrained
 from modsel.numerics.linear.triangle import Rows, invert, triangle_of, triangulate
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Name, Node
@@ -326,6 +325,8 @@ class Fit(Result):
     @cached_property
     def aliasing(self) -> dict[Component, Floats]:
         """For each part with aliased columns, the combinations of its columns that are zero."""
+        from modsel.numerics.glm.separation import unconstrained
+
         counted = self.observed.weights > 0
         return {
             component: unconstrained(design.columns(), counted, design.intercept)

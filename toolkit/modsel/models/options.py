@@ -8,7 +8,6 @@ from typing import TypeAlias
 import numpy as np
 
 from modsel.errors import ModselError
-from modsel.formula.components import distributed
 from modsel.models.fit import Fit
 from modsel.rlang.deparser import deparse
 from modsel.rlang.parser import parse
@@ -22,6 +21,8 @@ def scope_terms(scope: Scope) -> str | Iterable[str]:
     if isinstance(scope, Fit):
         return scope.model.formula.text
     if isinstance(scope, str) and ("zi(" in scope or "disp(" in scope):
+        from modsel.formula.components import distributed
+
         *left, right = scope.split("~")
         return "~".join([*left, deparse(distributed(parse(right)))])
     return scope

@@ -18,7 +18,7 @@ Scale: TypeAlias = Literal["response", "link"]
 Random: TypeAlias = Literal["groups", "zero", "average"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Prediction:
     """A value for each row; NaN where a predictor is missing.
 
@@ -54,7 +54,7 @@ class Prediction:
             return Prediction(eta, self.jacobian / slope, self.other_variance / slope**2)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Combinations:
     """Some linear combinations of predictions, by each model of a batch with one link.
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from modsel.conventions import SAFE, Conventions
 from modsel.errors import ModselError, check_choice, listing
-from modsel.formula.random_terms import has_random_terms
 from modsel.models.fit import Model
 from modsel.rlang.nodes import Call, Node
 from modsel.rlang.parser import parse
@@ -71,7 +70,7 @@ def specify(
 def _fitter_for(formula: str | Node, options: dict[str, Any]) -> str:
     if "link" in options and "family" not in options:
         raise ModselError(f"The link `{options['link']}` needs a `family`.")
-    family, mixed = options.get("family"), _has_bar(formula) and has_random_terms(formula)
+    family, mixed = options.get("family"), _is_mixed(formula)
     normal = family in (None, "gaussian") and "link" not in options
     if {"zi", "dispersion"} & options.keys() or family in _ONLY_GLMER or (mixed and not normal):
         return "glmer"
@@ -86,8 +85,12 @@ def _fitter_for(formula: str | Node, options: dict[str, Any]) -> str:
     return "glm" if family else "lm"
 
 
-def _has_bar(formula: str | Node) -> bool:
-    return "|" in formula if isinstance(formula, str) else isinstance(formula, Node)
+def _is_mixed(formula: str | Node) -> bool:
+    if not ("|" in formula if isinstance(formula, str) else isinstance(formula, Node)):
+        return False
+    from modsel.formula.random_terms import has_random_terms
+
+    return has_random_terms(formula)
 
 
 def _is_in_parts(formula: str | Node) -> bool:

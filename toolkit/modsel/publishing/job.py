@@ -40,7 +40,7 @@ _OF_THE_MODEL = ("fitter", "family", "link", "zi", "dispersion", "correlation", 
 _READ_WHOLE = 10_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Job:
     """One run of ``modsel select``. ``settings`` holds options of ``read`` and of ``select``.
 

@@ -18,14 +18,14 @@ _UNBROKEN = frozenset(["<-", "<<-", "=", ":=", "?"])
 _CONTROL = {"if": (2, 3), "for": (3,), "while": (2,), "repeat": (1,), "next": (0,), "break": (0,)}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Break:
     """Where an over-long line may end. The first break indents until the group is over."""
 
     taken: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Indent:
     levels: int
     newline: bool = False

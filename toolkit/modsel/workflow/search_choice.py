@@ -21,7 +21,7 @@ BEST_KEPT = 100
 _MOST_EXACT_TERMS = 60
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Limits:
     """What the user allows a candidate to be (see ``dredge``), and an exact search to take."""
 

@@ -42,7 +42,7 @@ class Check:
     p_value: float = np.nan
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Simulation:
     """The observed response beside draws from the model.
 

@@ -13,7 +13,7 @@ from modsel.numerics.arrays import Floats, Ints
 _MOST_NAMED = 100_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Influence:
     """What R's influence measures are made of. The leverage of a row that does not count is NaN."""
 

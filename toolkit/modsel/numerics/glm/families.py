@@ -16,7 +16,7 @@ from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.glm.links import Link
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Response:
     """What a model is fitted to.
 

@@ -20,7 +20,7 @@ MAX_ITERATIONS = 500
 _MAX_HALVINGS = 40
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Iterate:
     """Where IRLS stopped. Every array has one row for each model.
 

@@ -21,7 +21,7 @@ _LEAST_NEW = 1e-7
 _BLOCK_ROWS = 128
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GroupedSolution:
     """A fit on some of the other columns, and on the dummies of the groups marked ``own``.
 

@@ -29,7 +29,7 @@ class CodedRows(NamedTuple):
     codes: Sequence[Ints]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GroupedFactor:
     """Stands for the triangular factor of [X y].
 

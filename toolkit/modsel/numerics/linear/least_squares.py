@@ -11,7 +11,7 @@ from modsel.numerics.linear.triangle import invert, triangle_of
 TOLERANCE = 1e-11
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Solution:
     """A fit on the ``kept`` columns.
 

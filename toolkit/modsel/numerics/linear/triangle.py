@@ -35,7 +35,7 @@ _NARROW = 64
 _MAX_INFLATION = 1e4
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Rows:
     """A stretch of rows. ``fill(rows, out)`` writes them, one column to each row of ``out``."""
 

@@ -47,7 +47,7 @@ class Search(NamedTuple):
         return self.board.masks(), True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Goal:
     """The ``top`` subsets by -2ℓ/ĉ + ``penalty(K)`` or, given a residual ``variance``, by Cp."""
 

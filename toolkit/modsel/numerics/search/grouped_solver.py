@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GroupedSolver(LinearSolver):
     """A candidate has all of that factor's dummies or none, so one of two small solvers fits it.
 

@@ -11,7 +11,7 @@ _TINY, _HUGE = 1e-250, 1e250
 _TIE = 1e-9
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Objective:
     """A score to minimise: ``weight * log(rss) + penalty[rank]``, or that without the logarithm.
 

@@ -30,7 +30,7 @@ Condition: TypeAlias = str | Callable[[frozenset[str]], bool]
 MAX_MODELS = 1 << 22
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SubsetRules:
     """Which subsets count. An interaction always needs the terms that it contains.
 
