@@ -128,6 +128,9 @@ def _iterate(
         if iteration == 1:
             # Once separation has shrunk some weights, rounding can pass for news in a column.
             masks = step.kept
+        elif step.kept.tobytes() != masks.tobytes() and not family.conventions.as_r:
+            # Nor may what is left of a column then be lost beside its large offset.
+            step = design.without_offsets().step(masks, weights, target)
         ceiling = deviance + 1e-12 * (np.abs(deviance) + 0.1 * unit) if downhill else np.inf
         before, old = eta, deviance
         eta, mu, deviance, halved = _advance(design, family, response, step.coef, coef, ceiling)

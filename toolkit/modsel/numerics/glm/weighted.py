@@ -71,6 +71,12 @@ class WeightedDesign:
         part.copies = None if self.copies is None else self.copies[used]
         return part
 
+    def without_offsets(self) -> "WeightedDesign":
+        """Return a design whose steps judge each column as if it had been given centred."""
+        centred = copy(self)
+        centred.shift = np.zeros(self.width)
+        return centred
+
     def uncentre(self, values: Floats) -> Floats:
         """Convert coefficients, or roots of covariances, whose second axis runs over columns."""
         if self.intercept:
