@@ -58,7 +58,7 @@ def limit_at(likelihood: Likelihood, point: Floats) -> Limit | None:
         return "total"
     if correlation.size == 2 and likelihood.value(beyond) < value + 1e-4:
         return "constant"
-    return None
+    return "total" if point[0] == correlation.bounds(point)[1][0] else None
 
 
 def climb(likelihood: Likelihood, start: Floats, hold: int = 0) -> Summit:
@@ -70,8 +70,12 @@ def climb(likelihood: Likelihood, start: Floats, hold: int = 0) -> Summit:
     summit = _climb_within(likelihood, start, hold, lower, upper)
     if split == 2 and summit.parameters[0] >= upper[0] and summit.gradient[0] < -1e-4:
         # Beside a tiny nugget, the little by which the correlation still fades is not negligible.
+        # A nugget that keeps shrinking too, however, leads only into rounding error.
         upper[0] += 12 * correlation.stride
-        return _climb_within(likelihood, summit.parameters, hold, lower, upper)
+        lower[1] = max(lower[1], summit.parameters[1] - 3)
+        further = _climb_within(likelihood, summit.parameters, hold, lower, upper)
+        if further.is_maximum and further.parameters[1] > lower[1] + 1:
+            return further
     return summit
 
 
