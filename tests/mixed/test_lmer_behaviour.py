@@ -230,7 +230,6 @@ def test_exponentiated_limits_have_the_base_of_the_responses_logarithm():
     assert_allclose(ratios, 10 ** plain.to_numpy())
 
 
-@pytest.mark.filterwarnings("ignore:The likelihood of `corAR1`")
 def test_the_higher_maximum_is_found_where_slopes_within_and_between_groups_conflict():
     rng, g = np.random.default_rng(1), np.arange(180) // 6
     between, within = 30 * rng.normal(size=30)[g], rng.normal(size=180)

@@ -255,6 +255,13 @@ class GeneralisedMixedModel(MixedLaplaceModel):
             )
         if prepared.problem.is_separated(found.point.parameters)[0] and not lost:
             spread = sum(np.square(factor).sum() for factor in fit.factors) ** 0.5
+            if prepared.problem.effects and prepared.problem.effects.magnification > 10:
+                self.conventions.object_to(
+                    f"In `{self.text}` an uncorrelated slope is nearly the same as its intercept, "
+                    f"and their effects get a standard deviation of {spread:.0f} on the link "
+                    "scale. Centre the slope's variable, or let the effects correlate with `|`."
+                )
+                return fit
             remedy = "Use `nagq=50`."
             if self.nagq >= 50 or not prepared.problem.mixed_groups().any():
                 remedy = "Too few groups have both outcomes: keep one row of each, and use `glm`."

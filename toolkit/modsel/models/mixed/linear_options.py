@@ -17,7 +17,7 @@ from modsel.models.linear.factoring import factored
 from modsel.models.mixed.structure import Structure
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.linear.least_squares import TOLERANCE, is_perfect, solve
-from modsel.numerics.mixed.conflict import conflicting_spread
+from modsel.numerics.mixed.conflict import distant_spread
 from modsel.numerics.mixed.effects import Term
 from modsel.numerics.mixed.reduced import Reduced
 from modsel.numerics.mixed.solution import Solution
@@ -72,11 +72,11 @@ class LinearMixedOptions(Model):
 
     def solve(self, reduced: Reduced) -> Solution:
         solution = Solution.best(reduced, self.reml)
-        if solution and self.conventions.as_r and conflicting_spread(reduced.problem(self.reml))[0]:
+        if solution and self.conventions.as_r and distant_spread(reduced.problem(self.reml))[0]:
             nearest = Solution.best(reduced, self.reml, thorough=False) or solution
             if nearest.loglik < solution.loglik - 1e-4 and self.conventions.follows_r(
-                "The slopes within and between the groups conflict, and R stops at the lower of "
-                "the likelihood's two maxima."
+                "R stops at the lower of the likelihood's two maxima: the slopes within and "
+                "between the groups conflict, or a slope before `||` is not centred."
             ):
                 return nearest
         if solution:

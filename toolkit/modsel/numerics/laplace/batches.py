@@ -56,6 +56,9 @@ def best_maxima(
         weak &= (not problem.may_separate) and np.mean(problem.rows.y == 0) > 0.5
         singular = any_of((correlated | weak) & (np.abs(best.parameters[:, scales]) < 1e-3))
         retry(~converged | singular, partial(_afresh, deviation=1.0))
+        if effects.magnification and problem.seeks_separation:
+            for deviation in (0.1 * effects.magnification, 0.5 * effects.magnification):
+                retry(np.ones_like(converged), partial(_afresh, deviation=deviation))
     if problem.may_separate and problem.seeks_separation:
         suspect, far = _nearly_separated(problem, best.parameters)
         suspect &= converged & ~problem.is_separated(best.parameters)

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from modsel.numerics.alike_effects import magnification
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.laplace.cells import Cells, Hierarchy
 from modsel.numerics.laplace.distribution import Derivatives, RowLikelihood
@@ -54,6 +55,16 @@ class Mode:
     gain: Floats
 
 
+def _largest_magnification(groupings: Sequence[Grouping]) -> float:
+    """The columns of one term are uncorrelated, so only those of several can be alike."""
+    largest = 0.0
+    for place, first in enumerate(groupings):
+        same = [g.columns for g in groupings[place + 1 :] if np.array_equal(g.codes, first.codes)]
+        if same:
+            largest = max(largest, magnification(np.concatenate([first.columns, *same])))
+    return largest
+
+
 class Effects:
     """The random terms over sorted rows.
 
@@ -65,6 +76,8 @@ class Effects:
         One over the number of cells that hold a copy of the same effect.
     entries : pair of arrays
         The row and the column of each free entry of Λ, which is lower triangular.
+    magnification : float
+        How much wider the effects are at a second maximum, if some are nearly the same; else 0.
     """
 
     def __init__(self, groupings: Sequence[Grouping]) -> None:
@@ -80,6 +93,7 @@ class Effects:
         self.shares = np.repeat(shares, widths, axis=0)
         columns = np.concatenate([groupings[term].columns for term in hierarchy.terms])
         z = None if (columns == 1).all() else columns.take(self.order, axis=1)
+        self.magnification = 0.0 if z is None else _largest_magnification(groupings)
         self.cells = Cells(hierarchy.cells, z, self.width)
         pairs = [
             (row, column)
@@ -136,7 +150,11 @@ class Effects:
             pending = (gain > tolerance) & ~worse
             if not (remaining and pending.any()):
                 break
-            longest = np.abs(apply(root, step)).max((1, 2))
+            moves = apply(root, step)
+            if self.magnification:
+                # Effects that are nearly the same take long steps, which cancel in the predictor.
+                moves = cells.linear(moves)[:, None]
+            longest = np.abs(moves).max((1, 2))
             origin, floor = u, value - (rounding + 1e-13 * np.abs(value))
             u = u + step * (_REACH / np.maximum(longest, _REACH))[:, None, None]
         value[~(gain <= max(tolerance, 1e-8))] = np.nan

@@ -14,7 +14,20 @@ from modsel.numerics.mixed.likelihood import Problems
 _RIDGE = 1e-9
 
 
-def conflicting_spread(problems: Problems) -> Floats:
+def distant_spread(problems: Problems) -> Floats:
+    """Return about the groups' relative SD at a second maximum, from this cause or alike effects.
+
+    It is 0 where there is no reason to expect one.
+    """
+    try:
+        spread = _conflicting_spread(problems)
+    except np.linalg.LinAlgError:
+        # Rounding hides the slopes within the groups, so a conflict cannot be ruled out.
+        spread = np.ones(len(problems))
+    return np.maximum(spread, 3 * problems.effects.magnification)
+
+
+def _conflicting_spread(problems: Problems) -> Floats:
     """Return about the relative SD of the groups under the slopes within them; 0 if they agree.
 
     They conflict if those slopes fit far better within the groups than least squares does, and

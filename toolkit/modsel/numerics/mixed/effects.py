@@ -16,13 +16,14 @@ Every array has a first axis for a batch of problems, which is often of length 1
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
+from modsel.numerics.alike_effects import magnification
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.mixed.groups import add_totals, has_ones
 
@@ -187,6 +188,13 @@ class Effects(ABC):
 
         The totals are those of the fixed columns and then of all the responses.
         """
+
+    @cached_property
+    def magnification(self) -> float:
+        """The columns of one block are uncorrelated, so only those of several can be alike."""
+        if len(self.parameters.spans) == len(self.terms):
+            return 0.0
+        return max(magnification(term.columns) for term in self.terms)
 
     def summarise(self, fixed: Floats, responses: Floats) -> Sums:
         """Reduce the rows, with one problem for each response."""

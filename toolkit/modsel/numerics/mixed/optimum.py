@@ -15,7 +15,7 @@ import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.mixed.axes import eigen, principal
-from modsel.numerics.mixed.conflict import conflicting_spread
+from modsel.numerics.mixed.conflict import distant_spread
 from modsel.numerics.mixed.effects import Effects, Sums
 from modsel.numerics.mixed.likelihood import Problems
 from modsel.numerics.mixed.newton import TOLERANCE, minimise
@@ -47,7 +47,7 @@ def maximise(problems: Problems, start: Floats | None = None, *, thorough: bool 
     needed for simulated data, for which the search starts at the truth.
     """
     effects = problems.effects
-    conflict = conflicting_spread(problems) if thorough else np.zeros(len(problems))
+    conflict = distant_spread(problems) if thorough else np.zeros(len(problems))
     if effects.parameters.size > 1 or (thorough and effects.groups[0] < _FEW_GROUPS):
         return _search(problems, start, thorough, conflict)
     with np.errstate(all="ignore"):
