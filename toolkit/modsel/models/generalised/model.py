@@ -280,5 +280,6 @@ class GeneralisedFit(ClassicalFit):
         family = self.family if fixed_theta else self.prepared.family
         if design is None or (design.has_target_of(self.design) and design.names == self.names):
             return replace(self.prepared, family=family).starting_from(self.iterate)
-        known = self.prepared.design.copies is None and set(design.names) <= set(self.names)
+        # In another order, what was aliased exactly can be aliased only to within rounding.
+        known = self.iterate.kept.all() and set(design.names) <= set(self.names)
         return prepared(design, family, seek_copies=not known)
