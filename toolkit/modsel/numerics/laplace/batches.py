@@ -9,6 +9,7 @@ import numpy as np
 from modsel.numerics.arrays import Bools, Floats, Ints, any_of
 from modsel.numerics.laplace.newton import TOLERANCE, Point, confine, maximise
 from modsel.numerics.laplace.problem import Problem
+from modsel.numerics.laplace.starting import starting_coefficients
 
 #: The last step's predicted gain is added, so this leaves a log-likelihood exact to about 1e-8.
 _BATCH_TOLERANCE = 1e-6
@@ -18,6 +19,12 @@ _ROUGH = 1e-2
 _FAR_STARTS = np.array([(20.0, 0), (20, 10), (20, -10), (80, 0), (80, 12), (80, -12)])
 #: With this curvature at 0, a standard deviation of 1 would cost only 1 in log-likelihood.
 _WEAK = 2.0
+#: With less curvature than this, the data say so little of a zero part that another may fit better.
+_VAGUE = 4.0
+#: Steep zero parts are tried along at most so many columns, in both directions.
+_STEEP_COLUMNS = 6
+#: A zero part with a longer step than this for one SD of a column is on its way to a limit.
+_ENDLESS = 25.0
 
 
 def best_maxima(
@@ -69,6 +76,8 @@ def best_maxima(
         drifted = _least_curvature(best, projectors) < 1e-4
         for zeros in (0.95, 0.05):
             retry(~converged | drifted, partial(_afresh, zeros=zeros))
+        if problem.seeks_separation and not problem.parts[1].is_constant:
+            retry(_least_curvature(best, projectors, 2 * _VAGUE) < _VAGUE, _from_steep_zeros)
     return best, converged
 
 
@@ -106,13 +115,45 @@ def _from_afar(problem: Problem, projectors: Floats | None, best: Point, starts:
     models, fixed, mean = len(best.value), problem.fixed, problem.plain.spans[0]
     members, scales = np.arange(models).repeat(len(starts)), problem.objective.scales
     spread, shift = np.tile(starts, (models, 1)).T[:, :, None]
-    start, modes = best.parameters[members], np.zeros_like(best.modes[members])
+    start = best.parameters[members]
     start[:, scales] = np.abs(start[:, scales]) + 0.1
     present = np.linalg.norm(start[:, fixed:], axis=1, keepdims=True)
     start[:, fixed:] *= spread / present
     # The logistic distribution adds a spread of its own.
     start[:, mean] *= spread / np.hypot(present, 1.7)
     start[:, mean] += shift * problem.parts[0].columns.mean(1)
+    return _highest_from(start, problem, projectors, best)
+
+
+def _from_steep_zeros(problem: Problem, projectors: Floats | None, best: Point) -> Point:
+    """Climb from zero parts that rise, and that fall, steeply along each of their columns."""
+    zero, level = problem.plain.spans[1], problem.parts[1].columns.mean(1)
+    varying = np.eye(len(level))[np.abs(level) < 0.999][:_STEEP_COLUMNS]
+    parts = np.vstack([steep * (way * varying - level) for steep in (3, 9) for way in (1, -1)])
+    # The other parts start afresh, since a dispersion that has run to its limit would stay there.
+    start, fixed = best.parameters.copy(), problem.fixed
+    confined = None if projectors is None else projectors[:, :fixed, :fixed]
+    with np.errstate(all="ignore"):
+        start[:, :fixed] = starting_coefficients(problem.plain, len(start), confined, 0.5)
+    start = start.repeat(len(parts), axis=0)
+    start[:, zero] = np.tile(parts, (len(best.value), 1))
+    return _highest_from(start, problem, projectors, best, bounded=zero)
+
+
+def _highest_from(
+    start: Floats,
+    problem: Problem,
+    projectors: Floats | None,
+    best: Point,
+    bounded: slice = slice(0),
+) -> Point:
+    """Climb roughly from several starts for each model, and keep each model's highest end.
+
+    A climb whose ``bounded`` parameters run away does not count.
+    """
+    models = len(best.value)
+    members = np.arange(models).repeat(each := len(start) // models)
+    modes = np.zeros_like(best.modes[members])
     if projectors is not None:
         projectors = projectors[members]
         start = (projectors @ start[:, :, None])[:, :, 0]
@@ -125,14 +166,16 @@ def _from_afar(problem: Problem, projectors: Floats | None, best: Point, starts:
         iterations=30,
         members=members,
     )
+    point.value[np.abs(point.parameters[:, bounded]).max(1, initial=0.0) > _ENDLESS] = -np.inf
     highest = np.fmax(point.value, -np.inf).reshape(models, -1).argmax(1)
-    return point.take(np.arange(models) * len(starts) + highest)
+    return point.take(np.arange(models) * each + highest)
 
 
-def _least_curvature(point: Point, projectors: Floats | None) -> Floats:
-    information = np.nan_to_num(point.information)
+def _least_curvature(point: Point, projectors: Floats | None, most: float = 1.0) -> Floats:
+    """Return the least curvature within each model's own subspace, if it is below ``most``."""
+    information = np.nan_to_num(point.information) / most
     information = information if projectors is None else confine(information, projectors)
-    return np.linalg.eigvalsh(information).min(1, initial=np.inf)
+    return most * np.linalg.eigvalsh(information).min(1, initial=np.inf)
 
 
 def fit_subsets(problem: Problem, included: Bools) -> tuple[Floats, Ints, Floats]:
