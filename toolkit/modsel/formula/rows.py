@@ -91,7 +91,8 @@ class CompleteRows:
     @cached_property
     def rows(self) -> Ints:
         """The positions in the data of the complete rows."""
-        return np.delete(np.arange(self.height), self.left_out.rows)
+        every = np.arange(self.height)
+        return np.delete(every, self.left_out.rows) if self.left_out else every
 
     def shares_values(self, other: "CompleteRows", label: str) -> bool:
         """Tell, without reading any rows, that two frames found one variable the same."""

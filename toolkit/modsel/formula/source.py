@@ -198,8 +198,10 @@ def _summary(array: NDArray[Any]) -> tuple[bytes, float]:
 def _range(array: NDArray[Any], bound: float) -> tuple[float, float]:
     """Return the extremes, or mere bounds where those are enough to rule out codes and totals."""
     # Small values with negative fractions among them are measurements, and hold no code like -99.
-    if bound < _SMALLEST_CODE and (array.flat[:_BLOCK] % 1)[array.flat[:_BLOCK] < 0].any():
-        return -bound, bound
+    if bound < _SMALLEST_CODE:
+        head = array[..., :_BLOCK]
+        if np.count_nonzero((head < 0) & (head != np.rint(head))):
+            return -bound, bound
     return array.min().item(), array.max().item()
 
 

@@ -20,3 +20,11 @@ def any_of(array: NDArray[Any], axis: int = -1) -> Bools:
 def all_of(array: NDArray[Any], axis: int = -1) -> Bools:
     """Tell where every value along an axis is non-zero."""
     return np.logical_and.reduce(array, axis=axis)
+
+
+def keep_freed_memory() -> None:
+    """Free one large block, after which the C library keeps smaller ones for reuse.
+
+    Otherwise it hands each temporary array back to the system, which can double the time of a fit.
+    """
+    np.empty(4_000_000)

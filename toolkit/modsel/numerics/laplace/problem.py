@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.arrays import Bools, Floats, Ints, keep_freed_memory
 from modsel.numerics.laplace.beta import BetaObjective
 from modsel.numerics.laplace.distribution import Distribution, RowLikelihood
 from modsel.numerics.laplace.effects import Effects, Grouping
@@ -44,7 +44,7 @@ class Problem:
     points : int
         The nodes of the quadrature. One gives the Laplace approximation.
     seeks_separation : bool
-        Whether to look for a higher maximum among very wide effects, which R does not.
+        Whether to look for a higher maximum among very wide effects or steep zero parts, which R does not.
 
     Attributes
     ----------
@@ -66,9 +66,7 @@ class Problem:
         points: int = 1,
         seeks_separation: bool = True,
     ) -> None:
-        # Once it has freed one large block, the C library keeps smaller ones for reuse. Otherwise
-        # it hands each temporary array back to the system, which doubles the time of a fit.
-        np.empty(4_000_000)
+        keep_freed_memory()
         self.distribution, self.points = distribution, points
         self.seeks_separation = seeks_separation and points == 1
         #: Whether the groups' effects could separate the outcomes, and so spoil the approximation.

@@ -7,7 +7,7 @@ from itertools import accumulate, chain
 
 import numpy as np
 
-from modsel.numerics.arrays import Floats, Ints
+from modsel.numerics.arrays import Floats, Ints, keep_freed_memory
 from modsel.numerics.linear.triangle import Rows, cross_products, invert
 from modsel.numerics.mixed.blocked import Blocked
 from modsel.numerics.mixed.effects import Effects, Term
@@ -59,6 +59,8 @@ class Reduced:
         weights: Floats | None,
         repeated: Callable[[], Mapping[int, tuple[int, Floats]]] = dict,
     ) -> None:
+        if len(blocks[0].codes) > CHUNK_ROWS:
+            keep_freed_memory()
         self._stretches = stretches
         self.rows, self.log_weights, self.mean_weight = len(blocks[0].codes), 0.0, 1.0
         self.root_weights = None if weights is None else np.sqrt(weights)

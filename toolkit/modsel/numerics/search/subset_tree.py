@@ -25,7 +25,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.arrays import Bools, Floats, Ints, any_of
 from modsel.numerics.linear.triangle import invert
 
 _ROUNDS = 3
@@ -131,7 +131,9 @@ class Tree:
     def split(self, nodes: Nodes, level: int) -> Nodes:
         """Decide one term both ways, leaving out the children that are known to be hopeless."""
         width, (system, guess, kept, cell, threshold, gaps) = self._widths[level], nodes
-        keeps, drops = gaps[:, :-1].max(axis=1) > 0, gaps[:, 1:].max(axis=1) > 0
+        hopeful = gaps > 0
+        between = any_of(hopeful[:, 1:-1])
+        keeps, drops = between | hopeful[:, 0], between | hopeful[:, -1]
         if width:
             drops &= system[:, 0, -1] ** 2 < (self._loosest + system[:, -1, -1]) * system[:, 0, 0]
         if self._needs is not None:

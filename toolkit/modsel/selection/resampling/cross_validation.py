@@ -260,7 +260,8 @@ class CrossValidation(Result):
 
     def _summarise(self, repeat: int, folds: Ints) -> tuple[Floats, Floats, Floats]:
         """Return one repeat's squared error, its cost, and the variance of that cost."""
-        rows = np.argsort(folds, kind="stable")[np.count_nonzero(folds == NEVER_HELD) :]
+        short = folds.astype(np.min_scalar_type(-folds.max() - 1))  # Short integers sort quickest.
+        rows = np.argsort(short, kind="stable")[np.count_nonzero(folds == NEVER_HELD) :]
         predicted, sizes = self.held.predicted[:, repeat, rows], np.bincount(folds[rows])
         trials, weights = self.cost.trials[rows], self.cost.weights[rows]
         mse = np.square(predicted - self.cost.response.y[rows]) @ trials / trials.sum()
