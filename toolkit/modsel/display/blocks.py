@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from unicodedata import category, east_asian_width
 
 WIDTH = 80
@@ -213,8 +214,9 @@ def widest(texts: Sequence[str]) -> int:
 
 def pad(texts: Sequence[str], size: int | None = None, left: bool = False) -> list[str]:
     """Align texts to one width, by default that of the widest."""
-    size = widest(texts) if size is None else size
     align = str.ljust if left else str.rjust
     if _plain(texts):
-        return [align(text, size) for text in texts]
+        size = max(map(len, texts), default=0) if size is None else size
+        return list(map(align, texts, repeat(size)))
+    size = widest(texts) if size is None else size
     return [align(text, size + len(text) - width(text)) for text in map(visible, texts)]

@@ -88,8 +88,8 @@ def f_test(
 ) -> tuple[Floats, Floats]:
     """Return F and its p-value; NaN where no degree of freedom changes or the sign is wrong."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = np.where(df != 0, change / df / scale, np.nan)
-        ratio[ratio < 0] = np.nan
+        ratio = change / df / scale
+    ratio = np.where((df != 0) & (ratio >= 0), ratio, np.nan)
     if np.isinf(df_scale).all():
         return ratio, scipy.special.chdtrc(np.abs(df), ratio * np.abs(df))
     return ratio, scipy.special.fdtrc(np.abs(df), df_scale, ratio)

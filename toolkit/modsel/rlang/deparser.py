@@ -85,6 +85,8 @@ def _level(node: Node, *, on_left: bool) -> int:
 
 
 def _operand(node: Node, least: int, *, on_left: bool) -> Sequence[_Piece]:
+    if isinstance(node, Name):
+        return (node,)
     return ("(", node, ")") if _level(node, on_left=on_left) < least else (node,)
 
 
@@ -103,14 +105,15 @@ def _arguments(arguments: Sequence[Argument], *, parameters: bool = False) -> It
 
 
 def _binary(name: str, left: Node, right: Node) -> Iterator[_Piece]:
-    level, group = infix_level(name), _Break()
-    rightwards = name in RIGHT_TO_LEFT
+    level, rightwards = infix_level(name), name in RIGHT_TO_LEFT
     yield from _operand(left, level + (rightwards or level == COMPARISON), on_left=True)
     yield name if name in _TIGHT else f" {name} "
-    if name not in _TIGHT and name not in _UNBROKEN:
+    group = None if name in _TIGHT or name in _UNBROKEN else _Break()
+    if group:
         yield group
     yield from _operand(right, min(POSTFIX, level + (not rightwards)), on_left=False)
-    yield _Indent(-group.taken)
+    if group and group.taken:
+        yield _Indent(-1)
 
 
 def _control(name: str, parts: Sequence[Node]) -> Iterator[_Piece]:

@@ -192,7 +192,7 @@ class LinearFit(ClassicalFit):
 
     def _weighted_residuals(self) -> Iterator[Stretch]:
         """Pass over the rows once, in a way that a lazy frame can stream."""
-        combination = np.append(-self.coefficients.coef, 1.0)
+        combination = np.concatenate([-self.coefficients.coef, [1.0]])
         for rows in self.design.stretches():
             blocks = rows.blocks(None, range(rows.count))
             yield np.concatenate([combination @ block for block in blocks]), rows.weights

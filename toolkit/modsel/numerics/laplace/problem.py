@@ -44,7 +44,7 @@ class Problem:
     points : int
         The nodes of the quadrature. One gives the Laplace approximation.
     seeks_separation : bool
-        Whether to look for a higher maximum among very wide effects or steep zero parts, which R does not.
+        Whether to seek a higher maximum among very wide effects or steep zero parts, unlike R.
 
     Attributes
     ----------
