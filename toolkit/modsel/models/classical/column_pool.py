@@ -39,7 +39,7 @@ class ColumnPool:
         # An interaction is found under any order of its variables, but quickest under its own.
         self._places: dict[Coding | frozenset[tuple[str, bool]], int] = {}
         for place, coding in enumerate(codings):
-            self._places |= {coding: place, frozenset(coding): place}
+            self._places[coding] = self._places[frozenset(coding)] = place
         #: A row for each coding, with the start and the stop of its columns.
         self.spans = np.array([(s.start, s.stop) for s in self.design.spans], int).reshape(-1, 2)
 
@@ -113,16 +113,14 @@ class ColumnPool:
     def place(self, coding: Coding) -> int:
         return self._places[coding if coding in self._places else frozenset(coding)]
 
-    def columns(self, coding: Coding) -> slice:
-        return slice(*self.spans[self.place(coding)])
-
     def masks(self, users: dict[Coding, Bools], count: int) -> Bools:
         """Mark the columns of each of some models, given the models that use each coding."""
-        masks = np.zeros((self.design.width, count), bool)
-        masks[: self.design.intercept] = True
+        # The last row is the intercept's, whose term is -1.
+        by_term = np.zeros((len(self.spans) + 1, count), bool)
+        by_term[-1] = True
         for coding, models in users.items():
-            masks[self.columns(coding)] = models
-        return masks.T
+            by_term[self.place(coding)] = models
+        return by_term[self.design.assign].T
 
 
 def codings_used(design: Design, terms: Sequence[Term], present: Bools) -> dict[Coding, Bools]:

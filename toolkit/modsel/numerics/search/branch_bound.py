@@ -108,20 +108,20 @@ def eliminate(system: Floats, widths: Ints, needs: Bools) -> tuple[Ints, Floats]
     Return the terms, last dropped first, and the residual sums of the first 0, 1, ... of them.
     """
     system = system.copy()
-    ends = np.cumsum(widths).tolist()
+    edges = [0, *np.cumsum(widths).tolist()]
     plain = bool((widths == 1).all())
     mean = np.repeat(np.eye(len(widths)) / np.maximum(widths, 1), widths, axis=0)
     coefficients, variances = system[-1, :-1], system.diagonal()[:-1]
     dependants, barred = needs.sum(axis=0), np.zeros(len(widths))
     nested = dependants.any()
     order, rss = [], [-system[-1, -1]]
-    for _ in ends:
+    for _ in widths:
         costs = coefficients * coefficients / variances
         costs = (costs if plain else costs @ mean) + barred
         term = int((np.where(dependants, np.inf, costs) if nested else costs).argmin())
-        for column in range(ends[term] - widths[term], ends[term]):
+        for column in range(edges[term], edges[term + 1]):
             row = system[column]
-            system -= np.multiply.outer(row / row[column], row)
+            system -= np.dot((row / row[column])[:, None], row[None])
             system[column, column] = 1.0
         barred[term] = np.inf
         if nested:
