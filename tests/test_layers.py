@@ -52,3 +52,24 @@ def test_the_parts_of_numpy_that_are_put_off_still_load_when_they_are_used():
     assert "numpy.f2py.rules" not in modules_after(start)
     used = "from numpy.testing import assert_equal; import numpy as np; np.f2py.get_include()"
     assert {"numpy.f2py.rules", "numpy.testing.overrides"} <= modules_after(f"{start}; {used}")
+
+
+def test_a_submodule_of_a_part_that_is_put_off_runs_once():
+    code = "ms.lm; from numpy.polynomial.polynomial import Polynomial; import numpy as np; "
+    assert "numpy.polynomial" in modules_after(
+        code + "assert np.polynomial.Polynomial is Polynomial"
+    )
+
+
+def test_several_threads_can_be_the_first_to_use_a_part_that_is_put_off():
+    code = "ms.lm; import numpy as np; from concurrent.futures import ThreadPoolExecutor; "
+    code += "sys.setswitchinterval(1e-5); "
+    code += "list(ThreadPoolExecutor(4).map(lambda _: np.polynomial.Polynomial, range(4)))"
+    assert "numpy.polynomial" in modules_after(code)
+
+
+def test_a_part_that_is_put_off_can_be_changed_and_sent_to_a_worker():
+    code = "ms.lm; import pickle; from numpy import fft; fft.mark = 1; "
+    code += "assert pickle.loads(pickle.dumps(fft)).mark == 1; "
+    code += "del fft.mark; assert 'mark' not in dir(fft)"
+    assert "numpy.fft" in modules_after(code)

@@ -3,8 +3,8 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import lazy_loader
+from importlib import import_module
+from types import ModuleType
 
 _SELDOM_USED = {"f2py", "testing", "polynomial", "fft", "ctypeslib", "char", "rec"}
 
@@ -17,8 +17,30 @@ def quick_imports() -> Iterator[None]:
 
         # SciPy touches every name in NumPy, which would load these. They now load when first used.
         for name in _SELDOM_USED - vars(np).keys():
-            setattr(np, name, lazy_loader.load(f"numpy.{name}", suppress_warning=True))
+            vars(np).setdefault(name, _stand_in(f"numpy.{name}"))
         yield
+
+
+def _stand_in(name: str) -> ModuleType:
+    """Pass every use on to a module, whose ordinary import then takes the stand-in's place.
+
+    The lazy modules of ``importlib`` will not do: a second thread finds one empty, and importing
+    a submodule of one runs that submodule twice.
+    """
+
+    class StandIn(ModuleType):
+        def __getattribute__(self, attribute: str) -> object:
+            if attribute == "__reduce_ex__":  # A function sent to a worker takes its modules along.
+                return lambda _: (import_module, (name,))
+            return getattr(import_module(name), attribute)
+
+        def __setattr__(self, attribute: str, value: object) -> None:
+            setattr(import_module(name), attribute, value)
+
+        def __delattr__(self, attribute: str) -> None:
+            delattr(import_module(name), attribute)
+
+    return StandIn(name)
 
 
 @contextmanager
