@@ -1,5 +1,7 @@
 """A zero-inflated likelihood can have a second, higher maximum at a steep zero part."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
@@ -30,3 +32,17 @@ def test_the_fit_and_its_candidate_are_as_high_as_a_climb_from_the_truth():
 
     assert fit.loglik > climbed - 1e-5
     assert ms.dredge(fit).table["loglik"].max() == pytest.approx(fit.loglik, abs=1e-5)
+
+
+@pytest.mark.parametrize("zero_part", ["0 + offset(exposure)", "0 + year"])
+def test_a_zero_part_with_no_column_to_be_steep_along_is_fitted(zero_part):
+    data = {
+        "y": [0, 2, 1, 0, 3, 2, 0, 4, 1, 2, 0, 3],
+        "exposure": [-1.0, -0.5] * 6,
+        "year": list(range(2001, 2013)),
+    }
+    # The counts vary less than Poisson's, so the negative binomial ends at that limit.
+    with warnings.catch_warnings(action="ignore", category=ms.ModselWarning):
+        wider = ms.zeroinfl(f"y ~ 1 | {zero_part}", data, family="negbin")
+    poisson = ms.zeroinfl(f"y ~ 1 | {zero_part}", data)
+    assert wider.likelihood.value == pytest.approx(poisson.likelihood.value, abs=1e-4)

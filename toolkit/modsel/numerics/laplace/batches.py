@@ -129,6 +129,8 @@ def _from_steep_zeros(problem: Problem, projectors: Floats | None, best: Point) 
     """Climb from zero parts that rise, and that fall, steeply along each of their columns."""
     zero, level = problem.plain.spans[1], problem.parts[1].columns.mean(1)
     varying = np.eye(len(level))[np.abs(level) < 0.999][:_STEEP_COLUMNS]
+    if not len(varying):  # Such as an offset alone, or the year without an intercept.
+        return best
     parts = np.vstack([steep * (way * varying - level) for steep in (3, 9) for way in (1, -1)])
     # The other parts start afresh, since a dispersion that has run to its limit would stay there.
     start, fixed = best.parameters.copy(), problem.fixed
