@@ -80,7 +80,7 @@ class RowSolver:
             return GeneralisedSolver(design, self.family, self.response.rows(rows))
         weights = None if self.response.unweighted else self.response.weights[rows]
         logs = 0.0 if weights is None else float(np.log(weights).sum())
-        factor = self._factor(rows, weights)
+        factor = self._factor(*_each_once(rows, weights))
         rounding = None if self.rounding is None else self.rounding * lengths(factor)
         return LinearSolver(factor, len(rows), logs, self.tol, self.family.conventions, rounding)
 
@@ -209,3 +209,12 @@ def _read(solver: GeneralisedSolver, fit: Iterate) -> Refits:
     separated = restless & solver.family.discrete & bool(solver.family.link.limits)
     coef = np.where((fit.converged | separated)[:, None], solver.design.uncentre(fit.coef), np.nan)
     return Refits(coef, fit.kept, np.asarray(separated))
+
+
+def _each_once(rows: Ints, weights: Floats | None) -> tuple[Ints, Floats | None]:
+    """Turn a row's repeats into its weight, which spares a third of a large bootstrap sample."""
+    if len(rows) < 1000 or (rows[1:] > rows[:-1]).all():
+        return rows, weights
+    totals = np.bincount(rows, weights)
+    distinct = np.flatnonzero(totals)
+    return distinct, totals[distinct].astype(np.float64)
