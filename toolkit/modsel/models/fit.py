@@ -663,9 +663,9 @@ def _reading_notes(fit: Fit) -> list[str]:
         which = listing(fit.event) if len(fit.event) == 1 else f"any of {listing(fit.event)}"
         notes.append(f"The model gives the probability that `{fit.response}` is {which}.")
     parts = fit.parameters.parts.values()
-    used = {label for part in parts for term in part.formula.terms for label in term}
-    units = fit.frame.units.items()
-    notes += [f"The slope of `{label}` is per {unit}." for label, unit in units if label in used]
+    for label, unit in fit.frame.units.items():
+        if any(label in term for part in parts for term in part.formula.terms):
+            notes.append(f"The slope of `{label}` is per {unit}.")
     if fit.c_hat:
         notes.append(f"Errors and tests allow for overdispersion, with ĉ = {fit.c_hat:.4g}.")
     return notes

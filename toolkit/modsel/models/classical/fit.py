@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
@@ -14,6 +14,7 @@ from modsel.display.blocks import Block, Line, Note
 from modsel.display.tables import frame_of, frozen
 from modsel.errors import ModselError, check_choice, check_level
 from modsel.formula.design import Design
+from modsel.formula.terms import Formula
 from modsel.formula.variables import some_rows
 from modsel.models.classical.influence import Influence, balanced_groups, row_namer
 from modsel.models.fit import Fit, IntervalMethod, Residual
@@ -24,7 +25,7 @@ from modsel.models.prediction import Prediction, Random, Scale
 from modsel.models.summary import Summary, call_line
 from modsel.numerics.arrays import EPSILON, Floats, Ints
 from modsel.numerics.glm.distributions import draw, log_densities
-from modsel.rlang.nodes import Call, Name, Node, call
+from modsel.rlang.nodes import Argument, Call, Name, Node, call
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -256,7 +257,7 @@ class ClassicalFit(Fit):
         notes = self.notes
         if self.full_loglik == np.inf and self.df_residual:
             notes.append(Note("The fit is exact, so its errors and tests reflect only rounding."))
-        printout = (*notes, Line("\nCall:"), call_line(self.call), *self._summary_body())
+        printout = (*notes, Line("\nCall:"), self._call_line, *self._summary_body())
         return Summary(cast(pl.DataFrame, self.parameters.deferred_table()), printout)
 
     @property
@@ -317,8 +318,19 @@ class ClassicalFit(Fit):
         )
         return diagnostic_plot(values, f"{self.call.name}({self.formula})")
 
+    @property
+    def _call_line(self) -> Line:
+        whole = self.call
+        return _printed_call(whole.function, self.design.formula, whole.arguments[1:])
+
     def _call(self, function: str, before: Mapping[str, Node], after: Mapping[str, Node]) -> Call:
         arguments = {"formula": self.design.formula.typed, **before, "data": Name("data")}
         if self.frame.weights_node is not None:
             arguments["weights"] = self.frame.weights_node
         return call(function, **arguments, **after)
+
+
+@lru_cache(maxsize=64)
+def _printed_call(function: Node, formula: Formula, others: tuple[Argument, ...]) -> Line:
+    """A formula that is fitted again and again is written out once, as it is parsed once."""
+    return call_line(Call(function, (Argument(formula.typed, "formula"), *others)))

@@ -23,7 +23,7 @@ from modsel.models.linear.printing import Stretch, summary_body
 from modsel.models.parameters import Component, Parameters
 from modsel.models.prediction import Prediction
 from modsel.models.response import weights_of_new_rows
-from modsel.models.summary import call_line, estimate_blocks
+from modsel.models.summary import estimate_blocks
 from modsel.numerics.arrays import Floats
 from modsel.numerics.glm.families import GAUSSIAN, Family, Response
 from modsel.numerics.linear.group_solution import GroupedSolution
@@ -185,7 +185,7 @@ class LinearFit(ClassicalFit):
         return comparison_table(fits, test)
 
     def blocks(self) -> Sequence[Block]:
-        return [Line("\nCall:"), call_line(self.call), *estimate_blocks(self.parameters), Line()]
+        return [Line("\nCall:"), self._call_line, *estimate_blocks(self.parameters), Line()]
 
     def _summary_body(self) -> list[Block]:
         return summary_body(self, self.overall, self._weighted_residuals())
