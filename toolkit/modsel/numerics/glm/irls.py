@@ -18,6 +18,7 @@ from modsel.numerics.glm.weighted import WeightedDesign
 R_ITERATIONS = 25
 MAX_ITERATIONS = 500
 _MAX_HALVINGS = 40
+_NO_DEVIANCE = 1e-4
 
 
 @dataclass(slots=True, eq=False)
@@ -137,6 +138,9 @@ def _iterate(
         coef = step.coef
         deviance[np.broadcast_to(broken, len(live))] = np.nan
         converged = _has_converged(family, old, deviance, before, eta, unit)
+        if iteration == MAX_ITERATIONS and family.discrete:
+            # Under complete separation the deviance can creep for ever, but never below 0.
+            converged |= deviance < _NO_DEVIANCE * unit
         done = converged | ~np.isfinite(deviance) | (iteration == limit)
         # R can come to rest on a plateau far above where it has been, with every mean saturated.
         converged &= deviance <= lowest + 1e-4 * (np.abs(lowest) + 0.1 * unit)
