@@ -95,3 +95,17 @@ def test_an_aliased_column_stays_aliased_as_a_level_separates(family):
     y = np.minimum(y, 1) if family == "binomial" else y
     data = pl.DataFrame({"y": y, "height": rng.normal(size=12)[site], "site": site})
     assert ms.glm("y ~ height + factor(site)", data, family).rank == 12
+
+
+@pytest.mark.parametrize(("link", "gap"), [("logit", 1e-7), ("cauchit", 1e-6), ("cauchit", 1e-4)])
+@pytest.mark.parametrize("ties", [0, 4], ids=["complete", "quasi-complete"])
+def test_a_search_gives_the_limit_of_a_model_that_separates_slowly(link, gap, ties):
+    x, y = [-3, -2, -1, -gap, gap, 1, 2, 3, *[0] * ties], [0] * 4 + [1] * 4 + [0, 1] * (ties // 2)
+    fit = ms.glm("y ~ x", {"x": x, "y": y}, "binomial", link)
+    # In the limit each tied row has a chance of a half, and every other row is fitted exactly.
+    aic = 2 * ties * np.log(2) + 4
+
+    assert ms.aic(fit) == pytest.approx(aic, rel=1e-9)
+    assert ms.step_aic(fit).table["aic"].to_list() == pytest.approx([aic], rel=1e-9)
+    best = ms.dredge(fit, criterion="AIC").table.row(0, named=True)
+    assert (best["k"], best["loglik"]) == pytest.approx((fit.k, fit.loglik), abs=1e-9)

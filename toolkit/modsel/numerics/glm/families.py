@@ -69,7 +69,7 @@ class Response:
         )
         return Response(self.y[chosen], self.weights[chosen], offset, trials)
 
-    def of(self, models: Ints | Bools | slice) -> "Response":
+    def of(self, models: Ints | Bools | slice | int) -> "Response":
         """Keep the weights and offsets of some models of a batch."""
         parts = {"weights": self.weights, "offset": self.offset}
         own = {name: a[models] for name, a in parts.items() if a is not None and a.ndim == 2}

@@ -18,7 +18,6 @@ from modsel.numerics.glm.weighted import WeightedDesign
 R_ITERATIONS = 25
 MAX_ITERATIONS = 500
 _MAX_HALVINGS = 40
-_NO_DEVIANCE = 1e-4
 
 
 @dataclass(slots=True, eq=False)
@@ -53,6 +52,9 @@ class Iterate:
 
     def arrays(self) -> list[Any]:
         return [getattr(self, field.name) for field in fields(self)]
+
+    def of(self, model: int) -> "Iterate":
+        return Iterate(*(array[model : model + 1] for array in self.arrays()))
 
     def put(self, models: Ints, other: "Iterate") -> None:
         for mine, theirs in zip(self.arrays(), other.arrays(), strict=True):
@@ -138,9 +140,6 @@ def _iterate(
         coef = step.coef
         deviance[np.broadcast_to(broken, len(live))] = np.nan
         converged = _has_converged(family, old, deviance, before, eta, unit)
-        if iteration == MAX_ITERATIONS and family.discrete:
-            # Under complete separation the deviance can creep for ever, but never below 0.
-            converged |= deviance < _NO_DEVIANCE * unit
         done = converged | ~np.isfinite(deviance) | (iteration == limit)
         # R can come to rest on a plateau far above where it has been, with every mean saturated.
         converged &= deviance <= lowest + 1e-4 * (np.abs(lowest) + 0.1 * unit)

@@ -4,7 +4,7 @@ import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats
 from modsel.numerics.glm.families import Family, Response
-from modsel.numerics.glm.irls import Iterate
+from modsel.numerics.glm.irls import Iterate, irls
 from modsel.numerics.glm.weighted import WeightedDesign
 from modsel.numerics.linear.least_squares import TOLERANCE, leaning, lengths, null_space, solve
 from modsel.numerics.linear.triangle import Rows, triangulate
@@ -40,6 +40,20 @@ def separated_rows(
     pushes = (leaning(null, columns[:, suspects]) * signs[suspects]).T
     suspects[suspects] = _strictly_pushed(pushes, np.abs(fit.eta[0, suspects]))
     return suspects if suspects.any() else None
+
+
+def limit_deviance(
+    design: WeightedDesign, family: Family, response: Response, fit: Iterate
+) -> float:
+    """Return the deviance that a single fit tends to if it is separated, and otherwise NaN."""
+    rows = separated_rows(design, family, response, fit)
+    if rows is None:
+        return np.nan
+    rest = ~rows & (response.weights > 0)
+    if not rest.any():
+        return 0.0
+    smaller = WeightedDesign(design.columns.compress(rest, axis=1), design.intercept)
+    return float(irls(smaller, fit.kept, family, response.rows(rest)).deviance[0])
 
 
 def unconstrained(columns: Floats, rows: Bools, intercept: bool) -> Floats:

@@ -9,10 +9,11 @@ import numpy as np
 from modsel.jobs import run_jobs
 from modsel.numerics.arrays import Bools, Floats, Ints, any_of
 from modsel.numerics.glm.families import Family, NegativeBinomial, Response
-from modsel.numerics.glm.irls import Iterate, irls, linear_predictor
+from modsel.numerics.glm.irls import R_ITERATIONS, Iterate, irls, linear_predictor
 from modsel.numerics.glm.joint_newton import JointNewton
 from modsel.numerics.glm.nearby import Neighbourhood, suits
 from modsel.numerics.glm.negative_binomial import fit_with_theta
+from modsel.numerics.glm.separation import limit_deviance
 from modsel.numerics.glm.weighted import Step, WeightedDesign
 from modsel.numerics.search.nearby_steps import NearbySteps
 from modsel.numerics.search.results import (
@@ -161,16 +162,28 @@ class GeneralisedSolver:
         """Fit by IRLS the candidates whose deviance is still NaN."""
         rank, left = masks.sum(axis=1), np.flatnonzero(np.isnan(deviance))
         for batch in [left[part] for part in self._batches(len(left))] if len(left) else ():
-            part = self._of(batch)
-            fit, family = part.fit(masks[batch], start)
-            found = family.loglik(part.response, fit.deviance)
-            if family.quasi and not family.discrete:
-                found = -fit.deviance / 2
-            if not family.conventions.as_r:
-                found[~fit.converged] = np.nan
-                found[fits_perfectly(fit, family, part.response)] = np.inf
-            deviance[batch], loglik[batch], rank[batch] = fit.deviance, found, fit.kept.sum(axis=1)
+            deviance[batch], loglik[batch], rank[batch] = self._of(batch)._by_irls(
+                masks[batch], start
+            )
         return Scores(deviance, rank, loglik, rank + self.extra_parameters)
+
+    def _by_irls(self, masks: Bools, start: Floats | None) -> tuple[Floats, Floats, Ints]:
+        """Return deviances, likelihoods and ranks. The likelihood of a failed fit is NaN."""
+        (fit, family), response = self.fit(masks, start), self.response
+        safe = not family.conventions.as_r
+        slow = ~fit.converged | (fit.iterations >= R_ITERATIONS)
+        for model in np.flatnonzero(slow & safe).tolist():
+            # Under separation the deviance can creep so slowly that IRLS stops short of its limit.
+            limit = limit_deviance(self.design, family.of(model), response.of(model), fit.of(model))
+            if not np.isnan(limit):
+                fit.deviance[model], fit.converged[model] = limit, True
+        loglik = family.loglik(response, fit.deviance)
+        if family.quasi and not family.discrete:
+            loglik = -fit.deviance / 2
+        if safe:
+            loglik[~fit.converged] = np.nan
+            loglik[fits_perfectly(fit, family, response)] = np.inf
+        return fit.deviance, loglik, fit.kept.sum(axis=1)
 
     def _batches(self, count: int) -> list[slice]:
         size = max(_BATCH_CELLS // len(self.response.y), 16 if len(self.response.y) < 50_000 else 1)
