@@ -117,6 +117,33 @@ def test_a_glm_agrees_with_dummies(family, data, monkeypatch):
         assert_allclose(ours, theirs, rtol=1e-6, atol=1e-9)
 
 
+@pytest.mark.parametrize(("levels", "rows", "digits"), [(5, 9, 7), (4, 7, 8), (160, 480, 7)])
+def test_a_glm_search_aliases_a_rounded_copy_that_the_global_model_hides(levels, rows, digits):
+    rng = np.random.default_rng(1)
+    # Either the blocks determine both lengths, or the other columns leave no room for the copy.
+    block = np.arange(rows) % levels
+    inch = rng.normal(10, 3, rows)[block if digits == 7 else slice(None)]
+    data = {"block": [f"b{code}" for code in block], "age": rng.normal(size=rows), "inch": inch}
+    data |= {"mm": np.round(25.4 * inch, digits), "n": rng.poisson(8, rows) + 1}
+    fit = ms.glm("n ~ age + block + inch + mm", data, "poisson")
+
+    table = ms.dredge(fit, criterion="AIC").table
+    assert table.height == 16
+    for model, k, loglik in table.select("model", "k", "loglik").rows():
+        refit = fit.update(f"~ {model}")
+        assert (k, loglik) == pytest.approx((refit.k, refit.loglik), rel=1e-7)
+
+
+def test_a_glm_does_not_fit_the_rounding_in_a_copy_that_is_all_but_exact():
+    inch = np.resize(
+        [15.329271651626, 9.93284286202, 8.395977842267, 8.344827848704, 7.965997400839], 9
+    )
+    data = {"inch": inch, "mm": np.round(25.4 * inch, 8), "seen": [0, 1, 0, 1, 0, 0, 0, 0, 1]}
+    both, one = (ms.glm(f"seen ~ {terms}", data, "binomial") for terms in ("inch + mm", "inch"))
+
+    assert (both.coef["inch"], both.loglik) == pytest.approx((one.coef["inch"], one.loglik))
+
+
 @pytest.mark.parametrize("more", ["", " + site"])
 def test_a_glm_aliases_a_rounded_copy(more, data):
     cm = (50 + 10 * pl.col("x")).round(2)

@@ -59,7 +59,7 @@ class GeneralisedModel(Model):
         iterate, found = solver.fit(whole)
         if may_hold_copies(iterate):
             solver = prepared(design, family, seek_copies=True)
-            if solver.design.copies is not None:
+            if solver.design.rounding is not None:
                 iterate, found = solver.fit(whole)
         found = found.of(0)
         separation = find_separation(design, replace(solver, family=found), iterate)
@@ -224,7 +224,7 @@ class GeneralisedFit(ClassicalFit):
     @cached_property
     def aliasing(self) -> dict[Component, Floats]:
         design, kept = self.prepared.design, self.iterate.kept[0]
-        if design.copies is None or kept.all():
+        if design.rounding is None or not design.is_dense or kept.all():
             return super().aliasing
         counted = (self.observed.weights > 0).astype(float)
         rows = self.design.with_target(self.frame.values, 0 * counted, counted)
@@ -278,8 +278,10 @@ class GeneralisedFit(ClassicalFit):
         self, design: Design | None = None, *, fixed_theta: bool = False
     ) -> GeneralisedSolver:
         family = self.family if fixed_theta else self.prepared.family
-        if design is None or (design.has_target_of(self.design) and design.names == self.names):
+        design = design or self.design
+        # Among fewer columns, or in another order, what was aliased exactly can be a rounded copy.
+        independent = self.iterate.kept.all() and not may_hold_copies(self.iterate)
+        if independent and design.has_target_of(self.design) and design.names == self.names:
             return replace(self.prepared, family=family).starting_from(self.iterate)
-        # In another order, what was aliased exactly can be aliased only to within rounding.
-        known = self.iterate.kept.all() and set(design.names) <= set(self.names)
+        known = independent and set(design.names) <= set(self.names)
         return prepared(design, family, seek_copies=not known)

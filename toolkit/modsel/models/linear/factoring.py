@@ -40,15 +40,20 @@ def factored(design: Design, tol: float) -> LinearSolver:
     return solver
 
 
-def rounded_copies(design: Design, weights: Floats) -> Bools | None:
-    """Mark the columns that ``lm`` aliases only as rounded copies, if there are any."""
+def rounded_copies(design: Design, weights: Floats) -> tuple[Bools, Floats]:
+    """Mark the columns that ``lm`` aliases only as rounded copies.
+
+    A column that it aliases for any reason may be such a copy in a smaller model, so each of those
+    also gets the share of its length that may be rounding. The others get 0.
+    """
     values, coded = design.frame.values, CodedDesign.of(design)
     # The response plays no part, and need not be a number.
     rows = (coded.narrow if coded else design).with_target(values, np.zeros(len(weights)), weights)
     if coded:
         parts = [CodedRows(rows, coded.codes(values))]
         groups = reduce_groups(lambda: parts, coded.spans, design.width, design.intercept)
-        exact, rounding = TOLERANCE * groups.lengths, _floors_of_groups(design, groups)
+        sizes = groups.lengths
+        exact, rounding = TOLERANCE * sizes, _floors_of_groups(design, groups)
         kept = [solve_groups(groups, f[groups.others]).kept for f in (exact, exact + rounding)]
     else:
         factor = triangulate([rows], design.intercept)
@@ -56,8 +61,7 @@ def rounded_copies(design: Design, weights: Floats) -> Bools | None:
         exact, rounding = TOLERANCE * sizes, _rounding_floors(design, sizes, spreads)
         every = np.arange(design.width)
         kept = [np.isin(every, solve(factor, f).kept) for f in (exact, exact + rounding)]
-    copies = kept[0] & ~kept[1]
-    return copies if copies.any() else None
+    return kept[0] & ~kept[1], (rounding / (sizes + 1e-300))[:-1] * ~kept[1]
 
 
 def _floors_of_groups(design: Design, groups: GroupedFactor) -> Floats:

@@ -29,9 +29,11 @@ class GroupedDesign(WeightedDesign):
         spans: Sequence[range],
         intercept: bool,
         columns: Callable[[], Floats],
+        rounding: Floats | None = None,
     ) -> None:
         self._narrow, self._codes, self._spans = narrow, codes, spans
         self.intercept, self.shift = intercept, np.zeros(len(narrow) + sum(map(len, spans)))
+        self.rounding = rounding
         self._places = np.delete(np.arange(self.width), np.concatenate(spans))
         vars(self)["columns"] = columns
 
@@ -44,6 +46,13 @@ class GroupedDesign(WeightedDesign):
         for span, codes in zip(self._spans, self._codes, strict=True):
             eta += np.pad(coef[:, span.start : span.stop], [(0, 0), (1, 0)]).take(codes, axis=1)
         return eta
+
+    def without_copies(self, masks: Bools, weights: Floats) -> Bools:
+        if self.rounding is None:
+            return masks
+        factor = self._reduced(weights, np.zeros(len(weights)))
+        shares = TOLERANCE + np.append(self.rounding, 0.0)[factor.others]
+        return np.array([_solved(factor, mask, shares)[1] for mask in masks])
 
     def step(self, masks: Bools, weights: Floats, target: Floats) -> Step:
         step = Step(np.zeros(masks.shape), masks.copy(), np.empty((len(masks), 0, 0)))
@@ -67,9 +76,11 @@ class GroupedDesign(WeightedDesign):
         return reduce_groups(lambda: [rows], self._spans, self.width, self.intercept)
 
 
-def _solved(factor: GroupedFactor, mask: Bools) -> tuple[Floats, Bools, Callable[[], Floats]]:
+def _solved(
+    factor: GroupedFactor, mask: Bools, shares: Floats | float = TOLERANCE
+) -> tuple[Floats, Bools, Callable[[], Floats]]:
     """Return a model's coefficients, its kept columns, and a function that gives its root."""
-    others, floors = factor.others[:-1], TOLERANCE * lengths(factor.pooled)
+    others, floors = factor.others[:-1], shares * lengths(factor.pooled)
     columns = np.flatnonzero(mask[others])
     if mask[factor.span].any():
         found = solve_groups(factor, floors, columns)

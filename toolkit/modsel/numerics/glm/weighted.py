@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.arrays import Bools, Floats, Ints, any_of
 from modsel.numerics.linear.least_squares import TOLERANCE, lengths, solve
 from modsel.numerics.linear.triangle import Rows, invert, triangulate
 
@@ -15,8 +15,6 @@ _MAX_PAIR_CELLS = 8_000_000
 _MIN_PIVOT = 1e-7
 #: Weights within this ratio cannot move a centred column so far off centre that it matters.
 _EVEN_WEIGHTS = 1e-4
-#: A rounded copy is aliased if less than this share of it is new, whatever the weights.
-COPY_TOLERANCE = 1e-5
 
 
 class Step(NamedTuple):
@@ -34,11 +32,13 @@ class WeightedDesign:
     """
 
     is_dense = True
-    copies: Bools | None = None
 
-    def __init__(self, columns: Floats, intercept: bool, copies: Bools | None = None) -> None:
-        """Take ownership of ``columns``. Those marked as ``copies`` are others, rounded."""
-        self.intercept, self.copies = intercept, copies
+    def __init__(self, columns: Floats, intercept: bool, rounding: Floats | None = None) -> None:
+        """Take ownership of ``columns``.
+
+        ``rounding`` is the share of each one's length that may be only the data's own rounding.
+        """
+        self.intercept, self.rounding = intercept, rounding
         self.shift = Rows.of(columns).centre() if intercept else np.zeros(len(columns))
         columns -= self.shift[:, None]
         self.columns = columns
@@ -68,7 +68,7 @@ class WeightedDesign:
             return self
         part = copy(self)
         part.columns, part.shift = self.columns[used], self.shift[used]
-        part.copies = None if self.copies is None else self.copies[used]
+        part.rounding = None if self.rounding is None else self.rounding[used]
         return part
 
     def without_offsets(self) -> "WeightedDesign":
@@ -83,6 +83,22 @@ class WeightedDesign:
             values = values.copy()
             values[:, 0] -= np.tensordot(values, self.shift, axes=(1, 0))
         return values
+
+    def without_copies(self, masks: Bools, weights: Floats) -> Bools:
+        """Take out of each model the columns that are its earlier ones, rounded, as ``lm`` does.
+
+        That is judged by the prior weights, so that it does not depend on the path of IRLS.
+        """
+        if self.rounding is None or not (doubtful := any_of(masks & (self.rounding > 0))).any():
+            return masks
+        every, masks = np.arange(self.width), masks.copy()
+        factor = self._factor(every, weights, np.zeros(len(weights)))
+        floors = (TOLERANCE + self.rounding) * self._sizes(factor, every)
+        for model in np.flatnonzero(doubtful).tolist():
+            kept = solve(factor, floors, every[masks[model]]).kept
+            masks[model] = False
+            masks[model, kept] = True
+        return masks
 
     def step(self, masks: Bools, weights: Floats, target: Floats) -> Step:
         """Fit each model to its working response. One row of weights or targets serves all."""
@@ -101,18 +117,18 @@ class WeightedDesign:
     def _by_factor(self, step: Step, model: int, weights: Floats, target: Floats) -> None:
         chosen = np.flatnonzero(step.kept[model])
         factor = self._factor(chosen, weights, target)
-        uncentred = factor[:, :-1] + factor[:, :1] * self.shift[chosen]
-        # A column that is 0 in every weighted row has only the rounding error of its centring.
-        sizes = np.maximum(lengths(uncentred), 0.01 * lengths(factor[:, :-1]))
-        floors = TOLERANCE * sizes
-        if self.copies is not None:
-            floors += COPY_TOLERANCE * self.copies[chosen] * lengths(factor[:, :-1])
-        solution = solve(factor, floors)
+        solution = solve(factor, TOLERANCE * self._sizes(factor, chosen))
         kept = chosen[solution.kept]
         step.coef[model], step.kept[model] = 0.0, False
         step.coef[model, kept], step.kept[model, kept] = solution.coef, True
         step.triangle[model] = np.eye(len(self.columns))
         step.triangle[model][np.ix_(kept, kept)] = solution.triangle[:-1, :-1]
+
+    def _sizes(self, factor: Floats, chosen: Ints) -> Floats:
+        """Return the lengths that the columns of a factor had before they were centred."""
+        uncentred = factor[:, :-1] + factor[:, :1] * self.shift[chosen]
+        # A column that is 0 in every weighted row has only the rounding error of its centring.
+        return np.maximum(lengths(uncentred), 0.01 * lengths(factor[:, :-1]))
 
     def _factor(self, chosen: Ints, weights: Floats, target: Floats) -> Floats:
         """Return the triangular factor of some weighted columns and the target."""

@@ -58,6 +58,8 @@ class GeneralisedSolver:
 
     def fit(self, masks: Bools, start: Floats | None = None) -> tuple[Iterate, Family]:
         """Fit one batch, from R's start or from the given coefficients of the centred columns."""
+        weights = self.response.weights
+        masks = self.design.without_copies(masks, weights if weights.ndim == 1 else weights.max(0))
         if isinstance(self.family, NegativeBinomial) and self.family.theta is None:
             return fit_with_theta(self.design, masks, self.family, self.response)
         eta = None if start is None else linear_predictor(self.design, start, self.response)

@@ -36,8 +36,7 @@ class RowSolver:
     """A design, with one column in each row of ``columns``, and what it is fitted to.
 
     Every weight is positive. ``tol`` is a linear model's tolerance, and None for a GLM.
-    ``rounding`` is the share of each column's length that may be the data's own rounding, and
-    ``copies`` marks the columns of a GLM that are others, rounded.
+    ``rounding`` is the share of each column's length that may be the data's own rounding.
     """
 
     columns: Floats
@@ -46,7 +45,6 @@ class RowSolver:
     family: Family
     tol: float | None
     rounding: Floats | None = None
-    copies: Bools | None = None
 
     @classmethod
     def like(
@@ -54,9 +52,7 @@ class RowSolver:
     ) -> "RowSolver":
         """Prepare to fit some rows as ``solver`` fits all of them."""
         if isinstance(solver, GeneralisedSolver):
-            return cls(
-                columns, intercept, response, solver.family, None, None, solver.design.copies
-            )
+            return cls(columns, intercept, response, solver.family, None, solver.design.rounding)
         rounding = solver.rounding
         shares = None if rounding is None else rounding / (lengths(solver.factor) + 1e-300)
         return cls(columns, intercept, response, family, solver.tol, shares)
@@ -76,7 +72,7 @@ class RowSolver:
     def on(self, rows: Ints) -> Solver:
         """Return the solver of some rows, which may repeat."""
         if self.tol is None:
-            design = WeightedDesign(self.columns.take(rows, axis=1), self.intercept, self.copies)
+            design = WeightedDesign(self.columns.take(rows, axis=1), self.intercept, self.rounding)
             return GeneralisedSolver(design, self.family, self.response.rows(rows))
         weights = None if self.response.unweighted else self.response.weights[rows]
         logs = 0.0 if weights is None else float(np.log(weights).sum())
