@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from modsel.display.blocks import Block, Line, Note
 from modsel.display.layouts import matrix_grid, vector_grid
 from modsel.display.numbers import number
 from modsel.display.result import Result
+from modsel.display.tables import frame_of
 from modsel.models.gls.printing import Printout
 from modsel.models.parameters import quantile
 from modsel.numerics.arrays import Floats
@@ -49,7 +51,7 @@ def gls_intervals(printout: Printout, level: float) -> GlsIntervals:
     fit, problem, found = printout.fit, printout.problem, printout.found
     own = fit.confint(level)
     limits = zip(own.names, own.estimates, own.lower, own.upper, strict=True)
-    rows: list[tuple[object, ...]] = [("mean", *row) for row in limits]
+    rows: list[tuple[Any, ...]] = [("mean", *row) for row in limits]
     (correlated, function), size = problem.errors, problem.correlation.size
     reach = quantile(level) * _errors(printout)[:, None] * [-1, 1]
     if correlated and correlated.held is None:
@@ -74,9 +76,11 @@ def gls_intervals(printout: Printout, level: float) -> GlsIntervals:
             df / scipy.special.chdtri(df, [(1 - level) / 2, (1 + level) / 2])
         )
     rows.append(("sigma", "sigma", *sigma))
-    table = pl.DataFrame(rows, ["part", "term", "estimate", "lower", "upper"], orient="row")
+    parts, terms, *numbers = zip(*rows, strict=True)
+    estimate, lower, upper = np.array(numbers, np.float64)
+    table = frame_of(part=parts, term=terms, estimate=estimate, lower=lower, upper=upper)
     notes = ["A parameter at the end of its range, or along a flat likelihood, has no interval."]
-    return GlsIntervals(table.fill_nan(None), level, notes if np.isnan(reach).any() else ())
+    return GlsIntervals(table, level, notes if np.isnan(reach).any() else ())
 
 
 def _errors(printout: Printout) -> Floats:

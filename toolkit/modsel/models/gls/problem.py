@@ -72,4 +72,4 @@ class Problem:
         likelihood = Likelihood(columns, self.triangle, engine, variances, self.reml)
         working = found.working[: engine.size], np.linalg.solve(variances.basis, found.variance)
         free = np.flatnonzero(self.free(found)).tolist()
-        return uncertainty(likelihood, np.concatenate(working), free)
+        return uncertainty(likelihood, np.concatenate(working), found.root, free)

@@ -191,24 +191,23 @@ class _ExchangeableRoot(Root):
         self.contrasts = len(structure.order) - len(self.sizes)
         self.log_det = self.contrasts * log(self.within) + float(np.log(self.between).sum())
 
-    def _power(self, columns: Floats, power: float) -> Floats:
-        scale = self.within**power
+    def _power(self, columns: Floats, power: float) -> tuple[Floats, Floats]:
+        """Multiply by a power of the matrix. Also return the product's sum in each group."""
+        scale, between = self.within**power, self.between**power
         sums = np.add.reduceat(columns, self.starts, axis=-1)
-        sums *= (self.between**power / scale - 1) / self.sizes
-        result: Floats = sums.repeat(self.sizes, axis=-1)
+        result = (sums * ((between / scale - 1) / self.sizes)).repeat(self.sizes, axis=-1)
         result += columns
         result *= scale
-        return result
+        return result, sums * between
 
     def whiten(self, columns: Floats) -> Floats:
-        return self._power(columns, -0.5)
+        return self._power(columns, -0.5)[0]
 
     def colour(self, noise: Floats) -> Floats:
-        return self._power(noise, 0.5)
+        return self._power(noise, 0.5)[0]
 
     def slopes(self, columns: Floats) -> tuple[Floats, Sequence[float]]:
-        solved = self._power(columns, -1.0)
-        sums = np.add.reduceat(solved, self.starts, axis=-1)
+        solved, sums = self._power(columns, -1.0)
         trace = ((self.sizes - 1) / self.between).sum() - self.contrasts / self.within
         return solved, [self.rate * (trace - np.vdot(sums, sums) + np.vdot(solved, solved)) / 2]
 

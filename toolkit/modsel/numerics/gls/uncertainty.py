@@ -1,12 +1,12 @@
 """How uncertain a GLS model's error structure is, and what that costs the coefficients."""
 
 from collections.abc import Sequence
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 
 from modsel.numerics.arrays import Floats
-from modsel.numerics.gls.fitting import estimates_at
 from modsel.numerics.gls.likelihood import Likelihood
 
 _STEP = 1e-5
@@ -36,28 +36,41 @@ class Uncertainty(NamedTuple):
     df: int
 
 
-def uncertainty(likelihood: Likelihood, working: Floats, free: Sequence[int]) -> Uncertainty:
-    """Measure the curvature in the ``free`` working parameters, by differences of the gradient."""
-    correlation, root = likelihood.correlation, estimates_at(likelihood, working).root
+def uncertainty(
+    likelihood: Likelihood, working: Floats, root: Floats, free: Sequence[int]
+) -> Uncertainty:
+    """Measure the curvature in the ``free`` working parameters, by differences of the gradient.
 
-    def reported(point: Floats) -> Floats:
-        """List the natural parameters, log sigma, and the coefficients' relative covariance."""
-        found = estimates_at(likelihood, point)
-        natural = correlation.natural(point[: correlation.size])
-        relative = np.linalg.solve(root, found.root)
+    ``root`` is that of the coefficients' covariance at the maximum, where ``working`` lies.
+    """
+    correlation, variances = likelihood.correlation, likelihood.variances
+    split, residual_df = correlation.size, likelihood.columns.shape[1] - len(root)
+    orthonormal_root = likelihood.triangle[:-1, :-1] @ root
+
+    def measured(at: Floats) -> Floats | None:
+        """List the gradient, the natural parameters, log sigma, and the relative covariance."""
+        if (point := likelihood.at(at)) is None:
+            return None
+        # The information is the identity at the maximum, so its inverse changes by minus as much.
+        length = abs(point.triangle[-1, -1] * likelihood.triangle[-1, -1])
+        relative = point.triangle[:-1, :-1] @ orthonormal_root / length
         return np.concatenate(
-            [natural, found.variance, [found.log_sigma], (relative @ relative.T).ravel()]
+            [
+                likelihood.value_and_gradient(at)[1][list(free)],
+                correlation.natural(at[:split]),
+                variances.basis @ at[split:],
+                [log(length) - variances.log_sd(at[split:])[1]],
+                -residual_df * (relative.T @ relative).ravel(),
+            ]
         )
 
     count = len(working) + 1
-    curvature, jacobian = np.zeros((len(free), len(free))), np.zeros((count + root.size, len(free)))
+    slopes = np.zeros((len(free) + count + root.size, len(free)))
     for place, shift in enumerate(np.eye(len(working))[list(free)] * _STEP):
-        above, below = (likelihood.value_and_gradient(working + s) for s in (shift, -shift))
-        if np.isfinite(above[0] + below[0]):
-            curvature[place] = (above[1] - below[1])[list(free)] / (2 * _STEP)
-            jacobian[:, place] = (reported(working + shift) - reported(working - shift)) / (
-                2 * _STEP
-            )
+        above, below = measured(working + shift), measured(working - shift)
+        if above is not None and below is not None:
+            slopes[:, place] = (above - below) / (2 * _STEP)
+    curvature, jacobian = np.split(slopes, [len(free)])
     values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
     curved = values >= _FLAT
     errors, changes = np.split(jacobian @ vectors[:, curved] / np.sqrt(values[curved]), [count])
