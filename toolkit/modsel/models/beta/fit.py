@@ -74,8 +74,8 @@ class BetaFit(LaplaceFit):
         with np.errstate(all="ignore"):
             if kind == "quantile":
                 # Each tail is taken from its own end, so that a far outlier stays finite.
-                below, above = scipy.special.betainc(a, b, y), scipy.special.betainc(b, a, 1 - y)
-                found = np.copysign(scipy.special.ndtri(np.minimum(below, above)), below - above)
+                tail = scipy.special.betainc(*np.where(y < mu, (a, b, y), (b, a, 1 - y)))
+                found = np.where(y < mu, 1.0, -1.0) * scipy.special.ndtri(tail)
             else:
                 gain = scipy.special.betaln(a, b) - scipy.special.betaln(y * phi, (1 - y) * phi)
                 gain += (y - mu) * phi * scipy.special.logit(y)

@@ -28,6 +28,7 @@ from modsel.numerics.laplace.distribution import RowLikelihood
 from modsel.rlang.rounding import r_round
 
 MAX_CELLS = 100_000_000
+_BLOCK_CELLS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,14 +76,16 @@ class TwoPartFit(LaplaceFit):
                 f"{len(wanted):,} counts in {len(predictors[0]):,} rows pass the limit of "
                 f"{MAX_CELLS:,} probabilities. Give fewer `counts`."
             )
-        columns = {}
         for count in wanted:
             if not (isinstance(count, int | np.integer) and count >= 0):
                 raise ModselError(f"`counts` must be whole numbers from 0, not `{count!r}`.")
-            y = np.full((1, len(predictors[0])), float(count))
-            rows = RowLikelihood(self.model.distribution, y)
-            columns[str(count)] = np.exp(rows.log_density([part[None] for part in predictors])[0])
-        return frame_of(**columns)
+        y, columns = np.array(wanted, np.float64)[:, None], []
+        # The counts of a block share whatever depends on the predictors alone.
+        size = _BLOCK_CELLS // max(len(predictors[0]), 1) + 4
+        for start in range(0, len(y), size):
+            rows = RowLikelihood(self.model.distribution, y[start : start + size])
+            columns += list(np.exp(rows.log_density([part[None] for part in predictors])))
+        return frame_of(**dict(zip(map(str, wanted), columns, strict=True)))
 
     def _opening(self) -> list[Block]:
         distribution = self.model.distribution

@@ -164,6 +164,8 @@ class RowLikelihood:
             kernel = family.kernel(link, eta, delta, allowed, self.trials)
             return (kernel + drawn) * (1 - zero) + structural * zero
         counted = family.kernel(link, eta, delta, y, self.trials) + drawn
+        if not zero.any():
+            return counted
         either = counted + f.softplus(structural - counted) * zero
         # That sum would cancel where the family makes a zero very unlikely.
         exact = np.logaddexp(structural.value, counted.value)
