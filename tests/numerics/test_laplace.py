@@ -10,7 +10,7 @@ from scipy import integrate, stats
 from modsel.numerics.laplace import crossed
 from modsel.numerics.laplace.distribution import Distribution, RowLikelihood
 from modsel.numerics.laplace.effects import Grouping
-from modsel.numerics.laplace.estimates import estimate
+from modsel.numerics.laplace.estimates import find_maximum, settle
 from modsel.numerics.laplace.families import FAMILIES
 from modsel.numerics.laplace.objective import Part
 from modsel.numerics.laplace.problem import Problem
@@ -113,7 +113,8 @@ def test_a_gaussian_likelihood_equals_the_dense_one(layout):
     terms, ones = groupings(layout, rng, x), np.ones((1, ROWS))
     y += sum(rng.normal(size=term.count)[term.codes] * term.columns.sum(0) for term in terms)
     parts = [Part(ones), None, Part(ones[:0])]
-    found = estimate(Problem(Distribution(FAMILIES["gaussian"], "identity"), y, parts, terms))
+    problem = Problem(Distribution(FAMILIES["gaussian"], "identity"), y, parts, terms)
+    found = settle(problem, find_maximum(problem))
     covariance = np.eye(ROWS)
     for term, fitted in zip(terms, found.terms, strict=True):
         loadings = term.columns.T @ fitted.factor

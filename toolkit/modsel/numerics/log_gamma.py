@@ -45,6 +45,13 @@ def digamma_and_rough_trigamma(x: Floats) -> Floats:
     return found
 
 
+def rough_digamma_and_trigamma(x: Floats) -> Floats:
+    """Return both to about three digits, from ψ(x + 1) ≈ ½ log(x² + x + ⅓)."""
+    middle, inverse = x + 0.5, 1.0 / x
+    quadratic = middle * middle + 1 / 12
+    return np.array([0.5 * np.log(quadratic) - inverse, middle / quadratic + inverse * inverse])
+
+
 def _fill(x: Floats, out: Floats) -> None:
     """The arithmetic is in place, since new arrays would take as long as the sums."""
     powers, slope, z = np.empty((7, len(x))), x + 7.0, x + 8.0

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self, TypeAlias, cast, get_args
 
-import numpy as np
-
 from modsel.conventions import SAFE, Conventions
 from modsel.data.frames import Data
 from modsel.errors import check_choice
@@ -18,6 +16,8 @@ from modsel.numerics.laplace.beta import BetaObjective
 from modsel.numerics.laplace.distribution import Distribution
 from modsel.numerics.laplace.estimates import Estimates
 from modsel.numerics.laplace.families import FAMILIES
+from modsel.numerics.laplace.newton import Point
+from modsel.numerics.laplace.problem import Problem
 from modsel.rlang.nodes import Node
 
 BetaLink: TypeAlias = Literal["logit", "probit", "cloglog", "cauchit", "log", "loglog"]
@@ -80,10 +80,10 @@ class BetaModel(LaplaceModel):
     def title(self) -> str:
         return f"beta regression with a {self.distribution.link} link"
 
+    def estimates(self, problem: Problem, maximum: Point) -> Estimates:
+        """Take the covariance from the expected information, as betareg does."""
+        expected = cast(BetaObjective, problem.plain).expected_information(maximum.parameters)
+        return super().estimates(problem, replace(maximum, information=expected))
+
     def fitted(self, frame: ModelFrame, prepared: Prepared, found: Estimates) -> BetaFit:
-        """Replace the covariance from the Hessian by betareg's, from the expected information."""
-        if not found.flat.size:
-            plain = cast(BetaObjective, prepared.problem.plain)
-            values, vectors = np.linalg.eigh(plain.expected_information(found.point.parameters)[0])
-            found = replace(found, root=prepared.problem.basis @ vectors / np.sqrt(values))
         return BetaFit(self, frame, prepared, found)

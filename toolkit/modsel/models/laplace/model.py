@@ -21,8 +21,8 @@ from modsel.models.parameters import Component
 from modsel.numerics.arrays import Floats
 from modsel.numerics.laplace.distribution import Distribution
 from modsel.numerics.laplace.effects import Grouping
-from modsel.numerics.laplace.estimates import Estimates, estimate
-from modsel.numerics.laplace.newton import TOLERANCE
+from modsel.numerics.laplace.estimates import Estimates, find_maximum, settle
+from modsel.numerics.laplace.newton import TOLERANCE, Point
 from modsel.numerics.laplace.objective import Part
 from modsel.numerics.laplace.problem import Problem
 from modsel.rlang.nodes import Node
@@ -87,10 +87,13 @@ class LaplaceModel(Model):
         self, frame: ModelFrame, prepared: Prepared, start: Floats | None = None
     ) -> Fit:
         """Fit from the engine's own start, or from parameters near the maximum."""
-        found = estimate(prepared.problem, self.tolerance, start)
-        if found is None:
+        point = find_maximum(prepared.problem, self.tolerance, start)
+        if point is None:
             raise ModselError(self._failure())
-        return self.fitted(frame, prepared, found)
+        return self.fitted(frame, prepared, self.estimates(prepared.problem, point))
+
+    def estimates(self, problem: Problem, maximum: Point) -> Estimates:
+        return settle(problem, maximum)
 
     def prepare(self, frame: ModelFrame, designs: Designs | None = None) -> Prepared:
         """Evaluate the model, or the same with other columns."""

@@ -5,6 +5,7 @@ them is the Hessian of log Γ(a) + log Γ(b) - log Γ(a + b) (Ferrari and Cribar
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -12,9 +13,13 @@ import numpy as np
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.laplace.distribution import Derivatives
 from modsel.numerics.laplace.functions import LINKS
-from modsel.numerics.laplace.objective import FixedObjective
+from modsel.numerics.laplace.objective import FixedObjective, cross_products
 from modsel.numerics.laplace.series import DISPERSION, MEAN
-from modsel.numerics.log_gamma import digamma_and_rough_trigamma, log_gamma_to_trigamma
+from modsel.numerics.log_gamma import (
+    digamma_and_rough_trigamma,
+    log_gamma_to_trigamma,
+    rough_digamma_and_trigamma,
+)
 
 
 class BetaObjective(FixedObjective):
@@ -34,22 +39,41 @@ class BetaObjective(FixedObjective):
         return self.rows.weighted(shapes.observed(log_y, log_rest) | {0: value})
 
     def refined(self, start: Floats) -> Floats:
-        """Take Newton steps with a rough Hessian and no value, at half the cost of exact ones."""
-        for _ in range(4 * (self.rows.distribution.link == "logit")):
-            shapes = _Shapes(self, start, digamma_and_rough_trigamma)
-            found = self.rows.weighted(shapes.observed(*self._logs))
-            gradient = self.gradient(found)
-            try:
+        """Approach the maximum by steps that cost far less than exact ones, and need no value."""
+        if self.rows.distribution.link != "logit":
+            return start
+        with suppress(np.linalg.LinAlgError):
+            step = self._scoring_step(start)
+            start = start + step if np.vdot(step, step) < 1 else start
+            for gammas in [rough_digamma_and_trigamma, *[digamma_and_rough_trigamma] * 3]:
+                found = self.rows.weighted(_Shapes(self, start, gammas).observed(*self._logs))
+                gradient = self.gradient(found)
                 step = np.linalg.solve(self.information(found), gradient[:, :, None])[:, :, 0]
-            except np.linalg.LinAlgError:
-                break
-            gain = np.vdot(step, gradient)
-            if not (gain > 0 and np.vdot(step, step) < 1):
-                break
-            start = start + step
-            if gain < 3e-4:
-                break
+                gain = np.vdot(step, gradient)
+                if not (gain > 0 and np.vdot(step, step) < 1):
+                    break
+                start = start + step
+                if gain < 3e-4 and gammas is digamma_and_rough_trigamma:
+                    break
         return start
+
+    def _scoring_step(self, start: Floats) -> Floats:
+        """Take a step of Fisher scoring, with Stirling's formula in place of each Γ.
+
+        A row's log density is then about ½ log w - φD, where w = φμ(1 - μ) and D is the divergence
+        of y from μ. The information is about w for the mean, and ½ for the log precision.
+        """
+        (eta, _, delta), (log_y, log_rest) = self.predictors(start), self._logs
+        mean, _, precision = (part.columns for part in self.parts)
+        total, phi = 1.0 + np.exp(eta), np.exp(delta)
+        mu, residuals = 1.0 - 1.0 / total, log_y - log_rest - eta
+        weights = phi * mu / total
+        scores = weights * residuals + (0.5 - mu)
+        information = cross_products(weights + 0.3, mean, mean)
+        by_mean = np.linalg.solve(information, mean @ scores[:, :, None])[:, :, 0]
+        divergence = -(mu * residuals + log_rest + np.log(total))
+        shortfall = 1.0 + 1.0 / (8.0 * weights + 1.0) - 2.0 * phi * divergence
+        return np.concatenate([by_mean, shortfall @ precision.T / mu.shape[1]], axis=1)
 
     def expected_information(self, parameters: Floats) -> Floats:
         # The climb's last step is usually too short to move a standard error's seventh digit.

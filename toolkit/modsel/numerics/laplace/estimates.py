@@ -70,10 +70,10 @@ class Estimates:
     free: Bools
 
 
-def estimate(
+def find_maximum(
     problem: Problem, tolerance: float = TOLERANCE, start: Floats | None = None
-) -> Estimates | None:
-    """Fit by maximum likelihood. Return None if no maximum or limit was reached.
+) -> Point | None:
+    """Maximise the likelihood. Return None if no maximum or limit was reached.
 
     ``start`` holds parameters that are already at or near the maximum.
     """
@@ -85,9 +85,9 @@ def estimate(
                 modes = laplace.mode(start[None], modes, 1e-12, np.zeros(1, int)).u
         point, converged = maximise(problem.objective, start[None], modes, tolerance=tolerance)
         if converged[0]:
-            return settle(problem, point)
+            return point
     point, converged = best_maxima(problem, None, tolerance)
-    return settle(problem, point) if converged[0] else None
+    return point if converged[0] else None
 
 
 def settle(problem: Problem, point: Point) -> Estimates:

@@ -109,9 +109,18 @@ class FixedObjective:
         for place, (a, first, left) in enumerate(self.estimated):
             for b, second, right in self.estimated[place:]:
                 if a + b in found:
-                    block = hessian[:, second, first] = (found[a + b][:, None] * right) @ left.T
+                    block = hessian[:, second, first] = cross_products(found[a + b], right, left)
                     hessian[:, first, second] = block.mT
         return -hessian
+
+
+def cross_products(weights: Floats, first: Floats, second: Floats) -> Floats:
+    """Sum the products of two sets of columns, for each model's weights."""
+    if len(weights) < 2 * len(second):
+        return (weights[:, None] * first) @ second.T
+    # Many models share the work of multiplying the columns.
+    pairs = (first[:, None] * second).reshape(-1, second.shape[1])
+    return (weights @ pairs.T).reshape(len(weights), len(first), len(second))
 
 
 class LaplaceObjective(FixedObjective):

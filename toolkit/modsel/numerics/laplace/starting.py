@@ -25,7 +25,7 @@ def guessed_means(rows: RowLikelihood) -> Floats:
         return np.divide(y + pooled, rows.trials + 1.0)
     if support == "real":
         return y if rows.distribution.link == "identity" else np.abs(y) + np.abs(centre) / 10
-    return y + np.clip(centre, 1e-3, 0.5) if support == "counts" else 0.9 * y + 0.1 * centre
+    return y + np.clip(centre, 1e-3, 0.5) if support == "counts" else 0.98 * y + 0.02 * centre
 
 
 def starting_coefficients(
@@ -73,19 +73,21 @@ def starting_coefficients(
     if family.support != "real" and not (0 < mu.min() <= mu.max() < top and all(link.accepts(eta))):
         eta, mu = fitted(link(means.mean(1, keepdims=True)))
     y = rows.y / rows.trials
-    if shifted := family.truncated and link.name == "log":
+    if family.truncated and link.name == "log":
         # Truncation adds up to 1 to the mean. Zeros say nothing of it, so they get no residual.
         y = np.where(y == 0, mu, y - 1 / (1 + mu / 4))
-    if shifted or (family.support, link.name) == ("unit", "logit"):
         eta, mu = fitted(_working_response(link, eta, mu, y))
     if family.has_dispersion:
         squares = np.square(y - mu)
         mu = mu if mu.shape == squares.shape else np.broadcast_to(mu, squares.shape)
         phi = np.array(list(map(family.starting_dispersion, mu, squares)))[:, None]
         delta = np.log(phi)
-        if family.support == "unit" and not plain.parts[2].is_constant:
-            # Rows with large residuals start with a lower precision.
-            delta = delta + 1 - np.minimum(squares / family.variance(mu, phi, 1.0), 12.0)
+        if family.support == "unit" and not (precision := plain.parts[2]).is_constant:
+            # Rows with large residuals start with a lower precision. The regression estimates the
+            # variances' relative shortfall s, and -log(1 - s) is about s + s²/2.
+            shortfall = 1 - np.minimum(squares / family.variance(mu, phi, 1.0), 12.0)
+            shortfall = shortfall @ precision.columns.T / count @ precision.columns
+            delta = delta + shortfall * (1 + shortfall / 2)
         regress(2, delta)
     return plain.refined(start) if isinstance(plain, BetaObjective) and confined is None else start
 
