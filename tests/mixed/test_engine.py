@@ -144,3 +144,24 @@ def test_the_totals_of_many_responses_are_those_of_each():
     data = np.random.default_rng(1).normal(size=(60, len(term.codes)))
     each = [term.totals(row[None])[:, 0] for row in data]
     assert_allclose(term.totals(data), np.stack(each, axis=1), atol=1e-12)
+
+
+@pytest.mark.parametrize("reml", [True, False])
+@pytest.mark.parametrize("spreads", [(1, 0), (0, 1), (0, 0)])
+def test_no_direct_search_beats_a_balanced_fit_on_the_boundary(spreads, reml):
+    codes, time = np.divmod(np.arange(48), 6)
+    columns, singular = np.array([np.ones(48), (time - 2.5) / time.std()]), 0
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        y = np.array(spreads) @ (rng.normal(size=(2, 8))[:, codes] * columns) + rng.normal(size=48)
+        reduced = reduce(np.vstack([columns, y]), [Term(codes, 8, columns)], np.ones(48))
+        fit, problem = Solution.best(reduced, reml), reduced.problem(reml)
+
+        def deviance(entries, problem=problem):
+            found = problem.at(np.array([[[entries[0], 0], entries[1:]]]))
+            return (found.determinant + problem.df * np.log(found.squares))[0]
+
+        least = scipy.optimize.minimize(deviance, [0.5, 0.1, 0.5]).fun
+        assert fit.loglik == pytest.approx(reduced.loglik(least, reml), abs=1e-6)
+        singular += np.linalg.matrix_rank(fit.factors[0]) < 2
+    assert singular

@@ -70,10 +70,9 @@ def _search(problems: Problems, start: Floats | None, thorough: bool, conflict: 
         per_parameter = min(effects.groups) / len(effects.parameters.rows)
         singular = points[:, -1].min(axis=1) < 1e-4
         # Few groups can give several maxima, above all near a variance of 0. If the first estimate
-        # was already one, however, the data are balanced and have no other.
-        doubtful |= (per_parameter < np.where(singular, 10, 1) * _FEW_GROUPS) & (
-            singular | (steps > 1)
-        )
+        # was already one, however, and is not simply 0, the data are balanced and have no other.
+        balanced = (steps == 1) & (points[:, -1].max(axis=1) > 1e-4)
+        doubtful |= (per_parameter < np.where(singular, 10, 1) * _FEW_GROUPS) & ~balanced
     doubtful = conflict > 0 if effects.costly else doubtful | (conflict > 0)
     if len(which := doubtful.nonzero()[0]):
         # A start that heads for residuals of 0 can end in a singular matrix, and finds no maximum.
@@ -137,25 +136,38 @@ def _first_points(problems: Problems, start: Floats | None) -> Floats:
     if effects.costly:
         return principal(effects.parameters, factors).repeat(len(problems), axis=0)
     spare = problems.df.min() >= 1.5 * effects.starts[-1]
-    if isinstance(effects, OneFactor) and problems.columns is None and spare:
-        change = _by_moments(problems, effects, factors)
-    else:
-        change = _by_scoring(problems, factors)
+    by_moments = isinstance(effects, OneFactor) and problems.columns is None and spare
+    change = (_by_moments if by_moments else _by_scoring)(problems, factors)
     covariance = (change @ parameters.directions).reshape(-1, *factors.shape[1:])
     covariance += factors @ factors.mT
     points = np.zeros((len(problems), parameters.size + 1, parameters.size))
     for span in parameters.spans:
         points[:, span, span], points[:, -1, span] = eigen(covariance[:, span, span])
     variances = points[:, -1]
-    points[:, -1] = np.sqrt(np.where(variances > 0, variances, 1e-4 * effects.unit**2))
+    if variances.min() <= 0:
+        small = np.where(variances > 0, variances, 1e-4 * effects.unit**2)
+        variances = _pooled(problems, variances) if by_moments else small
+    points[:, -1] = np.sqrt(variances)
     return points
 
 
-def _by_moments(problems: Problems, effects: OneFactor, factors: Floats) -> Floats:
+def _pooled(problems: Problems, variances: Floats) -> Floats:
+    """Set negative variances to 0, and pool their mean squares with the residual one."""
+    effects, negative = problems.effects, variances <= 0
+    mean_squares = np.maximum(1 + variances / effects.unit**2, 0.0)
+    between = effects.groups[0] - problems.reml
+    pooled_df = problems.df - between * (~negative).sum(axis=1)
+    residual = 1 - between * np.vecdot(negative, 1 - mean_squares) / pooled_df
+    return np.where(negative, 0.0, mean_squares / residual[:, None] - 1) * effects.unit**2
+
+
+def _by_moments(problems: Problems, factors: Floats) -> Floats:
     """Return the change in Ψ that gives the least squares residuals' scores their expectation.
 
     This is quicker than scoring, but needs some rows to spare within the groups.
     """
+    effects = problems.effects
+    assert isinstance(effects, OneFactor)
     count, (between, within) = effects.starts[-1], problems.sums
     # The fixed columns take so many of their degrees of freedom from between the groups.
     taken = problems.reml * (1 - within.diagonal(0, 1, 2)[:, :-1]).sum(axis=1)
