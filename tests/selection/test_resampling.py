@@ -67,7 +67,7 @@ def test_it_equals_selecting_in_each_sample(fitter, options, select):
     assert_summarises(result, fits, select(fitter(DATA)))
 
 
-@pytest.mark.parametrize("most_nodes", [10, 5000])
+@pytest.mark.parametrize(("most_nodes", "tall"), [(10, False), (5000, False), (5000, True)])
 @pytest.mark.parametrize(
     ("formula", "rows"),
     [
@@ -79,7 +79,8 @@ def test_it_equals_selecting_in_each_sample(fitter, options, select):
     ],
     ids=["many terms", "offset", "no intercept", "collinear", "few rows"],
 )
-def test_samples_searched_together_or_alone(monkeypatch, formula, rows, most_nodes):
+def test_samples_searched_together_or_alone(monkeypatch, formula, rows, most_nodes, tall):
+    monkeypatch.setattr(bootstrap_search, "is_tall", lambda rows, width: tall)
     monkeypatch.setattr(bootstrap_search, "_MOST_NODES", most_nodes)
     data = wide(rows, 22)
 
@@ -88,6 +89,19 @@ def test_samples_searched_together_or_alone(monkeypatch, formula, rows, most_nod
 
     result = ms.stability(ms.lm(formula, data), 30, criterion="bic", level=0.9)
     assert_summarises(result, by_refitting(best, data, 30, 1), best(data))
+
+
+def test_tall_samples_keep_their_weights_and_offset():
+    data = wide(15_000, 8).with_columns(w=1 + pl.col("x7") ** 2)
+
+    def fit(data):
+        return ms.lm("y ~ x0 + x1 + x2 + x3 + x4 + x5 + offset(x6)", data, weights="w")
+
+    def best(data):
+        return ms.best_subsets(fit(data)).best
+
+    result = ms.stability(fit(data), 8, level=0.9)
+    assert_summarises(result, by_refitting(best, data, 8, 1), best(data))
 
 
 def test_frequencies_are_those_of_a_loop_in_r():

@@ -33,8 +33,9 @@ _LINEAR_CELLS = 2_000_000
 _IRLS_CELLS = 65_536
 _MANY_CELLS = 2_000_000
 _MOST_REFITTED_TERMS = 10
-#: Samples of up to so many columns are searched together. A wider search gains nothing by that.
-_MOST_TOGETHER = 40
+#: Samples of up to so many columns are searched together. A wider search gains by that only if
+#: the samples are so large that one order of the terms suits them all.
+_MOST_TOGETHER, _MOST_TOGETHER_IF_TALL = 40, 60
 
 
 class ColumnResampler(Resampler):
@@ -152,11 +153,15 @@ class ColumnResampler(Resampler):
         return models, at_once if self._pool is None else 1
 
     def batch_size(self, limits: SubsetLimits) -> int:
+        from modsel.numerics.search.bootstrap_search import is_tall
+
         rows, width = self.solver.count, len(self.names) + 1
-        linear, narrow = self.solver.tol is not None, width - 1 <= min(_MOST_TOGETHER, rows - 4)
-        if not (linear and narrow) or limits.forced.all():
+        tall = is_tall(rows, width)
+        narrow = width - 1 <= min(_MOST_TOGETHER_IF_TALL if tall else _MOST_TOGETHER, rows - 4)
+        if self.solver.tol is None or not narrow or limits.forced.all():
             return 0
-        return max(min(1_000_000 // (rows * width), 1_000_000 // width**3, 1000), 1)
+        held = rows if tall else rows * width
+        return max(min(1_000_000 // held, 2_000_000 // width**3, 1000), 1)
 
     def best_in_each(
         self, samples: Ints, limits: SubsetLimits, goal: Goal

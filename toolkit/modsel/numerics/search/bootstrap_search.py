@@ -21,6 +21,11 @@ _MOST_NODES = 5000  # a sample that needs more is quicker to search by itself
 _LEAST_MISFIT = 1e-8  # as a share of the response's length; less may be a perfect fit
 
 
+def is_tall(rows: int, width: int) -> bool:
+    """Tell whether samples are quicker to factor one by one than to write out side by side."""
+    return rows * width > 100_000
+
+
 class Winners(NamedTuple):
     """The terms and coefficients of the best subset, for each sample that is ``settled``."""
 
@@ -78,12 +83,17 @@ class BootstrapSearch:
         """Return the factors of the well-conditioned samples, the centring, and which they are."""
         solver = self.solver
         assert solver.tol is not None
-        matrix = np.vstack([solver.columns, solver.target])
-        shift = matrix.mean(axis=1) * solver.intercept
-        shift[0] = 0.0
-        order, roots = np.append(columns, -1), np.sqrt(solver.response.weights)
-        rows = np.ascontiguousarray(((matrix - shift[:, None])[order] * roots).T)
-        factors = np.asarray(np.linalg.qr(rows.take(samples, axis=0), mode="r"))
+        shift = np.append(solver.columns.mean(axis=1), solver.target.mean()) * solver.intercept
+        shift[0], order = 0.0, np.append(columns, -1)
+        if is_tall(solver.count, len(order)):
+            rows = np.array([solver.factor_of(sample) for sample in samples])
+            rows[:, 0] -= rows[:, 0, :1] * shift
+            rows = rows[:, :, order]
+        else:
+            matrix = np.vstack([solver.columns, solver.target]) - shift[:, None]
+            rows = np.ascontiguousarray((matrix[order] * np.sqrt(solver.response.weights)).T)
+            rows = rows.take(samples, axis=0)
+        factors = np.asarray(np.linalg.qr(rows, mode="r"))
         lengths = np.linalg.norm(factors, axis=1)
         uncentred = lengths + np.abs(factors[:, 0, :1] * shift[order])
         floors = np.maximum(LARGEST_INFLATION**-0.5 * lengths, 10 * solver.tol * uncentred)

@@ -74,11 +74,15 @@ class RowSolver:
         if self.tol is None:
             design = WeightedDesign(self.columns.take(rows, axis=1), self.intercept, self.rounding)
             return GeneralisedSolver(design, self.family, self.response.rows(rows))
-        weights = None if self.response.unweighted else self.response.weights[rows]
-        logs = 0.0 if weights is None else float(np.log(weights).sum())
-        factor = self._factor(*_each_once(rows, weights))
+        logs = 0.0 if self.response.unweighted else float(np.log(self.response.weights[rows]).sum())
+        factor = self.factor_of(rows)
         rounding = None if self.rounding is None else self.rounding * lengths(factor)
         return LinearSolver(factor, len(rows), logs, self.tol, self.family.conventions, rounding)
+
+    def factor_of(self, rows: Ints) -> Floats:
+        """Return the triangular factor of some rows, which may repeat."""
+        weights = None if self.response.unweighted else self.response.weights[rows]
+        return self._factor(*_each_once(rows, weights))
 
     @cached_property
     def target(self) -> Floats:
