@@ -172,3 +172,14 @@ def test_no_neighbour_beats_the_answer_to_a_large_problem():
     flips = np.eye(36, dtype=bool)
     neighbours = best ^ (flips[:, None] | flips)[np.triu_indices(36)]
     assert goal.score(*problem.measure(neighbours)).min() > goal.score(*problem.measure(best[None]))
+
+
+@pytest.mark.parametrize("top", [1, 4])
+@pytest.mark.parametrize("strong", [3, 8, 11])
+def test_strong_terms_are_settled_with_their_needs(strong, top):
+    rng = np.random.default_rng(strong)
+    blocks = [rng.normal(size=(80, 1 + term % 3)) for term in range(11)]
+    sizes = np.where(np.arange(11) < strong, 2.0, 0.1)
+    y = sum(size * block.sum(axis=1) for size, block in zip(sizes, blocks, strict=True))
+    problem = pose(blocks, y + rng.normal(size=80), needs=[(0, 10), (1, 2)])
+    assert_equals_brute_force(problem, objective("aic", 80, problem), top)

@@ -82,7 +82,7 @@ def _difference(a: Fit, b: Fit, likelihoods: bool) -> str | None:
 
 def _mixes_scales(fit: Fit) -> bool:
     """Tell whether a likelihood has probabilities for the zeros and densities for the rest."""
-    if fit.likelihood.discrete or "zero" not in fit.parameters.parts:
+    if fit.likelihood.discrete or "zi" not in fit.model.part_meanings:
         return False
     return bool((fit.observed.y == 0).any())
 

@@ -11,6 +11,7 @@ from modsel.numerics.search.subset_tree import Nodes, Tree
 _FIRST_BATCH = 64
 BATCH_VALUES = 1 << 17  # keeps a batch in the cache, and the waiting nodes to 4 MB a level
 _WORTH_BOUNDING = 12  # fewer nodes than this are cheaper to split than to bound
+_MOST_UNBOUNDED = 6  # but not for more levels than this
 
 
 class BranchAndBound:
@@ -31,27 +32,22 @@ class BranchAndBound:
     def __init__(
         self, system: Floats, free: Ints, widths: Ints, needs: Bools, held: Bools, rank: int
     ) -> None:
-        order, self._path_rss = eliminate(system, widths, needs[np.ix_(free, free)])
-        self._terms, self._widths = free[order], widths[order]
-        self._held, self._rank = held, rank
-        place = np.repeat(np.argsort(order), widths)
-        columns = np.append(np.argsort(place, kind="stable"), len(place))
-        self._tree = Tree(
-            system[np.ix_(columns, columns)][None],
-            self._widths.tolist(),
-            needs[np.ix_(self._terms, self._terms)],
-        )
+        self._system, self._terms, self._widths = system, free, widths
+        self._needs, self._held, self._rank = needs[free][:, free], held, rank
 
     def run(self, board: Leaderboard) -> Iterator[float]:
         """Search, yielding now and then a guess at the share done.
 
-        The subsets that backward elimination passes through set the first limits.
-        Each sweep carries a batch down to the leaves. Where it outgrows its allowance, the less
-        promising nodes wait at their level. The first sweeps are narrow, to find good subsets
-        early, and crowded levels are served from the bottom up, which bounds the memory.
+        The subsets that backward elimination passes through set the first limits, which settle the
+        strongest terms. Each sweep then carries a batch down to the leaves. Where it outgrows its
+        allowance, the less promising nodes wait at their level. The first sweeps are narrow, to
+        find good subsets early. Crowded levels are served from the bottom up, to bound the memory.
         """
-        tree = self._tree
-        self._offer(board, np.tri(tree.depth + 1, tree.depth, -1, dtype=bool), self._path_rss)
+        order, path_rss = eliminate(self._system, self._widths, self._needs)
+        self._offer(board, np.argsort(order) < np.arange(len(order) + 1)[:, None], path_rss)
+        certain = self._certain(board.limits())
+        self._hold(certain, order[~certain[order]])
+        tree = self._tree = Tree(self._system[None], self._widths.tolist(), self._needs)
         self._aim(board)
         waiting = {0: (tree.roots(), 1.0)}
         allowance = _FIRST_BATCH * board.contests
@@ -68,16 +64,48 @@ class BranchAndBound:
             if waiting:
                 yield 1.0 - sum(share for _, share in waiting.values())
 
+    def _certain(self, limits: Floats) -> Bools:
+        """Mark the terms that are so strong that no good subset lacks them, with their needs.
+
+        Each such term leaves the others less room, as it too must be paid for.
+        """
+        system, widths, size = self._system, self._widths, int(self._held.sum())
+        costs = np.zeros(len(widths))
+        rises = system[-1, :-1] ** 2 / system.diagonal()[:-1]
+        np.maximum.at(costs, np.repeat(np.arange(len(widths)), widths), rises)
+        order = np.argsort(-costs)
+        loosest = np.maximum.accumulate(limits[::-1], axis=0)[::-1]
+        ranks = self._rank + widths[order].cumsum() - widths[order]
+        room = loosest[size + np.arange(len(order)), ranks] + system[-1, -1]
+        certain = np.empty(len(order), bool)
+        certain[order] = np.logical_and.accumulate(costs[order] >= room)
+        return certain | certain @ self._needs
+
+    def _hold(self, certain: Bools, others: Ints) -> None:
+        """Put some terms into every subset, and the others into the given order."""
+        self._held = self._held.copy()
+        self._held[self._terms[certain]] = True
+        self._rank += int(self._widths @ certain)
+        owner = np.repeat(np.arange(len(certain)), self._widths)
+        columns = np.append((others[:, None] == owner).nonzero()[1], -1)
+        self._system, self._needs = (
+            self._system[columns][:, columns],
+            self._needs[others][:, others],
+        )
+        self._terms, self._widths = self._terms[others], self._widths[others]
+
     def _sweep(
         self, waiting: dict[int, tuple[Nodes, float]], first: int, room: Callable[[int], int]
     ) -> Nodes | None:
         tree = self._tree
-        nodes, share = waiting.pop(first)
+        (nodes, share), bounded = waiting.pop(first), first
         for level in range(first, tree.depth):
             if level in waiting:
                 pool, pool_share = waiting.pop(level)
                 nodes, share = nodes.join(pool), share + pool_share
-            if nodes.number >= _WORTH_BOUNDING and tree.columns(level):
+            due = nodes.number >= _WORTH_BOUNDING or level >= bounded + _MOST_UNBOUNDED
+            if due and tree.columns(level):
+                bounded = level
                 nodes, gaps, complete = tree.bound(nodes, level)
                 alive = (gaps > 0).nonzero()[0]
                 if complete:
