@@ -109,6 +109,34 @@ def test_saved_file_equals_the_clean_one(read, way):
     assert_frame_equal(read(SAVED[way]), CLEAN, check_exact=True)
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["f01", "17", "NA"], ["f01", "17", None]),
+        (["Jan 5 2024", "March 7 2024"], [date(2024, 1, 5), date(2024, 3, 7)]),
+        (["Infinity", "−2"], [float("inf"), -2.0]),
+        (["NA", "T", "F"], [None, True, False]),
+        (["oak", "oak\u2003", "fore\u0302t"], ["oak", "oak", "forêt"]),
+    ],
+)
+def test_column_that_starts_with_a_word(read, cells, expected):
+    assert read(written([["n", "x"], *enumerate(cells)]))["x"].to_list() == expected
+
+
+@pytest.mark.parametrize("blank", [",", '"",""', " ,\t", "\u3000,"])
+def test_blank_row_among_regular_ones(read, blank):
+    assert read(f"y,f\n1,a\n{blank}\n2,b\n").rows() == [(1, "a"), (2, "b")]
+
+
+def test_quotes_inside_a_cell_are_kept(read):
+    assert read('y,f\n1,"a"\n2,b "c"\n')["f"].to_list() == ["a", 'b "c"']
+
+
+def test_last_cell_of_a_hard_space_where_spaces_part_the_cells(read):
+    with pytest.raises(ms.ModselError, match="Row 3 has 2 cells"):
+        read("y x f\n1 2 a\n3 4 \xa0\n", separator=" ")
+
+
 def workbook(sheets):
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"default_date_format": "dd/mm/yyyy"}) as book:

@@ -8,6 +8,7 @@ from itertools import chain, islice
 import polars as pl
 
 from modsel.data.layout import PADDING, SAMPLE_ROWS, Layout, Row, find_layout
+from modsel.data.numbers import Notation
 from modsel.data.options import Options, option
 from modsel.errors import ModselError
 
@@ -28,7 +29,7 @@ class Cells:
     head: Sequence[Row]
     tail: Sequence[Row]
     """The first and the last rows, with all the cells that they have."""
-    separator: str | None
+    notation: Notation
 
 
 def peek(
@@ -72,7 +73,7 @@ def gather(
         layout=layout,
         head=head,
         tail=list(tail),
-        separator=separator,
+        notation=Notation.of(head, separator, options.decimal),
     )
 
 

@@ -17,7 +17,10 @@ from modsel.errors import ModselError, listing
 _TRUE = ["TRUE", "True", "true", "T"]
 _FALSE = ["FALSE", "False", "false", "F"]
 MOST_LEVELS_COMPARED = 10_000
-_FEW_LEVELS = 100
+#: Up to this many cells, Python finds the distinct values sooner than polars can start.
+_FEW_CELLS = 1000
+# Every number, date and time starts in one of these ways.
+_QUANTITY = re.compile(r"(?i)\W*(\d|(inf|infinity|nan)$)|[a-z]{3,9} \d")
 _UNSEEN = "[\u00ad\u200b\u200e\u200f\u2060\ufeff\x00]"
 _SPACES = "[ \t\u00a0\u2000-\u200a\u202f\u205f\u3000]+"
 
@@ -45,17 +48,27 @@ def typed(cells: pl.Series, notation: Notation, options: Options) -> pl.Series:
     """Return a column as numbers, dates, times, booleans or text."""
     if cells.dtype == pl.String and cells.name in options.text:
         return tidy_text(cells, (*ALWAYS_MISSING, *options.missing))
-    if cells.dtype == pl.String and not _are_plain_words(cells, options.gaps):
-        cells = _convert(tidy_text(cells, options.gaps), notation, options.dates)
+    if cells.dtype == pl.String:
+        cells = cells if _is_tidy(cells, options.gaps) else tidy_text(cells, options.gaps)
+        cells = _convert(cells, notation, options.dates)
     return named_day_numbers(without_codes(cells, options.missing))
 
 
-def _are_plain_words(cells: pl.Series, gaps: tuple[str, ...]) -> bool:
-    """Tell from a factor's few levels that none of its many cells needs tidying or converting."""
-    levels = cells.unique()
-    words = {*levels.to_list()} - {None} if len(levels) <= _FEW_LEVELS else set()
-    is_plain = all(tidy_level(word) == word and not re.search(r"\d", word) for word in words)
-    return bool(words) and is_plain and words.isdisjoint([*gaps, *_TRUE, *_FALSE])
+def _levels(column: pl.Series) -> set[str]:
+    """Return a column's distinct values, or none if there are too many to look at one by one."""
+    cells = column if len(column) <= _FEW_CELLS else column.unique()
+    if cells.count() > MOST_LEVELS_COMPARED:
+        return set()
+    return set(cells.to_list()) - {None}
+
+
+def _is_tidy(cells: pl.Series, gaps: tuple[str, ...]) -> bool:
+    """Tell from a factor's few levels that none of its many cells needs tidying."""
+    levels = _levels(cells)
+    # Padding shows as two spaces, as does a lack of levels. No other kind of space is printable.
+    text = f" {' '.join(levels)} "
+    is_plain = "  " not in text and text.isprintable() and unicodedata.is_normalized("NFC", text)
+    return is_plain and levels.isdisjoint(gaps)
 
 
 def without_codes(column: pl.Series, missing: tuple[str, ...]) -> pl.Series:
@@ -84,6 +97,10 @@ def as_quantities(cells: pl.Series, notation: Notation, order: str | None) -> pl
 def _convert(cells: pl.Series, notation: Notation, order: str | None) -> pl.Series:
     if not cells.count():
         return cells.cast(pl.Float64)
+    # One word is enough to keep the whole column text.
+    first = cells.drop_nulls()[0] if cells[0] is None else cells[0]
+    if not _QUANTITY.match(first) and first not in _TRUE + _FALSE:
+        return cells
     if not cells.str.contains(r"\d").any():
         is_logical = cells.is_in(_TRUE + _FALSE).all() and not cells.eq("F").all()
         return cells.is_in(_TRUE) if is_logical else cells
@@ -100,7 +117,7 @@ def lookalikes(levels: Iterable[str]) -> list[list[str]]:
     for level in levels:
         key = "".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
         groups[key].append(level)
-    return [sort_levels(group) for _, group in sorted(groups.items()) if len(group) > 1]
+    return [sort_levels(groups[key]) for key in sorted(k for k in groups if len(groups[k]) > 1)]
 
 
 def lookalike_levels(frame: pl.DataFrame) -> list[str]:
@@ -111,10 +128,7 @@ def lookalike_levels(frame: pl.DataFrame) -> list[str]:
     """
     notes = []
     for column in (c for c in frame if isinstance(c.dtype, pl.String | pl.Categorical | pl.Enum)):
-        levels = column.unique().drop_nulls()
-        if len(levels) > MOST_LEVELS_COMPARED:
-            continue
-        if alike := lookalikes(levels):
+        if alike := lookalikes(_levels(column)):
             pairs = "; ".join(listing(map(excerpt, group)) for group in alike[:3])
             more = f" (and {len(alike) - 3} more such sets)" if len(alike) > 3 else ""
             notes.append(

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import filterfalse, islice
 
+import numpy as np
 import polars as pl
 
 from modsel.data.cells import TAIL_ROWS, Cells, gather, is_filled, peek
@@ -22,6 +23,8 @@ _SNIFFED_CHARACTERS = 50_000
 # A lone name above numbers, whose commas are therefore not separators.
 _ONE_COLUMN = re.compile(r"[^,;\t|\n]*\n(?:[-+\d.,\n]|NA)*")
 _QUOTED = re.compile(r'"[^"]*"')
+#: In a file of up to this many bytes, to count the marks takes less than to start polars.
+_COUNTED_BYTES = 1_000_000
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
@@ -108,7 +111,8 @@ def _regular_cells(
     above = b"".join(islice(io.BytesIO(raw), layout.start))
     if not head or not layout.start or not _is_one_row_a_line(above, separator, layout.start):
         return None
-    filled = _filled_lines(raw, separator, layout)
+    count = _count_plain_lines(raw, len(above), separator, len(layout.names))
+    filled = pl.Series(np.ones(count, bool)) if count else _filled_lines(raw, separator, layout)
     if filled is None:
         return None
     positions = layout.positions(options)
@@ -119,6 +123,9 @@ def _regular_cells(
         mark = None
     text = dict.fromkeys(layout.names, pl.String)
     columns, is_gap = list(zip(*head, strict=False)), set(options.gaps).__contains__
+    # Where spaces part the cells, one of another kind at the end of a line is no cell.
+    if len(columns) < len(layout.names):
+        return None
     plain = {
         name: plain_type(list(filterfalse(is_gap, columns[j])), mark)
         for name, j in positions.items()
@@ -152,12 +159,31 @@ def _regular_cells(
         layout=layout,
         head=head,
         tail=list(filter(is_filled, _rows(b"".join(last), separator))),
-        separator=separator,
+        notation=notation,
     )
 
 
 def _is_one_row_a_line(raw: bytes, separator: str, lines: int) -> bool:
     return raw.count(b'"') % 2 == 0 and sum(1 for _ in _rows(raw, separator)) == lines
+
+
+def _count_plain_lines(raw: bytes, start: int, separator: str, width: int) -> int | None:
+    """Count a small file's lines of data, if its marks alone show each to be a filled row."""
+    if len(raw) > _COUNTED_BYTES or separator == " ":
+        return None
+    mark, body = separator.encode(), b"\n" + raw[start:].removesuffix(b"\n") + b"\n"
+    marks = body.translate(None, bytes(range(256)).translate(None, mark + b'"\n'))
+    count = marks.count(b"\n") - 1
+    if marks.replace(b'""', b"") != b"\n" + (mark * (width - 1) + b"\n") * count:
+        return None
+    if quotes := marks.count(b'"'):
+        opening = body.count(mark + b'"') + body.count(b'\n"')
+        closing = sum(body.count(b'"' + end) for end in (mark, b"\n", b"\r\n"))
+        if not 2 * opening == 2 * closing == quotes:
+            return None
+    # Any byte beyond ASCII may be part of a space.
+    may_be_blank = re.search(rb'\n[\s"\x80-\xff%s]*?\n' % re.escape(mark), body)
+    return None if may_be_blank else count
 
 
 def _filled_lines(raw: bytes, separator: str, layout: Layout) -> pl.Series | None:

@@ -53,14 +53,17 @@ class Layout:
 
 def find_layout(sample: Sequence[Row], options: Options, prose: Collection[int]) -> Layout:
     """Work out the layout from the first rows of a sheet, of which ``prose`` read as sentences."""
-    rows = [[cell.strip(PADDING) for cell in row] for row in sample]
+    rows, text = sample, "".join(map("".join, sample))
+    if any(mark in text for mark in PADDING):
+        rows = [[cell.strip(PADDING) for cell in row] for row in sample]
     filled = [i for i in range(options.skip or 0, len(rows)) if any(rows[i])]
     if not filled:
         below = f" below row {options.skip}" if options.skip else ""
         raise ModselError(f"It is empty{below}. Save the table again, with its column names.")
     if not options.header:
         return _name_columns([""] * len(rows[filled[0]]), [], filled[0])
-    ruled = [i for i in filled[1:] if all(map(_RULE.fullmatch, filter(None, rows[i])))][:1]
+    suspects = filled[1:] if "=" in text or "---" in text else []
+    ruled = [i for i in suspects if all(map(_RULE.fullmatch, filter(None, rows[i])))][:1]
     filled = [i for i in filled if i not in ruled]
     top = filled[0]
     if options.skip is None:
@@ -158,14 +161,11 @@ def _name_columns(header: Row, body: Sequence[Row], start: int) -> Layout:
         names.insert(0, "")
     first = next((j for j, name in enumerate(names) if name or _any_filled(body, j)), 0)
     row_names = doubt = None
-    cells = ["".join(row[first : first + 1]) for row in body]
+    may_label = names[first] in _ROW_NAME_HEADERS
+    cells = ["".join(row[first : first + 1]) for row in body] if may_label else []
     is_declared = is_short or names[first].startswith("row")
     is_measured = all(map(_is_number, cells)) and not all(map(str.isdecimal, cells))
-    if (
-        names[first] in _ROW_NAME_HEADERS
-        and _are_labels(cells)
-        and (is_declared or not is_measured)
-    ):
+    if _are_labels(cells) and (is_declared or not is_measured):
         row_names = names[first] = unused(LABELS, names)
         numbers = [float(cell) for cell in cells if cell.isdecimal()]
         if not is_declared and len(numbers) == len(cells) and numbers != sorted(numbers):

@@ -52,11 +52,14 @@ def plain_type(sample: Sequence[str], mark: str | None) -> type[pl.DataType]:
     """Return the type that polars can parse these cells as, with nothing left to decide."""
     pointed = [cell.replace(",", ".", 1) for cell in sample] if mark == "," else sample
     cells = pl.Series(pointed, dtype=pl.String)
+    if not sample:
+        return pl.String
+    if not cells.cast(pl.Int64, strict=False).has_nulls():
+        return pl.Int64
+    if not mark or cells.cast(pl.Float64, strict=False).has_nulls():
+        return pl.String
     is_long = any(len(cell) > 18 for cell in filter(str.isdigit, sample))
-    for kind in (pl.Int64, pl.Float64) if mark and not is_long else (pl.Int64,):
-        if sample and not cells.cast(kind, strict=False).has_nulls():
-            return kind
-    return pl.String
+    return pl.String if is_long else pl.Float64
 
 
 def as_numbers(cells: pl.Series, notation: Notation) -> pl.Series:

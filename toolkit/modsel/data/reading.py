@@ -17,7 +17,6 @@ from modsel.data.collation import sort_levels
 from modsel.data.columns import lookalike_levels, tidy_text, typed, without_codes
 from modsel.data.footers import last_full_row, refuse_labelled_total, refuse_sums, without_notes
 from modsel.data.labelled import LABELLED_FILES, labelled_table
-from modsel.data.numbers import Notation
 from modsel.data.options import Chooser, Options, excerpt
 from modsel.data.r_files import R_FILES, r_table
 from modsel.data.saving import protect_input
@@ -226,11 +225,10 @@ def _stored(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
 def _table(cells: Cells, options: Options) -> pl.DataFrame:
     footer = options.footer
     height = without_notes(cells) if footer is None else max(cells.frame.height - footer, 0)
-    notation = Notation.of(cells.head, cells.separator, options.decimal)
     last = None if footer == 0 else last_full_row(cells, height)
     if last is not None:
         refuse_labelled_total(cells, last)
-    frame = pl.DataFrame([typed(c, notation, options) for c in cells.frame.head(height)])
+    frame = pl.DataFrame([typed(c, cells.notation, options) for c in cells.frame.head(height)])
     if last is not None:
         refuse_sums(cells, frame.head(last + 1))
 
