@@ -62,3 +62,9 @@ def test_a_dropped_figure_is_freed():
     figure = weakref.ref(PLOTS["path"]())
     gc.collect()
     assert figure() is None
+
+
+@pytest.mark.parametrize(("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml")])
+def test_a_figure_is_saved_in_the_format_of_its_name(tmp_path, suffix, start):
+    PLOTS["path"]().savefig(path := tmp_path / f"plot.{suffix}")
+    assert path.read_bytes().startswith(start)

@@ -23,3 +23,12 @@ def test_names_stay_clear_of_the_axes_and_of_each_other(sign):
         assert len(boxes) == 3
         assert all(axes.bbox.y0 + 4 < box.y0 and box.y1 < axes.bbox.y1 for box in boxes)
         assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def test_long_numbers_on_an_axis_stay_apart():
+    x, noise = np.random.default_rng(1).normal(size=(2, 200))
+    figure = ms.lm("y ~ x", {"x": x, "y": (0.5 * x + noise) / 1000}).plot()
+    FigureCanvasAgg(figure).draw()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert len(boxes) >= 3
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))

@@ -26,7 +26,7 @@ def check_plot(
     caption: str,
 ) -> Figure:
     """Draw normal scores, or if they were simulated their probabilities, as DHARMa does."""
-    figure, (first, second) = panels(1, 2, 7.0, 3.4)
+    figure, (first, second) = panels(1, 2, 7.0, 3.4, few_ticks=True)
     expected, values = normal_scores(len(scores)), scores
     if simulated:
         expected, values = ndtr(expected), ndtr(scores)

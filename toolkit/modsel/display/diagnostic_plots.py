@@ -63,7 +63,8 @@ class Diagnostics:
 def diagnostic_plot(values: Diagnostics, caption: str) -> Figure:
     """Draw residuals against fitted values, Q-Q, scale-location, and residuals against leverage."""
     # Fitting the margins doubles the time to draw, and only the names of levels need it.
-    figure, (first, second, third, fourth) = panels(2, 2, 7.5, 6.4, values.groups is not None)
+    figure, grid = panels(2, 2, 7.5, 6.4, values.groups is not None, few_ticks=True)
+    first, second, third, fourth = grid
     if values.groups is None:
         figure.subplots_adjust(0.12, 0.11, 0.975, 0.95, wspace=0.3, hspace=0.36)
     fitted = "Predicted values" if values.generalised else "Fitted values"
@@ -88,7 +89,7 @@ def diagnostic_plot(values: Diagnostics, caption: str) -> Figure:
 
 def residual_plot(fitted: Floats, residuals: Floats, rows: Ints, caption: str) -> Figure:
     """Draw the first two of those panels, for a model that has no leverages."""
-    figure, (first, second) = panels(1, 2, 7.5, 3.4)
+    figure, (first, second) = panels(1, 2, 7.5, 3.4, few_ticks=True)
     name_of = (rows + 1).astype(str).item
     _scatter(name_of, first, fitted, residuals, np.abs(residuals), robust=True)
     first.axhline(0, **GUIDE)
@@ -141,7 +142,6 @@ def _leverage_panel(axes: Axes, values: Diagnostics, label: str) -> None:
         return
     axes.set_xlim(0, 1.08 * (np.max(values.leverage, initial=0, where=values.leverage < 1) or 1))
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.locator_params(axis="x", nbins=5)
     low, high = axes.set_ylim(axes.get_ylim())
     h = np.linspace(0, min(axes.get_xlim()[1], 1), 200)[1:]
     for distance in (0.5, 1.0):
