@@ -14,8 +14,9 @@ curve_of <- function(name, fit) {
   along <- seq(min(data[[name]]), max(data[[name]]), length = 50)
   summary(means(fit, name, at = setNames(list(along), name)), type = "response")
 }
-drawn <- function(drawing) {
-  png(tempfile(), 750, 750, res = 100)
+# The calls give the size, in pixels, of modsel's picture of the same thing.
+drawn <- function(drawing, width, height = width) {
+  png(tempfile(), width, height, res = 100)
   on.exit(dev.off())
   par(mfrow = c(2, 2))
   drawing

@@ -226,7 +226,7 @@ CALLS = {
         lambda s: str(ms.select(s.data, s.fit.model, fixed=s.fixed)),
         "MuMIn::model.avg(MuMIn::dredge(eval(call), fixed = fixed))",
     ),
-    "plot": Timing(lambda s: drawn(s.fit.plot()), "drawn(plot(fit))", "lm", EXTREMES),
+    "plot": Timing(lambda s: drawn(s.fit.plot()), "drawn(plot(fit), 750, 640)", "lm", EXTREMES),
     "plot-effects": Timing(lambda s: drawn(ms.effects(s.fit).plot()), None, "lm", EXTREMES),
     "plot-diagnose": Timing(lambda s: drawn(ms.diagnose(s.fit).plot()), None, "poisson", EXTREMES),
     "plot-set": Timing(lambda s: drawn(s.models.plot()), None, "lm", EXTREMES),
@@ -237,7 +237,7 @@ CALLS = {
     "data-cor": Timing(lambda s: ms.cor(s.data[s.numbers]), "cor(data[numbers])", "lm"),
     "data-pairs": Timing(
         lambda s: drawn(ms.pairs(s.data, s.numbers[:6])),
-        "drawn(pairs(data[head(numbers, 6)]))",
+        "drawn(pairs(data[head(numbers, 6)]), if (length(numbers) > 3) 750 else 500)",
         "lm",
         "small usual tall",
     ),
