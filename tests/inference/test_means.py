@@ -194,6 +194,53 @@ def test_refusals(plots, ask, words):
         ask(ms.lm("y ~ f * g + z", gap))
 
 
+@pytest.fixture(scope="module")
+def many_levels():
+    rng, rows = np.random.default_rng(4), np.arange(9000)
+    columns = {"f": [f"f{i:03}" for i in rows % 300], "g": [f"g{i}" for i in rows // 300 % 3]}
+    return pl.DataFrame(columns | {"x": rng.normal(size=9000), "y": rng.normal(size=9000)})
+
+
+def test_means_of_many_levels_are_the_cell_means(many_levels):
+    fit = ms.lm("y ~ f * g", many_levels)
+    cells = many_levels.group_by("f", "g").agg(pl.col("y").mean()).sort("f", "g")["y"].to_numpy()
+    error = np.sqrt(np.sum(fit.residuals("response") ** 2) / 8100 / 10)
+    means = ms.emmeans(fit, "g", by="f")
+    assert_allclose(means.table["estimate"], cells, atol=1e-9)
+    assert_allclose(means.table["std_error"], error)
+    pairs, cells = means.pairs().table, cells.reshape(-1, 3)
+    differences = cells[:, [0, 0, 1]] - cells[:, [1, 2, 2]]
+    assert_allclose(pairs["estimate"], differences.ravel(), atol=1e-9)
+    assert_allclose(pairs["std_error"], np.sqrt(2) * error)
+    assert_allclose(pairs["p_value"], range_tail(np.abs(differences.ravel()) / error, 3, 8100))
+
+
+def test_pairs_within_many_levels_keep_their_covariances(many_levels):
+    fit = ms.lm("y ~ f + g + x", many_levels)
+    within, overall = (ms.emmeans(fit, "g", by=by).pairs().table for by in ("f", None))
+    assert_allclose(within["std_error"], np.tile(overall["std_error"], 300))
+
+
+def test_slope_over_several_blocks_of_rows(many_levels):
+    # The design is balanced, so the average over the rows is that over the levels.
+    fit = ms.lm("y ~ x * g + f", many_levels)
+    for name in "estimate", "std_error":
+        assert_allclose(ms.slopes(fit, "x").table[name], ms.emtrends(fit, "x").table[name], 1e-7)
+
+
+def test_slopes_that_the_model_makes_equal_are_not_tested(plots):
+    pairs = ms.emtrends(ms.lm("y ~ x + z + f", plots), "x", "f").pairs("holm").table
+    assert pairs["estimate", "std_error", "p_value"].rows() == [(0, 0, None)] * 3
+
+
+def test_huge_jobs_are_refused(many_levels):
+    fit = ms.lm("y ~ x * f + g * f", pl.concat([many_levels] * 4))
+    with pytest.raises(ms.ModselError, match="effect of `f` would need 21,528,000 predictions"):
+        ms.slopes(fit)
+    with pytest.raises(ms.ModselError, match="300,000 means would need"):
+        ms.emmeans(fit, "f", by="x", at={"x": range(1000)})
+
+
 def test_results_print_plot_pickle_and_save(plots, tmp_path):
     fit = ms.glm("n ~ log(x) + z * f + g", plots, "poisson")
     means = ms.emmeans(fit, "f", by="g")

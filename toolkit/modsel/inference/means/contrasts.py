@@ -20,6 +20,7 @@ from modsel.numerics.studentised_range import range_quantile, range_tail
 Adjustment: TypeAlias = Literal["tukey", "holm", "bonferroni", "none"]
 
 MAX_PAIRS = 200_000
+_TAILS_AT_ONCE = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,12 @@ class Contrasts(EstimateTable):
         columns |= {"df": numbers["df"], ratio: numbers["statistic"], "p.value": numbers["p_value"]}
         grids = estimate_grids(self._labels, self._labels.columns[1:], columns)
         return [*grids, *map(Line, self.notes)]
+
+
+def family_size(cells: pl.DataFrame, by: Sequence[str]) -> int:
+    """Count the means that ``pairwise`` would compare with each other; 1 if it would refuse."""
+    size, uneven = divmod(cells.height, cells.select(by).n_unique() if by else 1)
+    return size if not uneven and 0 < cells.height * (size - 1) <= 2 * MAX_PAIRS else 1
 
 
 def pairwise(
@@ -68,11 +75,15 @@ def pairwise(
     centre, variance = estimates.centre, estimates.variance
     with np.errstate(divide="ignore", invalid="ignore"):
         difference = centre[first] - centre[second]
-        variances = variance[first] + variance[second] - 2 * estimates.covariance[first, second]
+        apart = variance[first] + variance[second]
+        variances = apart - 2 * estimates.between(first, second)
+        # Where the model makes two the same, as with parallel lines, only rounding is left to test.
+        noise = 1e-9 * np.abs(centre[first]) + 1e-6 * np.sqrt(apart)
+        same = (variances <= 1e-13 * apart) & (np.abs(difference) <= noise)
+        difference[same] = variances[same] = 0.0
         error = np.sqrt(np.maximum(variances, 0.0))
         statistic = difference / error
-    jacobian = estimates.jacobian
-    df = estimates.df(None if jacobian is None else jacobian[:, first] - jacobian[:, second])
+    df = estimates.df((first, second))
     p_value, multiple = _adjusted(statistic, df, size, adjust, level)
     ends = [difference, difference - multiple * error, difference + multiple * error]
 
@@ -110,7 +121,10 @@ def _adjusted(
     if count == 1 or adjust == "none":
         return plain, quantile(level, df)
     if adjust == "tukey":
-        p_value = range_tail(np.sqrt(2) * np.abs(statistic), size, df)
+        # Each tail is an integral over 200 points, so all at once would take gigabytes.
+        both = np.array(np.broadcast_arrays(np.sqrt(2) * np.abs(statistic), df))
+        blocks = np.array_split(both, 1 + len(statistic) // _TAILS_AT_ONCE, axis=1)
+        p_value = np.concatenate([range_tail(q, size, own) for q, own in blocks])
         return p_value, range_quantile(level, size, df) / np.sqrt(2)
     # Holm's method has no intervals of its own, so as in emmeans it takes Bonferroni's.
     multiple = quantile(1 - (1 - level) / count, df)

@@ -146,7 +146,7 @@ def effects(
         grids.append(reference_grid(predictors, values, [p.name for p in own], additive))
     curves = pl.concat(
         _curves(means_of(fit, data, matrix, "response", random, additive=additive), level)
-        for data, matrix in in_batches(grids)
+        for data, matrix in in_batches(fit, grids)
     )
     found, start = [], 0
     for own, grid in zip(focal, grids, strict=True):

@@ -7,12 +7,15 @@ import numpy as np
 import polars as pl
 
 from modsel.errors import ModselError
+from modsel.inference.means.grid import PIECE_CELLS
 from modsel.inference.means.predictors import Predicting
 from modsel.models.fit import Fit
 from modsel.models.parameters import quantile
 from modsel.models.prediction import Combinations, Random, Scale, limits, on_scale
-from modsel.numerics.arrays import Floats
+from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.glm.links import Link
+
+_MANY_COEFFICIENTS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +26,12 @@ class Estimates:
     ----------
     centre, covariance : array
         On the scale of ``link``. The covariance is only its diagonal unless contrasts are wanted.
+        Then each quantity has a row, of its covariances with those of its own family.
     value, error : array
         Through the link's inverse. A set's is the average of its models' values on that scale.
     fit, jacobian
-        Of a single fit, for the degrees of freedom.
+        Of a single fit, for the degrees of freedom. Where those are the same for every
+        quantity, the jacobian may have no rows.
     """
 
     link: Link
@@ -39,13 +44,31 @@ class Estimates:
 
     @property
     def variance(self) -> Floats:
-        return self.covariance if self.covariance.ndim == 1 else self.covariance.diagonal()
+        if self.covariance.ndim == 1:
+            return self.covariance
+        every = np.arange(len(self.centre))
+        return self.between(every, every)
 
-    def df(self, contrasts: Floats | None = None) -> Floats | float:
-        """As in emmeans, a model of counts gets normal quantiles even if it is a quasi one."""
-        if self.fit is None or self.jacobian is None or self.fit.likelihood.discrete:
+    def between(self, first: Ints, second: Ints) -> Floats:
+        """Return the covariances of pairs of quantities, each pair within one family."""
+        return self.covariance[first, second % self.covariance.shape[1]]
+
+    def df(self, pairs: tuple[Ints, Ints] | None = None) -> Floats | float:
+        """Return the degrees of freedom of each quantity, or of the differences of some pairs.
+
+        As in emmeans, a model of counts gets normal quantiles even if it is a quasi one.
+        """
+        jacobian = self.jacobian
+        if self.fit is None or jacobian is None or self.fit.likelihood.discrete:
             return np.inf
-        return self.fit.parameters.df_of(self.jacobian if contrasts is None else contrasts)
+        df_of = self.fit.parameters.df_of
+        if pairs is None:
+            return df_of(jacobian)
+        found, size = [], 1 + PIECE_CELLS // (1 + len(jacobian))
+        for start in range(0, len(pairs[0]), size):
+            first, second = (jacobian[:, side[start : start + size]] for side in pairs)
+            found.append(df_of(first - second))
+        return np.hstack(found) if np.ndim(found[0]) else found[0]
 
     def columns(self, level: float) -> dict[str, Floats]:
         """Return estimate, std_error, df, lower and upper."""
@@ -54,6 +77,35 @@ class Estimates:
         ends = {"lower": lower, "upper": upper}
         dfs = np.full(len(lower), df, float)
         return {"estimate": self.value, "std_error": self.error, "df": dfs} | ends
+
+
+def joined(runs: Iterable[Estimates], family: int) -> Estimates:
+    """Join runs of whole families of a given size, keeping the covariances within each family."""
+    pieces = [_lightened(run, family) for run in runs]
+    if len(pieces) == 1:
+        return pieces[0]
+    jacobians = [piece.jacobian for piece in pieces if piece.jacobian is not None]
+    return replace(
+        pieces[0],
+        centre=np.concatenate([piece.centre for piece in pieces]),
+        covariance=np.concatenate([piece.covariance for piece in pieces]),
+        value=np.concatenate([piece.value for piece in pieces]),
+        error=np.concatenate([piece.error for piece in pieces]),
+        jacobian=np.hstack(jacobians) if jacobians else None,
+    )
+
+
+def _lightened(run: Estimates, family: int) -> Estimates:
+    """Drop what no comparison will need, as it grows with the square of the number of levels."""
+    covariance = run.covariance
+    if covariance.ndim == 2 and len(covariance) > family:
+        rows = np.arange(len(covariance))[:, None]
+        covariance = covariance[rows, rows - rows % family + np.arange(family)]
+    jacobian = run.jacobian
+    if run.fit is not None and jacobian is not None and len(jacobian) > _MANY_COEFFICIENTS:
+        has_own_df = np.ndim(run.fit.parameters.df_of(jacobian[:, :1]))
+        jacobian = jacobian if has_own_df else np.empty((0, jacobian.shape[1]))
+    return replace(run, covariance=covariance, jacobian=jacobian)
 
 
 def is_additive(source: Predicting, scale: Scale, random: Random) -> bool:
@@ -104,7 +156,7 @@ def combine(
     joint: bool = False,
 ) -> Estimates:
     """Estimate combinations of predictions on ``scale``, and show them through a link's inverse."""
-    batches = _estimable(source, data, matrix, scale, random)
+    batches = estimable(source, data, matrix, scale, random)
     if isinstance(source, Fit):
         (own,) = batches
         centre, spread, variance = own.values[0], own.spread[0], own.variances[0]
@@ -125,7 +177,7 @@ def averaged(batches: Iterable[Combinations], link: Link, *, joint: bool = False
     return Estimates(link, centre.mean, centre.variance, shown.mean, np.sqrt(shown.variance))
 
 
-def _estimable(
+def estimable(
     source: Predicting, data: pl.DataFrame, matrix: Floats, scale: Scale, random: Random
 ) -> Iterable[Combinations]:
     """Pass a refusal on in words that fit, as the user gave no rows of new data."""

@@ -4,17 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-
 from modsel.display.blocks import Block, Line, Note
 from modsel.display.numbers import number
 from modsel.errors import ModselError, check_choice, listing
-from modsel.inference.means.contrasts import Adjustment, Contrasts, pairwise
-from modsel.inference.means.estimates import Estimates, combine, is_additive, means_of
+from modsel.inference.means.contrasts import Adjustment, Contrasts, family_size, pairwise
+from modsel.inference.means.estimates import Estimates, combine, is_additive, joined, means_of
 from modsel.inference.means.grid import Grid, reference_grid
+from modsel.inference.means.nudges import jumps, nudged, with_each
 from modsel.inference.means.predictors import Predicting, Predictors
 from modsel.inference.means.printing import EstimateTable, estimate_grids, limit_headings
-from modsel.inference.means.slopes import jumps, nudged, with_each
 from modsel.models.fit import Fit
 from modsel.models.prediction import Scale
 from modsel.numerics.glm.links import Link
@@ -102,7 +100,12 @@ def emmeans(
     predictors = Predictors.of(fit)
     additive = is_additive(fit, scale, random)
     grid, groups = _grid(predictors, factors, by, at, additive)
-    estimates = means_of(fit, grid.data, grid.matrix, scale, random, additive=additive, joint=True)
+    family = family_size(grid.cells, groups)
+    pieces = (
+        means_of(fit, data, matrix, scale, random, additive=additive, joint=family > 1)
+        for data, matrix in grid.pieces(fit, family)
+    )
+    estimates = joined(pieces, family)
     first = predictors.fits[0]
     heading, title = "emmean", predictors.measure
     if estimates.link.name != "identity":
@@ -163,8 +166,12 @@ def emtrends(
             f"The model jumps at that value of `{predictor.name}`, so has no slope there. "
             "Choose another with `at`."
         )
-    matrix = grid.matrix / step[:, None]
-    estimates = combine(fit, data, np.vstack([matrix, -matrix]), "link", "zero", Link(), joint=True)
+    family = family_size(grid.cells, [])
+    pieces = (
+        combine(fit, rows, matrix, "link", "zero", Link(), joint=family > 1)
+        for rows, matrix in grid.changes(data, step).pieces(fit, family)
+    )
+    estimates = joined(pieces, family)
     heading, title = f"{predictor.name}.trend", f"Slope of {predictor.name}"
     return _result(fit, predictors, grid, estimates, [], heading, title, level)
 

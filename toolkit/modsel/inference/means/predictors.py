@@ -225,6 +225,11 @@ class Predictors:
         )
 
     @property
+    def width(self) -> int:
+        """The most coefficients that any of the fits has, and at least 1."""
+        return max(1, *(len(fit.parameters.coef) for fit in self.fits))
+
+    @property
     def in_terms(self) -> list[Predictor]:
         return [predictor for predictor in self.by_name.values() if not predictor.incidental]
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 import polars as pl
@@ -13,11 +12,11 @@ from modsel.display.layouts import matrix_grid
 from modsel.display.numbers import number
 from modsel.display.result import Result
 from modsel.display.tables import frame_of
-from modsel.errors import check_choice, check_level, listing
-from modsel.explore.columns import floats
+from modsel.errors import ModselError, check_choice, check_level, listing
 from modsel.formula.terms import names_in
-from modsel.inference.means.estimates import Estimates, combine
-from modsel.inference.means.grid import BATCH_ROWS
+from modsel.inference.means.estimates import Estimates, combine, estimable
+from modsel.inference.means.grid import BATCH_ROWS, MAX_HELD, MAX_WORK, PIECE_CELLS, Piece
+from modsel.inference.means.nudges import NUDGE, jumps, nudged, with_each
 from modsel.inference.means.predictors import Predicting, Predictor, Predictors
 from modsel.inference.means.printing import level_names
 from modsel.models.fit import Fit
@@ -25,14 +24,11 @@ from modsel.models.parameters import two_sided
 from modsel.models.prediction import Random
 from modsel.numerics.arrays import Floats
 from modsel.numerics.glm.links import Link
-from modsel.rlang.nodes import Name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BLOCK_CELLS = 1_000_000
-#: In standard deviations: so small that a curve is straight, but not so that rounding matters.
-_NUDGE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +96,15 @@ def slopes(
     check_level(level)
     check_choice("random", random, ["groups", "zero", "average"])
     predictors = Predictors.of(fit)
+    # A row cannot stay in its own group while the column that makes the groups changes.
+    chosen: dict[Predictor, Random] = {
+        p: "average" if random == "groups" and predictors.makes_groups(p.name) else random
+        for p in predictors.wanted(terms)
+    }
+    for predictor, within in chosen.items():
+        _check_size(fit, predictors, predictor, within)
     labels, parts = [], []
-    for predictor in predictors.wanted(terms):
-        # A row cannot stay in its own group while the column that makes the groups changes.
-        within = (
-            "average" if random == "groups" and predictors.makes_groups(predictor.name) else random
-        )
+    for predictor, within in chosen.items():
         changes = _differences if predictor.stepped or predictor.indicator else _derivative
         parts += [found.columns(level) for found in changes(fit, predictors, predictor, within)]
         labels += [(term, predictor.name, contrast) for term, contrast in _labels(predictor)]
@@ -121,6 +120,31 @@ def slopes(
             "vertical. See `effects`."
         )
     return Slopes(table, predictors.measure, level, notes)
+
+
+def _check_size(
+    source: Predicting, predictors: Predictors, predictor: Predictor, random: Random
+) -> None:
+    """Refuse a predictor whose effects would take gigabytes or many minutes."""
+    rows, width = 2 * len(predictors.data), predictors.width
+    changes = len(predictor.levels) - 1 if predictor.stepped else 1
+    # A hundred numbers for each row are in proportion to the data, however many rows there are.
+    fits_in = rows * width <= MAX_HELD or width <= 100 or _adds_up(source)
+    if (
+        (fits_in and changes * rows * width <= 20 * MAX_WORK)
+        or _is_straight(predictors, predictor, random)
+        or _shifted_fit(source, predictors, predictor, random)
+    ):
+        return
+    raise ModselError(
+        f"The average effect of `{predictor.name}` would need {changes * rows:,} predictions from "
+        f"{width:,} coefficients. Name other predictors in `terms`, or use `emmeans` or `emtrends`."
+    )
+
+
+def _adds_up(source: Predicting) -> TypeGuard[Fit]:
+    """Tell whether a change can be averaged one block of rows at a time."""
+    return isinstance(source, Fit) and not source.parameters.diverging.any()
 
 
 def _labels(predictor: Predictor) -> list[tuple[str, str]]:
@@ -148,9 +172,40 @@ def _differences(
     size = max(1, BATCH_ROWS // len(rows))
     for start in range(1, len(levels), size):
         others = [levels.new_from_index(i, len(rows)) for i in range(len(levels))[start:][:size]]
-        signs = np.vstack([np.eye(len(others)), -np.ones(len(others))])
-        matrix = signs.repeat(len(rows), axis=0) * np.tile(shares, len(signs))[:, None]
-        yield combine(source, with_each(rows, [*others, base]), matrix, "response", random, Link())
+        yield _changes(source, rows, others, base, shares, random)
+
+
+def _changes(
+    source: Predicting,
+    rows: pl.DataFrame,
+    others: Sequence[pl.Series],
+    base: pl.Series,
+    shares: Floats,
+    random: Random,
+) -> Estimates:
+    """Estimate the weighted sum over rows of the change from ``base`` to each other column."""
+    signs = np.vstack([np.eye(len(others)), -np.ones(len(others))])
+
+    def piece(part: slice) -> Piece:
+        weights = np.tile(shares[part], len(signs))[:, None]
+        data = with_each(rows[part], [column[part] for column in [*others, base]])
+        return data, signs.repeat(len(shares[part]), axis=0) * weights
+
+    size = max(BATCH_ROWS, PIECE_CELLS // (2 * len(source.widest[0].parameters.coef) or 1))
+    if len(rows) <= size or not _adds_up(source):
+        return combine(source, *piece(slice(len(rows))), "response", random, Link())
+    value, jacobian = np.zeros(len(others)), np.zeros((len(source.parameters.coef), len(others)))
+    for start in range(0, len(rows), size):
+        data, matrix = piece(slice(start, start + size))
+        (own,) = estimable(source, data, matrix, "response", random)
+        assert own.jacobian is not None
+        value, jacobian = value + own.values[0], jacobian + own.jacobian
+    return _of_one_fit(source, value, jacobian)
+
+
+def _of_one_fit(fit: Fit, value: Floats, jacobian: Floats) -> Estimates:
+    variance = fit.parameters.variance_at(jacobian)
+    return Estimates(Link(), value, variance, value, np.sqrt(variance), fit, jacobian)
 
 
 def _derivative(
@@ -163,15 +218,14 @@ def _derivative(
         return
     rows, shares = _rows(predictors, predictor, random)
     # Along a straight line a long step is as true as a short one, and loses fewer digits.
-    share = 1.0 if _is_straight(predictors, predictor, random) else _NUDGE
+    share = 1.0 if _is_straight(predictors, predictor, random) else NUDGE
     below, above, step = nudged(predictor, rows[predictor.name], share=share)
     if fit := _shifted_fit(source, predictors, predictor, random):
         ends = pl.concat([below.head(1), above.head(1)])
         yield _by_shifts(fit, with_each(rows, [below]), shares, ends, step[0], random)
         return
     data = with_each(rows, [above, below])
-    matrix = np.concatenate([shares / step, -shares / step])[:, None]
-    found = combine(source, data, matrix, "response", random, Link())
+    found = _changes(source, rows, [above], below, shares / step, random)
     yield undefined if jumps(predictors, predictor, data, or_steps=True) else found
 
 
@@ -245,11 +299,11 @@ def _by_shifts(
     The first row tells how far each value shifts the linear predictor. So the design is built once
     and not for each level, and only a block of its rows at a time.
     """
-    first = fit.mean(rows[[0] * len(values)].with_columns(values), "link", random)
-    turns = first.jacobian - first.jacobian[:, :1]
+    turns = fit.mean(rows[[0] * len(values)].with_columns(values), "link", random).jacobian
+    turns = turns - turns[:, :1]
     # The differences of the linear predictors would lose digits to a predictor far from 0.
     shifts = fit.parameters.coef @ turns
-    value, jacobian = np.zeros(len(values)), np.zeros(turns.shape)
+    (value, rate), jacobian = np.zeros((2, len(values))), np.zeros(turns.shape)
     size = max(1, _BLOCK_CELLS // max(turns.shape))
     for start in range(0, len(rows), size):
         block, own = fit.mean(rows.slice(start, size), "link", random), shares[start : start + size]
@@ -257,55 +311,9 @@ def _by_shifts(
         rates = own[:, None] * fit.link.slope(eta, means)
         used = block.jacobian.any(axis=1)
         value += own @ means
-        jacobian += turns * rates.sum(axis=0)
+        rate += rates.sum(axis=0)
         jacobian[used] += block.jacobian[used] @ (rates - rates[:, :1])
-    value, jacobian = (value[1:] - value[0]) / step, jacobian[:, 1:] / step
-    variance = fit.parameters.variance_at(jacobian)
-    return Estimates(Link(), value, variance, value, np.sqrt(variance), fit, jacobian)
-
-
-def with_each(rows: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:
-    """Stack copies of the rows, each with one of some versions of a column in place of its own."""
-    place = rows.get_column_index(columns[0].name)
-    first, *others = (rows.clone().replace_column(place, column) for column in columns)
-    return reduce(pl.DataFrame.vstack, others, first)
-
-
-def jumps(
-    predictors: Predictors, predictor: Predictor, nudges: pl.DataFrame, *, or_steps: bool = False
-) -> bool:
-    """Tell whether a variable, such as ``x > 0``, jumps between the two halves of ``nudges``.
-
-    With ``or_steps``, so does one that is flat in every row, as its jumps lie between them.
-    """
-    for variable in predictor.variables:
-        if variable.node == Name(predictor.name):
-            continue
-        frame = next(f.frame for f in predictors.fits if variable.label in f.frame.variables)
-        above, below = np.split(frame.evaluate([variable.label], nudges)[0][variable.label], 2, -1)
-        change = np.abs(above - below)
-        # A smooth variable moves by a few ten-thousandths of its range, or less.
-        limit = 0.01 * np.ptp(frame.values[variable.label], axis=-1, keepdims=True)
-        if (change > limit).any() or (or_steps and not change.any()):
-            return True
-    return False
-
-
-def nudged(
-    predictor: Predictor, values: pl.Series, *, chord: bool = False, share: float = _NUDGE
-) -> tuple[pl.Series, pl.Series, Floats]:
-    """Return values a little below and above the given ones, and the steps between them.
-
-    With ``chord``, the step goes up by a thousandth of the range, as in emmeans.
-    """
-    dtype, known = predictor.column.dtype, predictor.numbers
-    centre = floats(values)
-    reach = np.full(len(centre), share * (known.std() or 1.0))
-    if not predictor.plain and known.min() > 0:
-        reach = np.minimum(reach, share * np.abs(centre))
-    if dtype.is_temporal():
-        reach = np.ceil(reach)
-    low, high = (
-        (centre, centre + 1e-3 * np.ptp(known)) if chord else (centre - reach, centre + reach)
-    )
-    return predictor.holding(low), predictor.holding(high), (high - low) / predictor.unit[1]
+    turns *= rate
+    jacobian += turns
+    jacobian /= step
+    return _of_one_fit(fit, (value[1:] - value[0]) / step, jacobian[:, 1:])

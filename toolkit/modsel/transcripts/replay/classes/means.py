@@ -10,8 +10,8 @@ import polars as pl
 from modsel.formula.terms import names_in
 from modsel.inference.means.estimates import combine
 from modsel.inference.means.grid import Grid, reference_grid
+from modsel.inference.means.nudges import nudged
 from modsel.inference.means.predictors import Predictors
-from modsel.inference.means.slopes import nudged
 from modsel.models.prediction import Scale
 from modsel.numerics.glm.links import Link
 from modsel.rlang.nodes import Call
@@ -200,8 +200,7 @@ def emtrends(
     need(var in predictors.by_name, "a trend in what is not a column")
     below, above, step = nudged(predictors.by_name[var], grid.data[var], chord=True)
     data = pl.concat([grid.data.with_columns(above), grid.data.with_columns(below)])
-    matrix = grid.matrix / step[:, None]
-    chords = replace(grid, data=data, matrix=np.vstack([matrix, -matrix]))
+    chords = grid.changes(data, step)
     trends = _estimates(
         object, chords, groups, lmer_df, link=Link(), heading=f"{var}.trend", level=level
     )
