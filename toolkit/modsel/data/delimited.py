@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import filterfalse, islice
 
-import numpy as np
 import polars as pl
 
 from modsel.data.cells import TAIL_ROWS, Cells, gather, is_filled, peek
@@ -52,8 +51,9 @@ def _lines(raw: bytes) -> Iterator[str]:
 def _sniff(raw: bytes, skip: int) -> str:
     sample = "".join(islice(_lines(raw), skip, skip + _SNIFFED_LINES))[:_SNIFFED_CHARACTERS]
     # A run of spaces that aligns columns is one separator.
-    lines = (" ".join(filter(None, line.split(" "))) for line in sample.split("\n"))
-    sample = "\n".join(lines).replace("\0", "")
+    if " " in sample:
+        sample = "\n".join(" ".join(filter(None, line.split(" "))) for line in sample.split("\n"))
+    sample = sample.replace("\0", "")
     if _ONE_COLUMN.fullmatch(sample):
         return "\t"
     marks = [mark for mark in _SEPARATORS if mark in sample]
@@ -112,8 +112,10 @@ def _regular_cells(
     if not head or not layout.start or not _is_one_row_a_line(above, separator, layout.start):
         return None
     count = _count_plain_lines(raw, len(above), separator, len(layout.names))
-    filled = pl.Series(np.ones(count, bool)) if count else _filled_lines(raw, separator, layout)
-    if filled is None:
+    filled = None if count else _filled_lines(raw, separator, layout)
+    if filled is not None:
+        count = len(filled)
+    if count is None:
         return None
     positions = layout.positions(options)
     notation = Notation.of(head, separator, options.decimal)
@@ -143,24 +145,26 @@ def _regular_cells(
             decimal_comma=mark == ",",
             null_values=[*ALWAYS_MISSING, *options.missing] if options.text else [*options.gaps],
         )
-        wanted = [pl.col(str(j)).alias(name) for name, j in positions.items()]
-        return rows.select(wanted).collect(engine="streaming")
+        if len(positions) < len(schema):
+            rows = rows.select(map(str, positions.values()))
+        frame = rows.collect(engine="streaming")
+        frame.columns = list(positions)
+        return frame
 
     try:
         frame = parse({**text, **plain})
     except pl.exceptions.ComputeError:
         frame = parse({**text})
-    if frame.height != len(filled):
+    if frame.height != count:
         return None
-    last = raw[-_SNIFFED_CHARACTERS:].splitlines(keepends=True)[1:][-min(TAIL_ROWS, len(filled)) :]
-    return Cells(
-        frame=frame if filled.all() else frame.filter(filled),
-        rows=filled.arg_true() + (layout.start + 1),
-        layout=layout,
-        head=head,
-        tail=list(filter(is_filled, _rows(b"".join(last), separator))),
-        notation=notation,
-    )
+    rows = pl.int_range(layout.start + 1, layout.start + 1 + count, dtype=pl.UInt32, eager=True)
+    if filled is not None and not filled.all():
+        frame, rows = frame.filter(filled), rows.filter(filled)
+    tail = head[-TAIL_ROWS:]
+    if len(head) < count:
+        last = raw[-_SNIFFED_CHARACTERS:].splitlines(keepends=True)[1:][-min(TAIL_ROWS, count) :]
+        tail = list(filter(is_filled, _rows(b"".join(last), separator)))
+    return Cells(frame=frame, rows=rows, layout=layout, head=head, tail=tail, notation=notation)
 
 
 def _is_one_row_a_line(raw: bytes, separator: str, lines: int) -> bool:

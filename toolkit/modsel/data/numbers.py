@@ -54,7 +54,7 @@ def plain_type(sample: Sequence[str], mark: str | None) -> type[pl.DataType]:
     cells = pl.Series(pointed, dtype=pl.String)
     if not sample:
         return pl.String
-    if not cells.cast(pl.Int64, strict=False).has_nulls():
+    if "." not in pointed[0] and not cells.cast(pl.Int64, strict=False).has_nulls():
         return pl.Int64
     if not mark or cells.cast(pl.Float64, strict=False).has_nulls():
         return pl.String
