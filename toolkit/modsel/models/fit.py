@@ -356,7 +356,7 @@ class Fit(Result):
             value, jacobian = combined(value, matrix), _past_limits(value, jacobian, matrix)
         elif matrix is not None:
             value, jacobian = combined(value, matrix), combined(jacobian, matrix)
-        spread = np.sqrt(parameters.dispersion) * parameters.root.T @ jacobian
+        spread = np.sqrt(parameters.dispersion) * parameters.spread_at(jacobian)
         yield Combinations(self.link, np.ones(1), value[None], spread[None], jacobian)
 
     @property

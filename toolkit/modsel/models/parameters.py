@@ -159,9 +159,15 @@ class Parameters:
         """Return the degrees of freedom of contrasts, one in each column."""
         return self.df(contrasts) if callable(self.df) else self.df
 
+    def spread_at(self, contrasts: Floats) -> Floats:
+        """Return ``root.T @ contrasts``. A few means of a factor use few of its coefficients."""
+        if len(contrasts) > 200 and 2 * (used := contrasts.any(axis=1)).sum() < len(used):
+            return self.root[used].T @ contrasts[used]
+        return self.root.T @ contrasts
+
     def variance_at(self, contrasts: Floats) -> Floats:
         """Return the variance of contrasts, one in each column."""
-        spread = self.root.T @ contrasts
+        spread = self.spread_at(contrasts)
         return self.dispersion * np.einsum("ij,ij->j", spread, spread)
 
     def wald(self, tested: Bools) -> float:
