@@ -42,7 +42,10 @@ def simulate(fit: Fit, n: int = 1, seed: int = 1) -> pl.DataFrame:
     if not (isinstance(n, Integral) and 1 <= n <= most):
         raise ModselError(f"`n` must be a whole number from 1 to {most:,} for these rows, not {n}.")
     draws = fit.simulate(generator(seed), int(n))
-    return pl.from_numpy(draws.T, [f"sim_{i + 1}" for i in range(n)], orient="row")
+    # Cutting up one long column takes half the time of converting each draw.
+    table = pl.DataFrame({"sim": draws.ravel()}).unstack(step=draws.shape[1])
+    table.columns = [f"sim_{i + 1}" for i in range(n)]
+    return table
 
 
 def generator(seed: int) -> np.random.Generator:
