@@ -281,7 +281,13 @@ class GeneralisedFit(ClassicalFit):
         design = design or self.design
         # Among fewer columns, or in another order, what was aliased exactly can be a rounded copy.
         independent = self.iterate.kept.all() and not may_hold_copies(self.iterate)
-        if independent and design.has_target_of(self.design) and design.names == self.names:
+        extends = (
+            design.has_target_of(self.design) and design.names[: len(self.names)] == self.names
+        )
+        if independent and extends and design.width == self.design.width:
             return replace(self.prepared, family=family).starting_from(self.iterate)
         known = independent and set(design.names) <= set(self.names)
-        return prepared(design, family, seek_copies=not known)
+        solver = prepared(design, family, seek_copies=not known)
+        # Only a dense design is centred, so the coefficients of the other kind would not suit it.
+        alike = solver.design.is_dense == self.prepared.design.is_dense
+        return solver.starting_from(self.iterate) if independent and extends and alike else solver

@@ -57,8 +57,10 @@ def rounded_copies(design: Design, weights: Floats) -> tuple[Bools, Floats]:
         kept = [solve_groups(groups, f[groups.others]).kept for f in (exact, exact + rounding)]
     else:
         factor = triangulate([rows], design.intercept)
-        sizes, spreads = lengths(factor), lengths(factor[_constant_columns(design) :])
-        exact, rounding = TOLERANCE * sizes, _rounding_floors(design, sizes, spreads)
+        sizes = lengths(factor)
+        if (floors := _floors_if_needed(design, factor, sizes)) is None:
+            return np.zeros(design.width, bool), np.zeros(design.width)
+        exact, rounding = TOLERANCE * sizes, floors
         every = np.arange(design.width)
         kept = [np.isin(every, solve(factor, f).kept) for f in (exact, exact + rounding)]
     return kept[0] & ~kept[1], (rounding / (sizes + 1e-300))[:-1] * ~kept[1]

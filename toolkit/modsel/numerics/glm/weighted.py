@@ -103,6 +103,9 @@ class WeightedDesign:
     def step(self, masks: Bools, weights: Floats, target: Floats) -> Step:
         """Fit each model to its working response. One row of weights or targets serves all."""
         count, width = masks.shape
+        if count == 1:
+            coef, kept, triangle = self._by_factor(masks[0], weights[0], target[0])
+            return Step(coef[None], kept[None], triangle[None])
         # Elimination takes a round for each column, and factoring a longer one for each model.
         if count > max(1, width // 8) and self.has_room_for_pairs:
             step, doubtful = self._by_elimination(masks, weights, target)
@@ -110,19 +113,23 @@ class WeightedDesign:
             triangles = np.empty((count, width, width))
             step = Step(np.empty(masks.shape), masks.copy(), triangles)
             doubtful = np.ones(count, bool)
-        for model in np.flatnonzero(doubtful).tolist():
-            self._by_factor(step, model, weights[model % len(weights)], target[model % len(target)])
+        for model in doubtful.nonzero()[0].tolist():
+            own = masks[model], weights[model % len(weights)], target[model % len(target)]
+            step.coef[model], step.kept[model], step.triangle[model] = self._by_factor(*own)
         return step
 
-    def _by_factor(self, step: Step, model: int, weights: Floats, target: Floats) -> None:
-        chosen = np.flatnonzero(step.kept[model])
+    def _by_factor(self, mask: Bools, weights: Floats, target: Floats) -> Step:
+        """Take one model's step, whose arrays have no axis for models."""
+        (chosen,) = mask.nonzero()
         factor = self._factor(chosen, weights, target)
         solution = solve(factor, TOLERANCE * self._sizes(factor, chosen))
+        if len(solution.kept) == len(mask):
+            return Step(solution.coef, mask.copy(), solution.triangle[:-1, :-1])
+        step = Step(np.zeros(len(mask)), np.zeros(len(mask), bool), np.eye(len(mask)))
         kept = chosen[solution.kept]
-        step.coef[model], step.kept[model] = 0.0, False
-        step.coef[model, kept], step.kept[model, kept] = solution.coef, True
-        step.triangle[model] = np.eye(len(self.columns))
-        step.triangle[model][np.ix_(kept, kept)] = solution.triangle[:-1, :-1]
+        step.coef[kept], step.kept[kept] = solution.coef, True
+        step.triangle[kept[:, None], kept] = solution.triangle[:-1, :-1]
+        return step
 
     def _sizes(self, factor: Floats, chosen: Ints) -> Floats:
         """Return the lengths that the columns of a factor had before they were centred."""

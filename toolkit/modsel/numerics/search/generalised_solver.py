@@ -124,9 +124,11 @@ class GeneralisedSolver:
         return fit.coef if _is_sound_start(fit) else None
 
     def starting_from(self, fit: Iterate) -> "GeneralisedSolver":
-        """Keep the fit of all the columns as a warm start, if it is a sound one."""
+        """Keep the fit of the first columns as a warm start, if it is a sound one."""
         if _is_sound_start(fit):
-            self._steps.found[np.ones(self.width, bool).tobytes()] = fit.coef[0]
+            coef, fitted = np.zeros(self.width), np.arange(self.width) < fit.coef.size
+            coef[fitted] = fit.coef[0]
+            self._steps.found[fitted.tobytes()] = coef
         return self
 
     @cached_property
