@@ -7,6 +7,7 @@ import scipy
 from numpy.testing import assert_allclose
 
 import modsel as ms
+from modsel.conventions import Conventions
 from modsel.numerics.glm.families import NegativeBinomial, Response
 from modsel.numerics.glm.links import Link
 
@@ -110,6 +111,29 @@ def test_counts_with_no_overdispersion_give_the_poisson_fit():
         fit = ms.glm_nb("y ~ x", data)
     poisson = ms.glm("y ~ x", data, "poisson")
     assert_allclose([fit.loglik, *fit.estimates], [poisson.loglik, *poisson.estimates], rtol=1e-7)
+
+
+def test_to_follow_r_theta_stops_where_r_gives_up():
+    data, conventions = {"y": [4, 5, 4, 6, 5, 6, 7, 6], "x": range(8)}, Conventions(as_r=True)
+    fit = ms.glm_nb("y ~ x", data, conventions=conventions)
+
+    assert 1e4 < fit.theta < 1e7
+    assert fit.unsettled
+    assert "not overdispersed" in conventions.cautions[0]
+
+
+@pytest.mark.filterwarnings("ignore::modsel.ModselWarning")
+def test_a_separated_negative_binomial_fit_ends_at_its_own_theta():
+    # Each turn pushes the separated rows further out, until rounding throws IRLS off its maximum.
+    for seed in (75, 116, 216, 323):
+        rng = np.random.default_rng(seed)
+        data = {
+            "x": rng.normal(size=12),
+            "y": rng.poisson(rng.gamma(0.3, 2, 12)),
+            "f": [*"abc"] * 4,
+        }
+        fit = ms.glm_nb("y ~ x * f", data)
+        assert fit.family.theta == pytest.approx(fit.theta, rel=1e-4)
 
 
 def test_a_fit_cannot_be_changed():

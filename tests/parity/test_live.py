@@ -17,7 +17,6 @@ SEED = int(os.environ.get("MODSEL_PARITY_SEED", "1"))
 #: themselves and reported as expected failures, so that any other difference still stands out.
 UNRESOLVED = {
     (875, "glm_nb"): "θ is infinite, and R's null deviance is that of the θ at which it stops",
-    (885, "glm_nb"): "R's IRLS gives up in an early round, which moves θ's tenth digit",
     (933, "step_aic"): "with 51 columns for 45 rows, the two find different ranks",
     (933, "anova"): "the same; R gives a term -1 degrees of freedom",
     (1088, "step_aic"): "θ is infinite at the last step, where R's AIC is 0.001 higher",

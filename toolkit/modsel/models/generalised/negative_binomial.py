@@ -18,6 +18,9 @@ from modsel.numerics.glm.negative_binomial import MAX_THETA
 from modsel.rlang.nodes import Call, Constant, Name
 from modsel.rlang.rounding import r_round
 
+#: Beyond this, rounding error decides the printed digits of R's θ.
+_NOISY_THETA = 1e4
+
 
 @dataclass(frozen=True, eq=False)
 class NegativeBinomialModel(GeneralisedModel):
@@ -54,6 +57,10 @@ class NegativeBinomialFit(GeneralisedFit):
     def remarks(self) -> tuple[str, ...]:
         poisson = "θ is infinite: the counts are not overdispersed. Use the poisson family."
         return (*super().remarks, *[poisson] * (self.theta >= MAX_THETA))
+
+    @property
+    def unsettled(self) -> bool:
+        return super().unsettled or (self.model.conventions.as_r and self.theta > _NOISY_THETA)
 
     @property
     def _null_start(self) -> tuple[Family, Floats | None]:

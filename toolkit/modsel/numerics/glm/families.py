@@ -15,6 +15,9 @@ from modsel.conventions import SAFE, Conventions
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.glm.links import Link
 
+#: Up to so many terms for each distinct count, a sum is quicker than the special functions.
+_TERMS_PER_COUNT = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Response:
@@ -57,6 +60,19 @@ class Response:
     def distinct(self) -> tuple[Floats, Ints]:
         """The different values in order, and each row's place among them."""
         return np.unique(self.y, return_inverse=True)
+
+    @cached_property
+    def exceeding(self) -> tuple[Floats, Floats] | None:
+        """Each whole number below the largest count, and the weight of the rows that exceed it.
+
+        None if the counts are not whole, or lie too far apart for a sum over those numbers to pay.
+        """
+        counts, rows = self.distinct
+        if counts[-1] > _TERMS_PER_COUNT * len(counts) or (counts != np.rint(counts)).any():
+            return None
+        places = counts.astype(int)[rows]
+        tally = np.array([np.bincount(places, own) for own in np.atleast_2d(self.weights)])
+        return np.arange(counts[-1]), tally[:, :0:-1].cumsum(axis=1)[:, ::-1].copy()
 
     def total(self, values: Floats) -> Floats:
         """Add up each model's weighted values."""

@@ -72,13 +72,24 @@ def irls(
     family: Family,
     response: Response,
     start: Floats | None = None,
+    *,
+    insist: bool = True,
+    resumed: bool = False,
 ) -> Iterate:
-    """Fit one model for each row of ``masks``, from R's start or from linear predictors."""
+    """Fit one model for each row of ``masks``, from R's start or from linear predictors.
+
+    Unless asked to ``insist``, leave a fit where R's path ends, if its deviance is finite there.
+    A fit that is ``resumed`` starts from its own model, and so has failed if it ends any higher.
+    """
     with np.errstate(all="ignore"), single_threaded_blas(design.cells * len(masks)):
         eta = np.atleast_2d(family.link(family.start(response)) if start is None else start)
-        fit = _iterate(design, masks, family, response, _counted(eta, family, response), None)
-        failed = np.flatnonzero(~fit.converged)
-        if len(failed) and not (family.conventions.as_r and np.isfinite(fit.deviance).all()):
+        eta = _counted(eta, family, response)
+        fit = _iterate(design, masks, family, response, eta, None, resumed)
+        sound = (
+            fit.converged if insist and not family.conventions.as_r else np.isfinite(fit.deviance)
+        )
+        if not sound.all():
+            failed = np.flatnonzero(~sound)
             masks, family, response = masks[failed], family.of(failed), response.of(failed)
             coef = _null_start(design, masks, family, response)
             eta = _counted(linear_predictor(design, coef, response), family, response)
@@ -116,13 +127,14 @@ def _iterate(
     response: Response,
     eta: Floats,
     coef: Floats | None,
+    resumed: bool = False,
 ) -> Iterate:
     """Run the loop: R's way if there are no coefficients yet, otherwise only downhill."""
     downhill = coef is not None
     limit = MAX_ITERATIONS if downhill else R_ITERATIONS
     mu = family.link.inverse(eta)
     deviance = family.deviance(response, mu)
-    lowest, unit = np.full(len(masks), np.inf), _deviance_unit(family, response)
+    lowest, unit = deviance if resumed else np.inf, _deviance_unit(family, response)
     live = np.arange(len(masks))
     finished: list[tuple[Ints, list[Any]]] = []
     for iteration in range(1, limit + 1):
@@ -138,7 +150,7 @@ def _iterate(
         before, old = eta, deviance
         eta, mu, deviance, halved = _advance(design, family, response, step.coef, coef, ceiling)
         coef = step.coef
-        deviance[np.broadcast_to(broken, len(live))] = np.nan
+        np.copyto(deviance, np.nan, where=broken)
         converged = _has_converged(family, old, deviance, before, eta, unit)
         done = converged | ~np.isfinite(deviance) | (iteration == limit)
         # R can come to rest on a plateau far above where it has been, with every mean saturated.

@@ -169,7 +169,7 @@ class JointNewton:
             logs[models] = np.log(total, out=total) @ weights
             if exact:
                 loglik[models] -= total @ (weights * y)
-        first, second = map(tally.total, gamma_differences(tally.y, theta[:, None]))
+        first, second = gamma_differences(tally, theta[:, None])
         gradient[:, -1] = theta * (first - logs)
         information[:, :-1, -1] = information[:, -1, :-1]
         information[:, -1, -1] = theta**2 * second - gradient[:, -1]

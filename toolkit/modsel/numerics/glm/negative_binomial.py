@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
+from modsel.conventions import Conventions
 from modsel.numerics.arrays import Bools, Floats
 from modsel.numerics.glm.families import NegativeBinomial, Poisson, Response
 from modsel.numerics.glm.irls import R_ITERATIONS, Iterate, irls
@@ -12,87 +13,112 @@ from modsel.numerics.glm.weighted import WeightedDesign
 
 #: Here the distribution is the Poisson to within rounding, and the search for θ stops.
 MAX_THETA = 1e9
-#: Up to so many terms for each distinct count, a sum is quicker than the special functions.
-_TERMS_PER_COUNT = 20
+_SETTLED = 1e-8
 #: A model is given up once IRLS has failed at so many values of θ, as each failure is slow.
 _MOST_FAILURES = 4
+_CUT_SHORT = "R stops before it has found θ, as when the counts are not overdispersed."
 
 
 def fit_with_theta(
     design: WeightedDesign, masks: Bools, family: NegativeBinomial, response: Response
 ) -> tuple[Iterate, NegativeBinomial]:
     """Return the fits, and their family with a θ for each."""
-    fit = irls(design, masks, Poisson(family.link, conventions=family.conventions), response)
-    theta, error = _estimate_theta(response, fit.mu)
-    scale = np.sqrt(2 * np.maximum(1, response.nobs - fit.kept.sum(axis=1)))
-    loglik, used = np.full(len(masks), np.inf), theta.copy()
-    live, failures = np.arange(len(masks)), np.zeros(len(masks), int)
-    for _ in range(R_ITERATIONS):
+    conventions = family.conventions
+    fit = irls(design, masks, Poisson(family.link, conventions=conventions), response)
+    theta, error = _estimate_theta(response, fit.mu, conventions)
+    used, live, failures = theta.copy(), np.arange(len(masks)), np.zeros(len(masks), int)
+    for turn in range(R_ITERATIONS):
         part, means, used[live] = response.of(live), fit.mu[live], theta[live]
         current = replace(family, theta=used[live, None])
-        latest = irls(design, masks[live], current, part, fit.eta[live])
-        fit.put(live, latest)
-        theta[live], error[live] = _estimate_theta(part, means)
-        newest = replace(family, theta=theta[live, None])
-        reached = newest.loglik(part, newest.deviance(part, latest.mu))
-        change = np.abs(reached - loglik[live]) / scale[live] + np.abs(theta - used)[live]
-        loglik[live] = reached
-        failures[live] += ~latest.converged & (not family.conventions.as_r)
-        live = live[(change > 1e-8) & (failures[live] < _MOST_FAILURES)]
+        # The first turn only gives the second its start, so it need not converge.
+        insist = turn > 0 and not conventions.as_r
+        latest = irls(
+            design, masks[live], current, part, fit.eta[live], insist=insist, resumed=True
+        )
+        if len(live) == len(masks):
+            fit = latest
+        else:
+            fit.put(live, latest)
+        if turn:
+            theta[live], error[live] = _estimate_theta(part, means, conventions)
+        change = np.abs(theta - used)[live]
+        if change.min() <= _SETTLED:
+            newest = replace(family, theta=theta[live, None])
+            rise = _loglik(newest, part, latest.mu) - _loglik(current, part, means)
+            df = np.maximum(1, part.nobs - latest.kept.sum(axis=1))
+            change += np.abs(rise) / np.sqrt(2 * df)
+        failures[live] += ~latest.converged & insist
+        live = live[(change > _SETTLED) & (failures[live] < _MOST_FAILURES)]
         if not len(live):
             break
     return fit, replace(family, theta=used[:, None], estimate=(theta, error))
 
 
-def _estimate_theta(response: Response, mu: Floats) -> tuple[Floats, Floats]:
+def _loglik(family: NegativeBinomial, response: Response, mu: Floats) -> Floats:
+    return family.loglik(response, family.deviance(response, mu))
+
+
+@np.errstate(all="ignore")
+def _estimate_theta(
+    response: Response, mu: Floats, conventions: Conventions
+) -> tuple[Floats, Floats]:
     """Maximise each likelihood in θ by Newton's method at fixed means; return θ and its error."""
-    y, (counts, rows) = response.y, response.distinct
-    with np.errstate(all="ignore"):
-        theta = response.weights.sum(axis=-1) / response.total(np.square(y / mu - 1))
-        theta = np.minimum(np.nan_to_num(theta, nan=1.0), MAX_THETA)
-        information = np.ones(len(mu))
-        live = np.arange(len(mu))
-        for _ in range(8 * R_ITERATIONS):
-            part, t, m = response.of(live), theta[live, None], mu[live]
-            first, second = gamma_differences(counts, t)
-            gap = (m - y) / (m + t)
-            score = part.total(first[:, rows] - np.log1p(m / t) + gap)
-            curvature = part.total(second[:, rows] - m / (t * (m + t)) + gap / (m + t))
-            # Where Newton's step would go the wrong way or below 0, double or halve instead.
-            step = np.where(curvature > 0, score / curvature, np.sign(score) * t[:, 0])
-            step = np.where(t[:, 0] + step > 0, step, -t[:, 0] / 2)
-            theta[live], information[live] = np.minimum(t[:, 0] + step, MAX_THETA), curvature
-            live = live[
-                (np.abs(step) > 2.0**-13 * np.minimum(1, 100 * t[:, 0])) & (theta[live] < MAX_THETA)
-            ]
-            if not len(live):
-                break
-        return theta, 1 / np.sqrt(information)
+    start = response.weights.sum(axis=-1) / response.total(np.square(response.y / mu - 1))
+    theta = np.where(np.isnan(start), 1.0, np.minimum(start, MAX_THETA))
+    information, live, t = np.ones(len(mu)), np.arange(len(mu)), theta[:, None]
+    excess = mu - response.y
+    for steps in range(1, 8 * R_ITERATIONS + 1):
+        first, second = gamma_differences(response, t)
+        ratio, total = mu / t, mu + t
+        gap = excess / total
+        score = first + np.vecdot(gap - np.log1p(ratio), response.weights)
+        curvature = second + np.vecdot((gap - ratio) / total, response.weights)
+        moves = map(_newton_step, t[:, 0].tolist(), score.tolist(), curvature.tolist())
+        reached, going = zip(*moves, strict=True)
+        t = np.array(reached)[:, None]
+        if all(going) and steps < R_ITERATIONS - 1:
+            continue
+        theta[live], information[live], rest = reached, curvature, np.array(going)
+        if not any(going) or (steps == R_ITERATIONS - 1 and conventions.follows_r(_CUT_SHORT)):
+            break
+        live, t, mu, excess = live[rest], t[rest], mu[rest], excess[rest]
+        response = response.of(rest)
+    return theta, 1 / np.sqrt(information)
 
 
-def gamma_differences(counts: Floats, theta: Floats) -> tuple[Floats, Floats]:
-    """Return ψ(θ + y) - ψ(θ) and ψ'(θ) - ψ'(θ + y) for sorted counts y and a column of θ.
+def _newton_step(theta: float, score: float, curvature: float) -> tuple[float, bool]:
+    """Return the next θ, and whether to go on from there."""
+    # Where Newton's step would go the wrong way or below 0, double or halve instead.
+    step = score / curvature if curvature > 0 else theta * ((score > 0) - (score < 0))
+    step = step if theta + step > 0 else -theta / 2
+    if theta + step >= MAX_THETA:
+        return MAX_THETA, False
+    return theta + step, abs(step) > 2.0**-13 * min(1, 100 * theta)
+
+
+def gamma_differences(response: Response, theta: Floats) -> tuple[Floats, Floats]:
+    """Return the totals over rows of ψ(θ + y) - ψ(θ) and ψ'(θ) - ψ'(θ + y), for a column of θ.
 
     For whole counts they are finite sums. Otherwise a series serves where θ is too large.
     """
-    if counts[-1] <= _TERMS_PER_COUNT * len(counts) and (counts == np.rint(counts)).all():
-        terms, places = np.zeros((len(theta), int(counts[-1]) + 1)), counts.astype(int)
-        terms[:, 1:] = 1 / (theta + np.arange(counts[-1]))
-        return terms.cumsum(axis=1)[:, places], np.square(terms).cumsum(axis=1)[:, places]
+    if response.exceeding:
+        values, weights = response.exceeding
+        terms = 1 / (theta + values)
+        return np.vecdot(terms, weights), np.vecdot(terms * terms, weights)
+    counts, rows = response.distinct
     upper = theta + counts
     share = counts / (theta * upper)
     both = 1 / theta + 1 / upper
     cubes = theta**-2.0 + 1 / (theta * upper) + upper**-2.0
     large = theta > 1e3
-    return (
-        np.where(
-            large,
-            np.log1p(counts / theta) + share * (0.5 + both / 12),
-            scipy.special.digamma(upper) - scipy.special.digamma(theta),
-        ),
-        np.where(
-            large,
-            share * (1 + both / 2 + cubes / 6),
-            scipy.special.zeta(2, theta) - scipy.special.zeta(2, upper),
-        ),
+    first = np.where(
+        large,
+        np.log1p(counts / theta) + share * (0.5 + both / 12),
+        scipy.special.digamma(upper) - scipy.special.digamma(theta),
     )
+    second = np.where(
+        large,
+        share * (1 + both / 2 + cubes / 6),
+        scipy.special.zeta(2, theta) - scipy.special.zeta(2, upper),
+    )
+    return response.total(first[:, rows]), response.total(second[:, rows])
