@@ -1,6 +1,7 @@
 """A factor of many levels gives the fit that its dummies, written out, would give."""
 
 import pickle
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -155,3 +156,20 @@ def test_a_glm_aliases_a_rounded_copy(more, data):
     assert fit.coef["cm"] == pytest.approx(plain.coef["cm"])
     assert_allclose(fit.predict(data)["fit"], plain.fitted)
     assert ms.drop1(fit).table["df"].to_list()[1:3] == [0, 0]
+
+
+def test_a_glm_with_thousands_of_dummies_refuses_long_jobs_without_writing_them_out():
+    rng, rows = np.random.default_rng(1), 12_000
+    data = {"site": [f"s{row % 1000}" for row in range(rows)], "n": rng.poisson(9, rows)}
+    fit = ms.glm("n ~ site", data, "poisson")
+
+    tracemalloc.start()
+    try:
+        with pytest.raises(ms.ModselError, match=r"up to 10,000 rows.*wald"):
+            fit.confint()
+        with pytest.raises(ms.ModselError, match="fewer folds"):
+            ms.cross_validate(fit, "loo")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * rows * 1000

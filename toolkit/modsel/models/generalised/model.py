@@ -18,7 +18,7 @@ from modsel.models.classical.fit import ClassicalFit
 from modsel.models.classical.separation import Separation, find_separation
 from modsel.models.classical.term_tests import comparison_table, deviance_table, marginal_table
 from modsel.models.fit import Fit, Model, Test
-from modsel.models.generalised.preparing import may_hold_copies, prepared
+from modsel.models.generalised.preparing import may_hold_copies, most_rows_with_dummies, prepared
 from modsel.models.generalised.printing import printout, summary_footer
 from modsel.models.generalised.profiling import profile_intervals
 from modsel.models.intervals import Intervals
@@ -90,6 +90,12 @@ class GeneralisedFit(ClassicalFit):
     generalised = True
     candidates_class = "modsel.models.generalised.candidates:GeneralisedCandidates"
     _internal: ClassVar[Sequence[str]] = ("prepared", "iterate", "family_words")
+
+    @property
+    def resampler_class(self) -> str:  # type: ignore[override]
+        """A plain refit works from group means, where the short cut would write out the dummies."""
+        too_many = self.frame.count > most_rows_with_dummies(self.prepared.design)
+        return (Fit if too_many else ClassicalFit).resampler_class
 
     @property
     def unsettled(self) -> bool:
@@ -272,6 +278,12 @@ class GeneralisedFit(ClassicalFit):
         return [*coefficient_blocks(self.parameters), *footer]
 
     def _profile_intervals(self, level: float) -> Intervals:
+        if self.frame.count > (most := most_rows_with_dummies(self.prepared.design)):
+            raise ModselError(
+                f"`{self.formula}` has a factor of many levels, and {self.design.width:,} "
+                f"coefficients. So many can be profiled on up to {most:,} rows, but it has "
+                f'{self.frame.count:,}. Use `confint(method="wald")`.'
+            )
         return profile_intervals(self, level)
 
     def solver(
