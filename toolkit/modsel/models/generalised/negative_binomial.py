@@ -89,7 +89,8 @@ class NegativeBinomialFit(GeneralisedFit):
         return _likelihood_ratio_tests(sorted(alike, key=lambda fit: fit.rank))
 
     def _summary_body(self) -> list[Block]:
-        return [*super()._summary_body(), *theta_lines(self.theta, self.theta_se, self.loglik)]
+        own = theta_lines(self.theta, self.theta_se, self.loglik, self._family.out_of_turns)
+        return [*super()._summary_body(), *own]
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,7 +73,7 @@ def summary_footer(
     ]
 
 
-def theta_lines(theta: float, error: float, loglik: float) -> list[Line]:
+def theta_lines(theta: float, error: float, loglik: float, out_of_turns: bool) -> list[Line]:
     """Lay out what ``MASS`` adds to the summary of a negative binomial model."""
     # θ is shown to the third digit of its error.
     decimals = max(2 - math.floor(math.log10(error)), 0) if 0 < error < 1e3 else 0
@@ -88,5 +88,6 @@ def theta_lines(theta: float, error: float, loglik: float) -> list[Line]:
     return [
         line("\n              Theta", theta, decimals),
         line("          Std. Err.", error, decimals),
+        *[Line("Warning while fitting theta: alternation limit reached ")] * out_of_turns,
         line("\n 2 x log-likelihood", 2 * loglik, 3),
     ]

@@ -293,11 +293,13 @@ class NegativeBinomial(Family):
     """``theta`` is a number, a column with one for each model, or None when still unknown.
 
     As in R, θ is estimated once more after the last fit, and that ``estimate``, with its standard
-    error, is the one reported.
+    error, is the one reported. ``out_of_turns`` tells that θ and the coefficients were improved in
+    turn as often as R allows.
     """
 
     theta: Floats | float | None = None
     estimate: tuple[Floats, Floats] | None = None
+    out_of_turns: bool = False
 
     distribution = "negative.binomial"
     links = Poisson.links

@@ -51,7 +51,8 @@ def fit_with_theta(
         live = live[(change > _SETTLED) & (failures[live] < _MOST_FAILURES)]
         if not len(live):
             break
-    return fit, replace(family, theta=used[:, None], estimate=(theta, error))
+    last = turn == R_ITERATIONS - 1
+    return fit, replace(family, theta=used[:, None], estimate=(theta, error), out_of_turns=last)
 
 
 def _loglik(family: NegativeBinomial, response: Response, mu: Floats) -> Floats:
