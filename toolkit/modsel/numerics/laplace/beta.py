@@ -48,7 +48,7 @@ class BetaObjective(FixedObjective):
             for gammas in [rough_digamma_and_trigamma, *[digamma_and_rough_trigamma] * 3]:
                 found = self.rows.weighted(_Shapes(self, start, gammas).observed(*self._logs))
                 gradient = self.gradient(found)
-                step = np.linalg.solve(self.information(found), gradient[:, :, None])[:, :, 0]
+                step = _solve(self.information(found), gradient)
                 gain = np.vdot(step, gradient)
                 if not (gain > 0 and np.vdot(step, step) < 1):
                     break
@@ -70,7 +70,7 @@ class BetaObjective(FixedObjective):
         weights = phi * mu / total
         scores = weights * residuals + (0.5 - mu)
         information = cross_products(weights + 0.3, mean, mean)
-        by_mean = np.linalg.solve(information, mean @ scores[:, :, None])[:, :, 0]
+        by_mean = _solve(information, scores @ mean.T)
         divergence = -(mu * residuals + log_rest + np.log(total))
         shortfall = 1.0 + 1.0 / (8.0 * weights + 1.0) - 2.0 * phi * divergence
         return np.concatenate([by_mean, shortfall @ precision.T / mu.shape[1]], axis=1)
@@ -85,6 +85,10 @@ class BetaObjective(FixedObjective):
     @cached_property
     def _logs(self) -> Floats:
         return np.array([np.log(self.rows.y), np.log1p(-self.rows.y)])
+
+
+def _solve(information: Floats, gradient: Floats) -> Floats:
+    return np.asarray(np.linalg.solve(information, gradient[:, :, None])[:, :, 0], np.float64)
 
 
 class _Shapes:

@@ -1,5 +1,7 @@
 """Starting values, which need no units and are near enough for a few Newton steps."""
 
+from typing import cast
+
 import numpy as np
 
 from modsel.numerics.arrays import Floats
@@ -73,9 +75,11 @@ def starting_coefficients(
     if family.support != "real" and not (0 < mu.min() <= mu.max() < top and all(link.accepts(eta))):
         eta, mu = fitted(link(means.mean(1, keepdims=True)))
     y = rows.y / rows.trials
-    if family.truncated and link.name == "log":
+    if shifted := family.truncated and link.name == "log":
         # Truncation adds up to 1 to the mean. Zeros say nothing of it, so they get no residual.
         y = np.where(y == 0, mu, y - 1 / (1 + mu / 4))
+    refining = isinstance(plain, BetaObjective) and confined is None
+    if shifted or ((family.support, link.name) == ("unit", "logit") and not refining):
         eta, mu = fitted(_working_response(link, eta, mu, y))
     if family.has_dispersion:
         squares = np.square(y - mu)
@@ -89,7 +93,7 @@ def starting_coefficients(
             shortfall = shortfall @ precision.columns.T / count @ precision.columns
             delta = delta + shortfall * (1 + shortfall / 2)
         regress(2, delta)
-    return plain.refined(start) if isinstance(plain, BetaObjective) and confined is None else start
+    return cast(BetaObjective, plain).refined(start) if refining else start
 
 
 def _working_response(link: Link, eta: Floats, mu: Floats, y: Floats) -> Floats:
