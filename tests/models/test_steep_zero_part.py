@@ -1,12 +1,12 @@
 """A zero-inflated likelihood can have a second, higher maximum at a steep zero part."""
 
-import warnings
-
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
 import modsel as ms
+
+pytestmark = pytest.mark.filterwarnings("ignore::modsel.ModselWarning")
 
 TRUTH = np.array([-1.0, 0.3, -3.0, 8.0])
 
@@ -34,6 +34,40 @@ def test_the_fit_and_its_candidate_are_as_high_as_a_climb_from_the_truth():
     assert ms.dredge(fit).table["loglik"].max() == pytest.approx(fit.loglik, abs=1e-5)
 
 
+def counts_that_end_in_zeros():
+    """Return plain Poisson counts, and the likelihood of a step after the last positive one."""
+    rng = np.random.default_rng(2)
+    x, z = rng.standard_normal(120), np.sort(rng.standard_normal(120))
+    y = rng.poisson(np.exp(0.3 * x))
+    y[-3:] = [1, 0, 0]
+    limit = ms.glm("y ~ x", {"y": y[:-2], "x": x[:-2]}, "poisson").loglik
+    return {"y": y, "x": x, "z": z, "site": np.arange(120) % 6}, limit
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
+def test_a_sheer_step_has_the_likelihood_of_the_rows_before_it(link):
+    data, limit = counts_that_end_in_zeros()
+
+    with pytest.warns(ms.ModselWarning, match="sheer step: it sets 2 of the zeros apart"):
+        fit = ms.zeroinfl("y ~ x | z", data, link=link)
+
+    assert fit.loglik == pytest.approx(limit, abs=1e-6)
+    assert np.isfinite(fit.estimates).tolist() == [True, True, False, False]
+
+
+def test_a_sheer_step_is_found_in_any_order_and_units_and_by_a_search():
+    data, limit = counts_that_end_in_zeros()
+    order = np.random.default_rng(1).permutation(120)
+    data = {name: values[order] for name, values in data.items()}
+    data["z"] = 2000 - 1e-3 * data["z"]
+
+    fit = ms.zeroinfl("y ~ x | z", data)
+
+    assert fit.loglik == pytest.approx(limit, abs=1e-6)
+    assert ms.dredge(fit).table["loglik"].max() == pytest.approx(limit, abs=1e-5)
+    assert ms.glmer("y ~ x + (1 | site)", data, "poisson", zi="~ z").loglik > limit - 1e-6
+
+
 @pytest.mark.parametrize("zero_part", ["0 + offset(exposure)", "0 + year"])
 def test_a_zero_part_with_no_column_to_be_steep_along_is_fitted(zero_part):
     data = {
@@ -42,7 +76,6 @@ def test_a_zero_part_with_no_column_to_be_steep_along_is_fitted(zero_part):
         "year": list(range(2001, 2013)),
     }
     # The counts vary less than Poisson's, so the negative binomial ends at that limit.
-    with warnings.catch_warnings(action="ignore", category=ms.ModselWarning):
-        wider = ms.zeroinfl(f"y ~ 1 | {zero_part}", data, family="negbin")
+    wider = ms.zeroinfl(f"y ~ 1 | {zero_part}", data, family="negbin")
     poisson = ms.zeroinfl(f"y ~ 1 | {zero_part}", data)
     assert wider.likelihood.value == pytest.approx(poisson.likelihood.value, abs=1e-4)

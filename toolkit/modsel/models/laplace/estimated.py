@@ -170,10 +170,21 @@ class EstimatedParts(Fit):
                 lost[parameters.span("dispersion")] = False
         if "zero" in parameters.parts and lost[own := parameters.span("zero")].any():
             zeta = self.linear_prediction(None, "zero").value
-            if self.model.distribution.log_shares(zeta)[0].value.max() < -FAR:
+            with np.errstate(all="ignore"):
+                structural, drawn = self.model.distribution.log_shares(zeta)
+            never, always = structural.value < -FAR, drawn.value < -FAR
+            if never.all():
                 notes.append(
                     "The zero part is not needed: it gives no row a structural zero, so "
                     f"{listing(names[own][lost[own]])} cannot be estimated. {limit} Leave it out."
+                )
+                lost[own] = False
+            elif self.model.distribution.is_inflated and (never | always).all():
+                notes.append(
+                    f"The zero part is a sheer step: it sets {always.sum():,} of the zeros apart "
+                    f"and inflates no other row, so {listing(names[own][lost[own]])} cannot be "
+                    f"estimated. {limit} A short run of zeros at one end of a predictor often "
+                    "arises by chance, so compare a constant zero part, and none."
                 )
                 lost[own] = False
         if lost.any():

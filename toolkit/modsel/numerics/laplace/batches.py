@@ -10,6 +10,7 @@ from modsel.numerics.arrays import Bools, Floats, Ints, any_of
 from modsel.numerics.laplace.newton import TOLERANCE, Point, confine, maximise
 from modsel.numerics.laplace.problem import Problem
 from modsel.numerics.laplace.starting import starting_coefficients
+from modsel.numerics.laplace.steep_zeros import steep_starts
 
 #: The last step's predicted gain is added, so this leaves a log-likelihood exact to about 1e-8.
 _BATCH_TOLERANCE = 1e-6
@@ -21,10 +22,12 @@ _FAR_STARTS = np.array([(20.0, 0), (20, 10), (20, -10), (80, 0), (80, 12), (80, 
 _WEAK = 2.0
 #: With less curvature than this, the data say so little of a zero part that another may fit better.
 _VAGUE = 4.0
-#: Steep zero parts are tried along at most so many columns, in both directions.
-_STEEP_COLUMNS = 6
-#: A zero part with a longer step than this for one SD of a column is on its way to a limit.
-_ENDLESS = 25.0
+#: A direction with less curvature than the first is level, and with less than the second a ridge.
+_LEVEL, _RIDGE = 1e-4, 1.0
+#: How far along a ridge a second maximum is sought.
+_ALONG = 6.0
+#: The logarithm of a dispersion that adds little to the variance of counts.
+_SLIGHT = {"negbin": 4.0, "truncated_negbin": 4.0, "nbinom1": -4.0}
 
 
 def best_maxima(
@@ -71,13 +74,19 @@ def best_maxima(
         suspect &= converged & ~problem.is_separated(best.parameters)
         retry(suspect & far, partial(_from_afar, starts=_FAR_STARTS))
         retry(suspect & ~far, partial(_from_afar, starts=_FAR_STARTS[:3]))
-    if problem.distribution.is_inflated:
+    if inflated := problem.distribution.is_inflated:
         # A mixture can have several maxima, and a climb that ran to a limit may have missed one.
-        drifted = _least_curvature(best, projectors) < 1e-4
+        drifted = any_of(_curvatures(best, projectors)[0] < _LEVEL)
         for zeros in (0.95, 0.05):
             retry(~converged | drifted, partial(_afresh, zeros=zeros))
-        if problem.seeks_separation and not problem.parts[1].is_constant:
-            retry(_least_curvature(best, projectors, 2 * _VAGUE) < _VAGUE, _from_steep_zeros)
+    if problem.seeks_separation and (inflated or (effects and not problem.may_separate)):
+        curvatures = _curvatures(best, projectors)[0]
+        vague = any_of(curvatures < _VAGUE)
+        if effects and problem.distribution.family.name in _SLIGHT:
+            retry(vague, _from_slight_overdispersion)
+        retry(any_of((curvatures > _LEVEL) & (curvatures < _RIDGE)), _along_ridge)
+        if inflated and not problem.parts[1].is_constant:
+            retry(vague, _from_steep_zeros)
     return best, converged
 
 
@@ -122,40 +131,50 @@ def _from_afar(problem: Problem, projectors: Floats | None, best: Point, starts:
     # The logistic distribution adds a spread of its own.
     start[:, mean] *= spread / np.hypot(present, 1.7)
     start[:, mean] += shift * problem.parts[0].columns.mean(1)
-    return _highest_from(start, problem, projectors, best)
+    modes = np.zeros_like(best.modes[members])
+    return _highest_from(start, modes, members, problem, projectors, best)
 
 
 def _from_steep_zeros(problem: Problem, projectors: Floats | None, best: Point) -> Point:
-    """Climb from zero parts that rise, and that fall, steeply along each of their columns."""
-    zero, level = problem.plain.spans[1], problem.parts[1].columns.mean(1)
-    varying = np.eye(len(level))[np.abs(level) < 0.999][:_STEEP_COLUMNS]
-    if not len(varying):  # Such as an offset alone, or the year without an intercept.
-        return best
-    parts = np.vstack([steep * (way * varying - level) for steep in (3, 9) for way in (1, -1)])
-    # The other parts start afresh, since a dispersion that has run to its limit would stay there.
-    start, fixed = best.parameters.copy(), problem.fixed
+    return _highest_from(*steep_starts(problem, projectors, best), problem, projectors, best)
+
+
+def _from_slight_overdispersion(problem: Problem, projectors: Floats | None, best: Point) -> Point:
+    """Climb from where the groups' effects and any extra zeros must explain the counts' spread."""
+    members, fixed = np.arange(len(best.value)), problem.fixed
+    start, slight = np.zeros_like(best.parameters), _SLIGHT[problem.distribution.family.name]
     confined = None if projectors is None else projectors[:, :fixed, :fixed]
     with np.errstate(all="ignore"):
-        start[:, :fixed] = starting_coefficients(problem.plain, len(start), confined, 0.5)
-    start = start.repeat(len(parts), axis=0)
-    start[:, zero] = np.tile(parts, (len(best.value), 1))
-    return _highest_from(start, problem, projectors, best, bounded=zero)
+        start[:, :fixed] = starting_coefficients(problem.plain, len(start), confined, 0.95)
+    start[:, problem.plain.spans[2]] = slight * problem.parts[2].columns.mean(1)
+    start[:, problem.objective.scales] = 1.0
+    return _highest_from(start, np.zeros_like(best.modes), members, problem, projectors, best)
+
+
+def _along_ridge(problem: Problem, projectors: Floats | None, best: Point) -> Point:
+    """Climb from either end of the least curved direction that is not level.
+
+    Along it one part can stand in for another, as a variance can for overdispersion.
+    """
+    curvatures, directions = _curvatures(best, projectors)
+    members = np.arange(len(curvatures)).repeat(2)
+    least = (curvatures > _LEVEL).argmax(1)[members]
+    moves = directions[members, :, least] * np.resize([_ALONG, -_ALONG], (len(members), 1))
+    start, modes = best.parameters[members] + moves, np.zeros_like(best.modes[members])
+    return _highest_from(start, modes, members, problem, projectors, best)
 
 
 def _highest_from(
     start: Floats,
+    modes: Floats,
+    members: Ints,
     problem: Problem,
     projectors: Floats | None,
     best: Point,
-    bounded: slice = slice(0),
 ) -> Point:
-    """Climb roughly from several starts for each model, and keep each model's highest end.
-
-    A climb whose ``bounded`` parameters run away does not count.
-    """
-    models = len(best.value)
-    members = np.arange(models).repeat(each := len(start) // models)
-    modes = np.zeros_like(best.modes[members])
+    """Climb roughly from each start, and put each model's highest end in the place of its best."""
+    if not len(members):
+        return best
     if projectors is not None:
         projectors = projectors[members]
         start = (projectors @ start[:, :, None])[:, :, 0]
@@ -168,16 +187,18 @@ def _highest_from(
         iterations=30,
         members=members,
     )
-    point.value[np.abs(point.parameters[:, bounded]).max(1, initial=0.0) > _ENDLESS] = -np.inf
-    highest = np.fmax(point.value, -np.inf).reshape(models, -1).argmax(1)
-    return point.take(np.arange(models) * each + highest)
+    models, firsts = np.unique(members, return_index=True)
+    best.put(models, point.take(np.lexsort([-point.value, members])[firsts]))
+    return best
 
 
-def _least_curvature(point: Point, projectors: Floats | None, most: float = 1.0) -> Floats:
-    """Return the least curvature within each model's own subspace, if it is below ``most``."""
-    information = np.nan_to_num(point.information) / most
+def _curvatures(point: Point, projectors: Floats | None) -> tuple[Floats, Floats]:
+    """Return the curvatures and their directions. Outside a model's subspace they are large."""
+    scale = 2 * _VAGUE
+    information = np.nan_to_num(point.information) / scale
     information = information if projectors is None else confine(information, projectors)
-    return most * np.linalg.eigvalsh(information).min(1, initial=np.inf)
+    curvatures, directions = np.linalg.eigh(information)
+    return scale * curvatures, directions
 
 
 def fit_subsets(problem: Problem, included: Bools) -> tuple[Floats, Ints, Floats]:
