@@ -173,3 +173,52 @@ def test_a_glm_with_thousands_of_dummies_refuses_long_jobs_without_writing_them_
     finally:
         tracemalloc.stop()
     assert peak < 8 * rows * 1000
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_the_means_of_a_fit_and_of_a_set_agree_with_dummies(family, data, monkeypatch):
+    data = data.with_columns(n=np.random.default_rng(2).poisson(np.exp(3 + data["y"] / 3)))
+
+    def answers():
+        formula = "n ~ x + site + day"
+        fit = ms.lm(formula, data) if family == "gaussian" else ms.glm(formula, data, family)
+        models = ms.dredge(fit, **({"c_hat": 1.5} if family == "poisson" else {}))
+        results = [ms.modavg_pred(models, data), ms.cross_validate(models, np.arange(900) % 30)]
+        for source in (fit, models, models.best):
+            results += [means := ms.emmeans(source, "site"), means.pairs("none")]
+            results += [ms.effects(source, "x"), ms.slopes(source, "x")]
+        results.append(ms.standardised(fit))
+        return [result.table.select(pl.selectors.float()).to_numpy() for result in results]
+
+    found = answers()
+    monkeypatch.setattr(grouped, "_LEAST_GROUPS", 10**6)
+    for ours, theirs in zip(found, answers(), strict=True):
+        assert_allclose(ours, theirs, rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize("terms", ["x + site + offset(copy)", "site + day + wild"])
+def test_leave_one_out_from_group_means_agrees_with_dummies(terms, data, monkeypatch):
+    data = data.with_columns(wild=pl.when(pl.int_range(900) == 7).then(1e5).otherwise("x"))
+    models = ms.dredge(ms.lm(f"y ~ {terms}", data))
+    dense = ms.cross_validate(models, "loo")
+    monkeypatch.setattr(grouped, "_MOST_CELLS", 1000)
+    assert models.widest[0].resampler_class.endswith("GroupedResampler")
+    found = ms.cross_validate(models, "loo")
+    assert_allclose(found.predictions["predicted"], dense.predictions["predicted"], rtol=1e-6)
+    assert_allclose(found.table.drop("model"), dense.table.drop("model"), rtol=1e-6)
+
+
+def test_a_set_with_thousands_of_levels_holds_no_matrix_of_them():
+    rng, rows = np.random.default_rng(3), 12_000
+    site, (x, z, noise) = np.arange(rows) % 3000, rng.normal(size=(3, rows))
+    y = x + rng.normal(size=3000)[site] * 3 + noise
+    data = pl.DataFrame({"y": y, "x": x, "z": z, "site": site.astype(str)})
+    fit = ms.lm("y ~ x + z + site", data)
+    tracemalloc.start()
+    models = ms.dredge(fit)
+    predicted, held_out = ms.modavg_pred(models, data), ms.cross_validate(fit, "loo")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 3000**2 / 2
+    assert_allclose(predicted.table["fit"], fit.fitted, atol=0.1)
+    assert held_out.mse == pytest.approx(4 / 3, rel=0.1)

@@ -287,7 +287,7 @@ class Fit(Result):
     @cached_property
     def parameters(self) -> Parameters:
         own = self._parameters
-        return replace(own, dispersion=self.c_hat) if self.c_hat else own
+        return own.with_errors(own.df, self.c_hat) if self.c_hat else own
 
     @property
     def link(self) -> Link:

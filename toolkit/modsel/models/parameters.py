@@ -13,10 +13,11 @@ from modsel.display.tables import frame_of, frozen
 from modsel.errors import check_level
 from modsel.formula.design import Design, Key
 from modsel.formula.terms import Term
-from modsel.numerics.arrays import Bools, Floats
+from modsel.numerics.arrays import Bools, Floats, any_of
 from modsel.numerics.linear.triangle import triangle_of
 
 Component: TypeAlias = Literal["mean", "zero", "dispersion"]
+Df: TypeAlias = float | Callable[[Floats], Floats]
 
 _MARKS = {"mean": "{}", "zero": "zi({})", "dispersion": "disp({})"}
 
@@ -49,9 +50,13 @@ class Parameters:
     root: Floats
     kept: Bools
     finite: Bools
-    df: float | Callable[[Floats], Floats] = np.inf
+    df: Df = np.inf
     dispersion: float = 1.0
     variances: Floats | None = None
+
+    def with_errors(self, df: Df, dispersion: float) -> "Parameters":
+        solution = self.parts, self.coef, self.root, self.kept, self.finite
+        return Parameters(*solution, df, dispersion, self.variances)
 
     def span(self, component: Component) -> slice:
         """Return the positions of one component's coefficients."""
@@ -160,8 +165,9 @@ class Parameters:
         return self.df(contrasts) if callable(self.df) else self.df
 
     def spread_at(self, contrasts: Floats) -> Floats:
-        """Return ``root.T @ contrasts``. A few means of a factor use few of its coefficients."""
-        if len(contrasts) > 200 and 2 * (used := contrasts.any(axis=1)).sum() < len(used):
+        """Return S such that S'S is the covariance of contrasts, at a dispersion of 1."""
+        # A few means of a factor of many levels use few of its coefficients.
+        if len(contrasts) > 200 and 2 * (used := any_of(contrasts)).sum() < len(used):
             return self.root[used].T @ contrasts[used]
         return self.root.T @ contrasts
 

@@ -128,6 +128,10 @@ class Resampler:
                 parts.append(self.on(np.flatnonzero(folds != number)).predict(masks, held, cost))
         return HeldOut.of_folds(parts)
 
+    def needs_refits(self, folds: int, cost: Cost) -> bool:
+        """Tell whether each fold takes about ``seconds`` for each model."""
+        return True
+
     def task_size(self, folds: int, cost: Cost) -> tuple[int, int]:
         """Return how many models, and how many folds, make a task of a fraction of a second."""
         return 32, 1

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain
-from math import inf, isqrt, prod
+from math import isqrt, prod
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,7 @@ MAX_ROWS = 1_000_000
 MAX_HELD, MAX_WORK = 35_000_000, 1_000_000_000
 #: Small jobs share one prediction, of up to this many rows.
 BATCH_ROWS = 500
-#: One fit's large job is done in pieces of this many means, or of fewer if they fill these cells.
+#: A large job is done in pieces that fill up to these cells; one fit's have at most so many means.
 _PIECE_MEANS, PIECE_CELLS = 128, 4_000_000
 _EVERY = -1
 
@@ -72,10 +72,11 @@ class Grid:
         shared = int(np.count_nonzero(self.mean == _EVERY))
         own = (len(self.mean) - shared) // self.count
         self._check_held(shared + family * own, family)
-        # A set fits its models again for each piece, so it takes pieces as large as can be held.
-        cells, most = (PIECE_CELLS, _PIECE_MEANS) if isinstance(source, Fit) else (MAX_HELD, inf)
-        most = min(most, cells // (own * self.width), isqrt(cells // own), MAX_HELD // (shared + 1))
-        step = family * max(1, int(most) // family)
+        most = min(PIECE_CELLS // (own * self.width), isqrt(PIECE_CELLS // own))
+        most = min(most, MAX_HELD // (shared + 1))
+        # A set may fit its models again for each piece, so it takes larger ones.
+        most = min(most, _PIECE_MEANS) if isinstance(source, Fit) else most
+        step = family * max(1, most // family)
         return (self.piece(start, start + step) for start in range(0, self.count, step))
 
     def changes(self, data: pl.DataFrame, step: Floats) -> "Grid":

@@ -16,6 +16,7 @@ from modsel.models.candidates import Candidates, Coefficients
 from modsel.models.classical.column_pool import ColumnPool, codings_used
 from modsel.models.classical.fit import ClassicalFit
 from modsel.models.fit import Test
+from modsel.models.linear.grouped import CodedDesign
 from modsel.models.prediction import Combinations, Random, Scale, combined, on_scale
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.glm.links import Link
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _BATCH_CELLS = 500_000
 #: Under separation, up to so many candidates are each examined for what diverges in them.
 _MOST_EXAMINED = 256
+_MOST_REFITTED, _WIDEST_BATCHED = 64, 500
 
 
 class ClassicalCandidates(Candidates[ClassicalFit]):
@@ -127,7 +129,7 @@ class ClassicalCandidates(Candidates[ClassicalFit]):
         random: Random,
         matrix: Floats | None,
     ) -> Iterator[Combinations]:
-        if len(present) == 1 or not self._can_estimate(data):
+        if self._refits_are_quicker(len(present)) or not self._can_estimate(data):
             yield from super().combinations(present, weights, data, scale, random, matrix)
             return
         pool, masks = self.columns(present)
@@ -153,6 +155,12 @@ class ClassicalCandidates(Candidates[ClassicalFit]):
                     if matrix is not None:
                         values, spread = combined(values, matrix), combined(spread, matrix)
                 yield Combinations(link, shares[part], values, spread)
+
+    def _refits_are_quicker(self, count: int) -> bool:
+        """A refit works from group means, where a batch has a cell for each pair of dummies."""
+        design = self.fit.design
+        is_costly = count <= _MOST_REFITTED or design.width > _WIDEST_BATCHED
+        return count == 1 or (is_costly and bool(CodedDesign.of(design)))
 
     def _solutions(
         self, pool: ColumnPool, masks: Bools, weights: Floats

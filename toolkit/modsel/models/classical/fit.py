@@ -147,10 +147,8 @@ class ClassicalFit(Fit):
 
     @property
     def _parameters(self) -> Parameters:
-        own = self.coefficients
         df = self.df_residual if self.family.estimates_dispersion else np.inf
-        solution = own.parts, own.coef, own.root, own.kept, own.finite
-        return Parameters(*solution, df, self.dispersion, own.variances)
+        return self.coefficients.with_errors(df, self.dispersion)
 
     @property
     def explained_share(self) -> float:

@@ -13,23 +13,24 @@ from modsel.display.tables import TestTable, frozen
 from modsel.errors import ModselError
 from modsel.formula.design import Design
 from modsel.formula.frame import ModelFrame
-from modsel.formula.variables import Values
 from modsel.models.classical.fit import ClassicalFit
 from modsel.models.classical.separation import Separation, find_separation
 from modsel.models.classical.term_tests import comparison_table, deviance_table, marginal_table
 from modsel.models.fit import Fit, Model, Test
-from modsel.models.generalised.preparing import may_hold_copies, most_rows_with_dummies, prepared
+from modsel.models.generalised.preparing import may_hold_copies, prepared
 from modsel.models.generalised.printing import printout, summary_footer
 from modsel.models.generalised.profiling import profile_intervals
 from modsel.models.intervals import Intervals
-from modsel.models.linear.grouped import CodedDesign
+from modsel.models.linear.grouped import CodedDesign, GroupedParameters, most_rows_with_dummies
 from modsel.models.parameters import Component, Parameters
 from modsel.models.prediction import Prediction
 from modsel.models.response import likelihood_problem
 from modsel.models.summary import coefficient_blocks
 from modsel.numerics.arrays import Floats
 from modsel.numerics.glm.families import Family, Response
+from modsel.numerics.glm.grouped import GroupedDesign
 from modsel.numerics.glm.irls import Iterate, irls, linear_predictor
+from modsel.numerics.linear.group_solution import GroupedSolution
 from modsel.numerics.linear.least_squares import null_space
 from modsel.numerics.linear.triangle import triangulate
 from modsel.numerics.search.generalised_solver import (
@@ -94,8 +95,13 @@ class GeneralisedFit(ClassicalFit):
     @property
     def resampler_class(self) -> str:  # type: ignore[override]
         """A plain refit works from group means, where the short cut would write out the dummies."""
-        too_many = self.frame.count > most_rows_with_dummies(self.prepared.design)
+        too_many = self.frame.count > self._most_rows
         return (Fit if too_many else ClassicalFit).resampler_class
+
+    @property
+    def _most_rows(self) -> float:
+        design = self.prepared.design
+        return np.inf if design.is_dense else most_rows_with_dummies(design.width)
 
     @property
     def unsettled(self) -> bool:
@@ -111,6 +117,8 @@ class GeneralisedFit(ClassicalFit):
 
     @cached_property
     def coefficients(self) -> Parameters:
+        if self._grouped:
+            return GroupedParameters.of(self.design, self.iterate.coef[0], self._grouped[1])
         kept = self.iterate.kept[0]
         if self.separation:
             coef, root = self.separation.coef, self.separation.root
@@ -230,6 +238,8 @@ class GeneralisedFit(ClassicalFit):
     @cached_property
     def aliasing(self) -> dict[Component, Floats]:
         design, kept = self.prepared.design, self.iterate.kept[0]
+        if self._grouped and not kept.all():
+            return {"mean": self._grouped[1].null_space()}
         if design.rounding is None or not design.is_dense or kept.all():
             return super().aliasing
         counted = (self.observed.weights > 0).astype(float)
@@ -237,24 +247,24 @@ class GeneralisedFit(ClassicalFit):
         return {"mean": null_space(triangulate([rows], design.intercept), np.flatnonzero(kept))}
 
     @cached_property
-    def _coded(self) -> CodedDesign | None:
-        """The design with a factor of many levels held as codes, if it has one."""
-        return None if self.separation else CodedDesign.of(self.design)
-
-    def _variance_at(self, values: Values, count: int) -> Floats:
-        assert self._coded
-        blocks = self._coded.products(self.coefficients.root, values, count)
-        return np.concatenate([np.square(spread).sum(axis=0) for spread, _ in blocks])
+    def _grouped(self) -> tuple[CodedDesign, GroupedSolution] | None:
+        """The design and its covariance, if a factor of many levels is held as codes."""
+        design, coded = self.prepared.design, CodedDesign.of(self.design)
+        if self.separation or not (coded and isinstance(design, GroupedDesign)):
+            return None
+        return coded, design.solution(self.iterate.kept[0], self.iterate.weights[0])
 
     def _unscaled_variances(self) -> Floats:
-        if not self._coded:
+        if not self._grouped:
             return super()._unscaled_variances()
-        return self._variance_at(*self.design.values_of(None))
+        coded, solution = self._grouped
+        return coded.variances(solution, *self.design.values_of(None))
 
     def linear_prediction(self, data: Data | None, component: Component = "mean") -> Prediction:
-        if not self._coded:
+        if not self._grouped:
             return super().linear_prediction(data, component)
-        return self._coded.prediction(self, self.coefficients.coef, data, self._variance_at)
+        coded, solution = self._grouped
+        return coded.prediction(self, solution, data)
 
     def information_factor(self, component: Component) -> Floats:
         if self.separation or not self.prepared.design.is_dense:
@@ -278,7 +288,7 @@ class GeneralisedFit(ClassicalFit):
         return [*coefficient_blocks(self.parameters), *footer]
 
     def _profile_intervals(self, level: float) -> Intervals:
-        if self.frame.count > (most := most_rows_with_dummies(self.prepared.design)):
+        if self.frame.count > (most := self._most_rows):
             raise ModselError(
                 f"`{self.formula}` has a factor of many levels, and {self.design.width:,} "
                 f"coefficients. So many can be profiled on up to {most:,} rows, but it has "

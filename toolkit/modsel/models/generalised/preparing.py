@@ -19,8 +19,6 @@ from modsel.numerics.search.generalised_solver import GeneralisedSolver
 
 #: Examining separation takes several factorisations of all the columns, each of this much work.
 _MOST_DENSE_WORK = 100_000_000_000
-#: Within these limits, a profile of all the dummies takes up to about a gigabyte and half a minute.
-_MOST_CELLS, _MOST_REPEATED_WORK = 20_000_000, 10_000_000_000
 #: Whatever the working weights, less than this share of a rounded copy is new.
 _NEXT_TO_NOTHING = 1e-5
 
@@ -47,13 +45,6 @@ def may_hold_copies(fit: Iterate) -> bool:
     triangle = fit.triangle[0]
     slight = np.abs(triangle.diagonal()) < _NEXT_TO_NOTHING * lengths(triangle)
     return bool(slight.any() or fit.coef[~fit.kept].any())
-
-
-def most_rows_with_dummies(design: WeightedDesign) -> float:
-    """Return the rows up to which profiles and resamples may write out a factor of many levels."""
-    if design.is_dense:
-        return np.inf
-    return min(_MOST_CELLS // design.width, _MOST_REPEATED_WORK // design.width**2)
 
 
 def _dense(design: Design, term: int) -> Floats:

@@ -14,11 +14,10 @@ from modsel.display.tables import TestTable, f_test, frozen
 from modsel.formula.design import Design
 from modsel.formula.frame import WEIGHTS, ModelFrame
 from modsel.formula.terms import Formula
-from modsel.formula.variables import Values
 from modsel.models.classical.fit import ClassicalFit
 from modsel.models.fit import Fit, Model, Test
 from modsel.models.linear.factoring import factored
-from modsel.models.linear.grouped import CodedDesign, DeferredParameters
+from modsel.models.linear.grouped import CodedDesign, GroupedParameters, most_rows_with_dummies
 from modsel.models.linear.printing import Stretch, summary_body
 from modsel.models.parameters import Component, Parameters
 from modsel.models.prediction import Prediction
@@ -220,6 +219,12 @@ class GroupedFit(LinearFit):
 
     factored: GroupedSolver
 
+    @property
+    def resampler_class(self) -> str:  # type: ignore[override]
+        if self.frame.count > most_rows_with_dummies(self.design.width):
+            return "modsel.models.linear.resampling:GroupedResampler"
+        return LinearFit.resampler_class
+
     @cached_property
     def _coded(self) -> CodedDesign:
         return cast(CodedDesign, CodedDesign.of(self.design))
@@ -230,16 +235,7 @@ class GroupedFit(LinearFit):
 
     @cached_property
     def coefficients(self) -> Parameters:
-        return self._with_error(np.inf, 1.0)
-
-    @property
-    def _parameters(self) -> Parameters:
-        return self._with_error(self.df_residual, self.dispersion)
-
-    def _with_error(self, df: float, dispersion: float) -> Parameters:
-        found = self._grouped
-        solution = found.coef, cast(Floats, found.root), found.kept, found.kept
-        return DeferredParameters({"mean": self.design}, *solution, df, dispersion, found.variances)
+        return GroupedParameters.of(self.design, self._grouped.coef, self._grouped)
 
     @property
     def _gains(self) -> Floats:
@@ -258,17 +254,13 @@ class GroupedFit(LinearFit):
         return frozen(self._coded.predictor(self._grouped.coef, *self.design.values_of(None)))
 
     def _unscaled_variances(self) -> Floats:
-        return self._variance_at(*self.design.values_of(None))
+        return self._coded.variances(self._grouped, *self.design.values_of(None))
 
     def own_inflation(self) -> list[float] | None:
         return self._grouped.inflation(self.design.spans, self.design.intercept)
 
-    def _variance_at(self, values: Values, count: int) -> Floats:
-        blocks = self._coded.products(self._grouped.shared_root, values, count)
-        return np.concatenate([self._grouped.variance_at(*block) for block in blocks])
-
     def linear_prediction(self, data: Data | None, component: Component = "mean") -> Prediction:
-        return self._coded.prediction(self, self._grouped.coef, data, self._variance_at)
+        return self._coded.prediction(self, self._grouped, data)
 
     def _weighted_residuals(self) -> Iterator[Stretch]:
         for values in self.frame.batches():

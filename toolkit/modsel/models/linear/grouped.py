@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -11,11 +11,12 @@ from modsel.data.frames import Data
 from modsel.formula.design import Design
 from modsel.formula.variables import Values, incomplete_rows, some_rows
 from modsel.models.fit import Fit
-from modsel.models.parameters import Parameters
-from modsel.models.prediction import Prediction, check_estimable
+from modsel.models.parameters import Df, Parameters
+from modsel.models.prediction import Prediction, check_estimable, on_scale
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.glm.links import Link
 from modsel.numerics.linear.deferred import Deferred
+from modsel.numerics.linear.group_solution import GroupedSolution
 from modsel.numerics.linear.groups import CodedRows, GroupedFactor, reduce_groups
 
 #: A term with so many dummies is absorbed as group means. With fewer they are written out, so that
@@ -24,6 +25,13 @@ _LEAST_GROUPS = 150
 #: Beside such a term, any other with so many dummies is held as codes too.
 _LEAST_COUNTED = 20
 _BLOCK_CELLS = 500_000
+#: Within these limits, a profile of all the dummies takes up to about a gigabyte and half a minute.
+_MOST_CELLS, _MOST_REPEATED_WORK = 20_000_000, 10_000_000_000
+
+
+def most_rows_with_dummies(width: int) -> int:
+    """Return the rows up to which profiles and resamples may write out a factor of many levels."""
+    return min(_MOST_CELLS // width, _MOST_REPEATED_WORK // width**2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +92,15 @@ class CodedDesign:
         offset = self.design.offset(values)
         return total if offset is None else total + offset
 
-    def prediction(
-        self, fit: Fit, coef: Floats, data: Data | None, variance: Callable[[Values, int], Floats]
-    ) -> Prediction:
-        """Return a fit's ``linear_prediction``, given rows' variances at a dispersion of 1."""
+    def variances(self, solution: GroupedSolution, values: Values, count: int) -> Floats:
+        """Return the variance of each row's Xβ, at a dispersion of 1."""
+        blocks = self.products(solution.shared_root, values, count)
+        return np.concatenate([solution.variance_at(*block) for block in blocks])
+
+    def prediction(self, fit: Fit, solution: GroupedSolution, data: Data | None) -> Prediction:
+        """Return a fit's ``linear_prediction``."""
         values, count = self.design.values_of(data)
-        value = self.predictor(coef, values, count)
+        value = self.predictor(fit.parameters.coef, values, count)
         if data is not None:
             value[incomplete_rows(values)] = np.nan
             if fit.aliasing:
@@ -97,7 +108,7 @@ class CodedDesign:
         return DeferredPrediction(
             value,
             lambda: self.design.evaluate(data)[0],
-            lambda: fit.parameters.dispersion * variance(values, count),
+            lambda: fit.parameters.dispersion * self.variances(solution, values, count),
         )
 
     def _check_estimable(self, null: Floats, values: Values, predicted: Floats, data: Data) -> None:
@@ -116,14 +127,33 @@ class CodedDesign:
             check_estimable(self.design, null, columns, data)
 
 
-class DeferredParameters(Parameters):
+class GroupedParameters(Parameters):
     """Parameters whose ``root``, which has a cell for each pair of them, is built when read."""
 
     root = Deferred()
+    #: This is no field, so that a copy with another root loses it.
+    _solution: GroupedSolution | None = None
+
+    @classmethod
+    def of(cls, design: Design, coef: Floats, solution: GroupedSolution, **errors: Any) -> Self:
+        arrays = coef, cast(Floats, solution.root), solution.kept, solution.kept
+        found = cls({"mean": design}, *arrays, variances=solution.variances, **errors)
+        vars(found)["_solution"] = solution
+        return found
+
+    def with_errors(self, df: Df, dispersion: float) -> Parameters:
+        if self._solution is None:
+            return super().with_errors(df, dispersion)
+        return self.of(self.parts["mean"], self.coef, self._solution, df=df, dispersion=dispersion)
+
+    def spread_at(self, contrasts: Floats) -> Floats:
+        if self._solution is None:
+            return super().spread_at(contrasts)
+        return self._solution.spread_at(contrasts)
 
 
 class DeferredPrediction(Prediction):
-    """Linear predictions, whose variances are found without their ``jacobian``."""
+    """Predictions whose variances are found without their ``jacobian``."""
 
     jacobian = Deferred()
 
@@ -137,4 +167,10 @@ class DeferredPrediction(Prediction):
         return np.where(np.isfinite(self.value), vars(self)["_variance"](), np.nan)
 
     def to_response(self, link: Link) -> Prediction:
-        return self if link.name == "identity" else super().to_response(link)
+        if link.name == "identity":
+            return self
+        with np.errstate(all="ignore"):
+            mean = on_scale(link, self.value)[0]
+            slope = link.slope(self.value, mean)
+        own = vars(self)["_variance"]
+        return DeferredPrediction(mean, lambda: self.jacobian * slope, lambda: own() * slope**2)

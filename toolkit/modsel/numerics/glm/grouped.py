@@ -7,7 +7,7 @@ import numpy as np
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.glm.weighted import Step, WeightedDesign
 from modsel.numerics.linear.deferred import Deferred
-from modsel.numerics.linear.group_solution import solve_groups
+from modsel.numerics.linear.group_solution import GroupedSolution, solve_groups
 from modsel.numerics.linear.groups import CodedRows, GroupedFactor, reduce_groups
 from modsel.numerics.linear.least_squares import TOLERANCE, lengths, solve
 from modsel.numerics.linear.triangle import Rows
@@ -67,6 +67,12 @@ class GroupedDesign(WeightedDesign):
             found = _solved(self._reduced(own, np.zeros(len(own))), mask)[2]()
             root[:, : found.shape[1]] = found
         return roots
+
+    def solution(self, kept: Bools, weights: Floats) -> GroupedSolution:
+        """Return what gives the covariance of one model that has the dummies."""
+        factor = self._reduced(weights, np.zeros(len(weights)))
+        columns = np.flatnonzero(kept[factor.others[:-1]])
+        return solve_groups(factor, TOLERANCE * lengths(factor.pooled), columns)
 
     def _reduced(self, weights: Floats, target: Floats) -> GroupedFactor:
         def fill(rows: slice, out: Floats) -> None:

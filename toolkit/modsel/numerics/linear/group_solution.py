@@ -93,6 +93,13 @@ class GroupedSolution:
         root[places] = np.sqrt(self._own_variances[groups])
         return root
 
+    def spread_at(self, contrasts: Floats) -> Floats:
+        """Return ``root().T @ contrasts``, less the rows of the dummies that no contrast uses."""
+        dummies = contrasts[self.factor.span.start : self.factor.span.stop]
+        used = dummies.any(axis=1)
+        own = dummies[used] * np.sqrt(self._own_variances[1:][used, None])
+        return np.concatenate([self.shared_root.T @ contrasts, own])
+
     def variance_at(self, spread: Floats, groups: Ints) -> Floats:
         """Return x'(X'X)⁻¹x for some rows, given their groups and ``shared_root.T @ x``."""
         return np.einsum("ij,ij->j", spread, spread) + self._own_variances[groups]

@@ -18,7 +18,7 @@ from modsel.numerics.search.linear_solver import LinearSolver
 from modsel.numerics.search.solvers import Solver
 
 #: The closed form for leaving a row out divides by 1 - leverage, and gives way to a refit here.
-_LEAST_SLACK = 1e-4
+LEAST_SLACK = 1e-4
 #: A linear predictor that still moves so much when IRLS stops may be on its way to infinity.
 _RESTLESS = 0.01
 
@@ -152,10 +152,10 @@ class RowSolver:
         spread = columns.T @ whole.root
         slack = 1 - weights * np.vecdot(spread, spread)
         residuals = self.target[rows] - whole.coef @ columns
-        spread *= (weights * residuals / np.maximum(slack, _LEAST_SLACK))[:, :, None]
+        spread *= (weights * residuals / np.maximum(slack, LEAST_SLACK))[:, :, None]
         coef = whole.coef[:, None] - spread @ whole.root.mT
         kept = np.repeat(whole.kept[:, None], len(rows), axis=1)
-        return Refits(coef, kept, np.zeros(slack.shape, bool)), slack < _LEAST_SLACK
+        return Refits(coef, kept, np.zeros(slack.shape, bool)), slack < LEAST_SLACK
 
     def _by_weights(self, masks: Bools, training: Bools, single_rows: bool) -> tuple[Refits, Bools]:
         """Fit all models and folds as one batch, in which the held-out rows weigh nothing."""

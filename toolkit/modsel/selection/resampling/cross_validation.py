@@ -117,8 +117,8 @@ def cross_validate(
         subject = given_models(fit, refitting)
     first = subject.fits[0]
     plan = plan_folds(subject.fits, folds, holdout, repeats, groups, stream_for(seed))
-    check_size(subject, plan, executor)
     chosen_cost = PredictionCost.choose(cost, subject.fits)
+    check_size(subject, plan, chosen_cost, executor)
     for each in subject.fits:
         check_levels(each, plan)
     positions = first.rows[counted_rows(first)]

@@ -1,7 +1,7 @@
 """Ways of choosing a model, made repeatable on any sample of the rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -64,9 +64,13 @@ class Refitting(NamedTuple):
         return self.resampler(candidates, np.ones((1, len(formula.terms)), bool))
 
 
-def refits_are_quicker(fit: object) -> bool:
-    """Tell whether this is one fit, which plain refits resample faster than its class's own way."""
-    return isinstance(fit, Fit) and resampler_class(fit).is_slow_for(fit)
+def refits_are_quicker(models: object) -> bool:
+    """Tell whether plain refits resample some models faster than their class's own way."""
+    models = list(models.values()) if isinstance(models, Mapping) else models
+    if isinstance(models, list | tuple):
+        return any(map(refits_are_quicker, models))
+    fits = models.widest if isinstance(models, Fit | ModelSet) else []
+    return any(resampler_class(fit).is_slow_for(fit) for fit in fits)
 
 
 class ChosenModels(NamedTuple):

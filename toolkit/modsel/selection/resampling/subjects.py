@@ -8,6 +8,7 @@ import polars as pl
 from modsel.errors import ModselError
 from modsel.inference.comparable import check_comparable, check_fit
 from modsel.models.fit import Fit
+from modsel.models.resampling import Cost
 from modsel.selection.resampling.folds import (
     FoldPlan,
 )
@@ -80,7 +81,7 @@ def selection(
     return Validated([models], rule, pl.Series(["selected in each fold"]))
 
 
-def check_size(subject: Validated, plan: FoldPlan, executor: "Executor | None") -> None:
+def check_size(subject: Validated, plan: FoldPlan, cost: Cost, executor: "Executor | None") -> None:
     """Refuse at once a job whose predictions would not fit in memory, or that would take hours."""
     models, fits = len(subject.names), int((plan.folds.max(axis=1) + 1).sum())
     if models * plan.folds.size > MAX_PREDICTIONS:
@@ -89,7 +90,9 @@ def check_size(subject: Validated, plan: FoldPlan, executor: "Executor | None") 
             f"{MAX_PREDICTIONS:,}. Use fewer repeats or models, as in `models.head(100)`."
         )
     resamplers = [] if isinstance(subject.work, SelectionRule) else subject.work
-    if executor is None and fits * sum(len(r.masks) * r.seconds for r in resamplers) > MAX_SECONDS:
+    folds = fits // len(plan.folds)
+    seconds = sum(len(r.masks) * r.seconds for r in resamplers if r.needs_refits(folds, cost))
+    if executor is None and fits * seconds > MAX_SECONDS:
         raise ModselError(
             f"This takes {models * fits:,} fits of {plan.folds.shape[1]:,} rows, which would take "
             "hours. Use fewer folds or models, or pass an `executor`."
