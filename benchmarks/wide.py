@@ -104,6 +104,18 @@ def using_levels(rows: int, levels: int, allowed: int, seed: int) -> Usage:
     return usage
 
 
+def averaging_levels(seed: int) -> Usage:
+    data, start = sites(np.random.default_rng(seed), 200_000, 2000), perf_counter()
+    models = ms.dredge(ms.lm(GROUPED, data))
+    predicted, means = ms.modavg_pred(models, data).table, ms.emmeans(models, "site").table
+    held_out = ms.cross_validate(models, "loo")
+    usage = Usage(perf_counter() - start, peak_memory(), GIGABYTE)
+    training = ((data["y"] - predicted["fit"]) ** 2).mean()
+    require(len(means) == 2000, "some level has no mean")
+    require(1 < held_out.mse / training < 1.05, "leaving a row out does not cost a little")
+    return usage
+
+
 def command(path, formula: str, allowed: int) -> Usage:
     # An installed package has its bytecode, so a first, tiny run compiles it.
     draw(np.random.default_rng(0), 30, 2).data.write_csv(tiny := scratch_file("tiny.csv"))
@@ -159,6 +171,11 @@ TRIALS = [
         "memory-id",
         "the same, 5,000 rows, a text id of 4,000 levels",
         partial(apart, using_levels, 5000, 4000, R_MEMORY),
+    ),
+    Trial(
+        "memory-set",
+        "a set's predictions, means and leave-one-out, 200,000 rows, 2,000 levels",
+        partial(apart, averaging_levels),
     ),
     Trial("select-levels", "`modsel select`, 20,000 rows, 4,990 levels", selecting_levels),
     Trial("select-wide", "`modsel select`, 3,000 rows, 2,000 predictors", selecting_predictors, 10),
