@@ -120,6 +120,17 @@ def test_the_error_of_a_mean_allows_for_both_parts():
     assert found == pytest.approx((mean(fit.estimates), np.sqrt(slopes @ fit.vcov @ slopes)))
 
 
+def test_simulations_in_several_batches_are_all_drawn(monkeypatch):
+    monkeypatch.setattr("modsel.models.laplace.fit._DRAWN_AT_ONCE", 6_000)
+    rng = np.random.default_rng(1)
+    y = rng.poisson(4, 3_000) * (rng.random(3_000) < 0.7)
+
+    draws = ms.simulate(ms.zeroinfl("y ~ 1", {"y": y}), 7).to_numpy()
+
+    assert draws.mean(0) == pytest.approx(y.mean(), abs=0.2)
+    assert len(set(draws.sum(0))) == 7
+
+
 def test_inflation_that_is_not_needed_has_no_estimate():
     with pytest.warns(ms.ModselWarning, match="zero part is not needed"):
         fit = ms.zeroinfl("even ~ x | 1", TRAPS)

@@ -20,6 +20,7 @@ from modsel.numerics.laplace.distribution import RowLikelihood
 from modsel.numerics.laplace.quantities import coefficients
 from modsel.numerics.laplace.series import DISPERSION, MEAN, PREDICTORS
 
+_DRAWN_AT_ONCE = 1_000_000
 _DISPERSIONS = {
     "negbin": "theta",
     "truncated_negbin": "theta",
@@ -157,6 +158,14 @@ class LaplaceFit(EstimatedParts):
         return density
 
     def simulate(self, rng: np.random.Generator, count: int) -> Floats:
+        # A few at a time, since the working arrays are several times the size of the draws.
+        draws = np.empty((count, self.frame.count))
+        size = _DRAWN_AT_ONCE // self.frame.count + 1
+        for start in range(0, count, size):
+            draws[start : start + size] = self._simulate_batch(rng, min(size, count - start))
+        return draws
+
+    def _simulate_batch(self, rng: np.random.Generator, count: int) -> Floats:
         return self.simulate_given_groups(rng, count)
 
     def simulate_given_groups(self, rng: np.random.Generator, count: int) -> Floats:

@@ -171,7 +171,7 @@ class GeneralisedMixedFit(LaplaceFit, MixedFit):
         return predicting.marginal_density(rows, predictors, self.between_variance(data))
 
     @np.errstate(all="ignore")
-    def simulate(self, rng: np.random.Generator, count: int) -> Floats:
+    def _simulate_batch(self, rng: np.random.Generator, count: int) -> Floats:
         eta, *others = self.predictors(None, "zero")
         drawn = eta + self.draw_effects(rng, count)
         distribution = self.model.distribution
