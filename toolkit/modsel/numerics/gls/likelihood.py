@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from modsel.numerics.arrays import Floats
+from modsel.numerics.arrays import Floats, keep_freed_memory
 from modsel.numerics.gls.correlation import Correlation, Root
 from modsel.numerics.gls.variances import Variances
 from modsel.numerics.linear.triangle import triangle_of
@@ -59,9 +59,11 @@ class Likelihood:
         variances: Variances,
         reml: bool,
     ) -> None:
+        keep_freed_memory()
         self.correlation, self.reml, self.triangle = correlation, reml, triangle
         self.variances = variances.taken(correlation.order)
-        self.columns = _inverse_of(triangle).T @ columns.take(correlation.order, axis=1)
+        ordered = columns.take(correlation.order, axis=1)
+        self.columns = _triangular_product(_inverse_of(triangle), ordered)
         self.df = columns.shape[1] - reml * (len(columns) - 1)
         sizes = np.log(np.abs(triangle.diagonal()))
         self.constant = self.df * (log(2 * pi / self.df) + 1) / 2
@@ -109,10 +111,12 @@ class Likelihood:
         point = self.at(parameters)
         if point is None:
             return inf, np.zeros(len(parameters))
-        mixing = _inverse_of(point.triangle).T
-        mixing[-1] *= self.df**0.5
-        mixing = mixing if self.reml else mixing[-1:]
-        columns = mixing @ point.scaled
+        mixing = _inverse_of(point.triangle)
+        mixing[:, -1] *= self.df**0.5
+        if self.reml:
+            columns = _triangular_product(mixing, point.scaled.copy())
+        else:
+            columns = mixing.T[-1:] @ point.scaled
         solved, slopes = point.root.slopes(columns)
         if not self.variances.size:
             return point.value, np.array(slopes)
@@ -123,6 +127,11 @@ class Likelihood:
 def _inverse_of(triangle: Floats) -> Floats:
     """Call LAPACK directly: numpy's checks would take much of each step on a small problem."""
     return np.asarray(scipy.linalg.lapack.dtrtri(triangle)[0])
+
+
+def _triangular_product(upper: Floats, rows: Floats) -> Floats:
+    """Return ``upper.T @ rows`` in the place of ``rows``, with half the arithmetic."""
+    return np.asarray(scipy.linalg.blas.dtrmm(1.0, upper, rows.T, side=1, overwrite_b=True).T)
 
 
 def _factor(whitened: Floats) -> Floats:
