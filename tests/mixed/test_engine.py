@@ -23,6 +23,7 @@ LAYOUTS = {
     "crossed": [(8, None, [2]), (11, None, [1]), (5, None, [1, 1])],
     "many crossed": [(70, None, [2]), (11, None, [2]), (5, None, [1])],
     "many intercepts": [(90, None, [1]), (65, None, [1])],
+    "nested intercepts": [(36, None, [1]), (12, 0, [1]), (4, 1, [1])],
     "many nested": [(140, None, [1, 1]), (35, 0, [2]), (17, 1, [1])],
 }
 

@@ -41,7 +41,8 @@ class LinearMixedCandidates(Candidates[LinearMixedFit]):
         for coding, models in users.items():
             masks[:, spans[coding]] = models[:, None]
         tasks = [masks[part] for part in slices(len(masks), subsets.task_size)]
-        fitted = run_jobs(partial(Subsets.fit, subsets), tasks, executor=executor, label="Fitting")
+        work = partial(Subsets.fit, subsets, start=self.fit.solution.factor)
+        fitted = run_jobs(work, tasks, executor=executor, label="Fitting")
         loglik, rank = map(np.concatenate, zip(*fitted, strict=True))
         return Scores.of_likelihoods(loglik, rank + self.fit.k - self.fit.rank, rank)
 

@@ -14,6 +14,7 @@ from modsel.numerics.mixed.effects import Effects, Term
 from modsel.numerics.mixed.few_effects import FewEffects
 from modsel.numerics.mixed.groups import CHUNK_ROWS, add_totals
 from modsel.numerics.mixed.likelihood import Problems
+from modsel.numerics.mixed.nested import Nested, links_of
 from modsel.numerics.mixed.one_factor import OneFactor
 
 #: Up to so many effects, one dense matrix is quicker than blocks.
@@ -194,6 +195,9 @@ def _prepared(blocks: Sequence[Term], scale: Floats | None) -> tuple[Effects, li
     order = [position for own in gathered for position in own]
     starts = dict(zip(order, accumulate((sizes[i] for i in order), initial=0), strict=False))
     count = sum(size * block.groups for size, block in zip(sizes, blocks, strict=True))
-    kind = OneFactor if len(terms) == 1 else FewEffects if count <= FEW_EFFECTS else Blocked
     spans = [slice(starts[i], starts[i] + size) for i, size in enumerate(sizes)]
-    return kind(terms, tuple(sizes[i] for i in order)), spans
+    ordered = tuple(sizes[i] for i in order)
+    if links := links_of(terms):
+        return Nested(terms, ordered, links), spans
+    kind = OneFactor if len(terms) == 1 else FewEffects if count <= FEW_EFFECTS else Blocked
+    return kind(terms, ordered), spans
