@@ -21,7 +21,7 @@ import scipy
 from modsel.errors import ModselError
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.mixed.axes import principal
-from modsel.numerics.mixed.effects import Eliminated, Sums, Term, paired
+from modsel.numerics.mixed.effects import BATCH_CELLS, Eliminated, Sums, Term, paired
 from modsel.numerics.mixed.few_effects import SeveralEliminated, SeveralFactors, stacked
 from modsel.numerics.mixed.matrices import (
     Components,
@@ -30,8 +30,9 @@ from modsel.numerics.mixed.matrices import (
     assembled,
     blocks_times,
     flanked,
+    flipped,
     inner,
-    invert_dense,
+    invert_one_plus,
     row_products,
 )
 from modsel.numerics.mixed.one_factor import OneFactor
@@ -69,6 +70,8 @@ class Blocked(SeveralFactors):
         filled = self.dense and (cells * rest < 2e7 or cells < 12 * len(basis[0]) * len(columns))
         self.links = _products(basis, own, columns, places, (self.split, rest), filled)
         self.transposed = self.links.T
+        #: Whether every matrix is dense, so that several problems can be eliminated at once.
+        self.in_batches = isinstance(self.links, np.ndarray)
         self.squares = _products(columns, places, columns, places, (rest, rest), self.dense)
         self.within = self.squares - self.square(self.transposed @ self.links)
 
@@ -90,7 +93,8 @@ class Blocked(SeveralFactors):
         return _BlockedEliminated(self, factors, sums)
 
     def batch(self, width: int) -> int:
-        return 1
+        cells = self.starts[-1] * max(self.rest, len(self.exchanges) * width)
+        return 1 + self.in_batches * BATCH_CELLS // (2 * cells)
 
     def start(self, sums: Sums) -> Floats:
         """Estimate each variance by moments, as if its effects were the only ones."""
@@ -109,35 +113,34 @@ class _BlockedEliminated(SeveralEliminated):
 
     def __init__(self, effects: Blocked, factors: Floats, sums: Sums) -> None:
         self.effects, size = effects, effects.first.parameters.size
-        between, left = np.split(sums.between[0], [effects.split])
-        grouped = np.ascontiguousarray(between.reshape(size, -1, between.shape[1]).mT)
-        first = effects.first.eliminate(factors[:, :size, :size], Sums(grouped[None], sums.within))
+        #: Picks the problems out of an array. Sparse matrices have no axis for them.
+        self._each = each = slice(None) if effects.in_batches else 0
+        between, left = np.split(sums.between, [effects.split], axis=1)
+        grouped = np.ascontiguousarray(between.reshape(len(left), size, -1, left.shape[2]).mT)
+        first = effects.first.eliminate(factors[:, :size, :size], Sums(grouped, sums.within))
         self._first = first
-        shrunk = blocks_times(first.shrinkage[0], effects.links)
+        shrunk = blocks_times(first.shrinkage[each], effects.links)
         self._left = effects.square(effects.transposed @ shrunk)
         self._left += effects.within
-        self._data = left + shrunk.T @ between
-        self._root, self._inverse_root = self._roots(factors[0])
-        self._transposed = [block.T for block in self._root]
+        self._data = left[each] + flipped(shrunk) @ between[each]
+        self._root, self._inverse_root = self._roots(factors)
+        self._transposed = [block.mT for block in self._root]
         core = flanked(self._transposed, self._left, self._root, effects.counts)
-        if effects.components is None:
-            core.flat[:: len(core) + 1] += 1.0
-            self._inverse, logarithm = invert_dense(core)
-        else:
-            self._inverse, logarithm = effects.components.invert_one_plus(core)
+        invert = effects.components.invert_one_plus if effects.components else invert_one_plus
+        self._inverse, logarithm = invert(core)
         self.log_determinant = first.log_determinant + logarithm
         self._modes = self._covariance @ self._data
-        self.products = first.products - self._data.T @ self._modes
+        self.products = first.products - self._data.mT @ self._modes
 
-    def _roots(self, factor: Floats) -> tuple[list[Floats], list[Floats]]:
+    def _roots(self, factors: Floats) -> tuple[list[Floats], list[Floats]]:
         """Return the blocks of Λ and of its inverse, of which each term's groups share one."""
         effects, size = self.effects, self.effects.first.parameters.size
-        axes, lengths = np.split(principal(effects.parameters, factor[None])[0], [-1])
+        axes, lengths = np.split(principal(effects.parameters, factors), [-1], axis=1)
         # A variance of 1e-80 is as good as zero, and lets Λ be inverted.
         floored = np.maximum(lengths, 1e-40)
         ends = accumulate((len(term.columns) for term in effects.terms[1:]), initial=size)
-        spans, root, inverse = [slice(*e) for e in pairwise(ends)], axes * floored, axes / floored
-        return [root[s, s] for s in spans], [inverse[s, s].T for s in spans]
+        spans = [(self._each, slice(*e), slice(*e)) for e in pairwise(ends)]
+        return [(axes * floored)[s] for s in spans], [(axes / floored)[s].mT for s in spans]
 
     @cached_property
     def _covariance(self) -> Matrix:
@@ -152,7 +155,7 @@ class _BlockedEliminated(SeveralEliminated):
     @cached_property
     def _links(self) -> Matrix:
         """F."""
-        return blocks_times(self._first.pulled[0], self.effects.links)
+        return blocks_times(self._first.pulled[self._each], self.effects.links)
 
     @cached_property
     def _rest_precision(self) -> Matrix:
@@ -164,8 +167,8 @@ class _BlockedEliminated(SeveralEliminated):
         effects, links = self.effects, self._links
         found = []
         for (one, other), *twin in effects.exchanges[: len(effects.first.parameters.rows)]:
-            half = effects.square(links[one].T @ links[other])
-            found.append(half + half.T if twin else half)
+            half = effects.square(flipped(links[..., one, :]) @ links[..., other, :])
+            found.append(half + flipped(half) if twin else half)
         return found
 
     @cached_property
@@ -179,72 +182,80 @@ class _BlockedEliminated(SeveralEliminated):
     @cached_property
     def _lost(self) -> Floats:
         """Each group's block of FΓF'."""
-        links, (size, _, count) = self._links, self._first.blocks[0].shape
-        lost = np.empty((size, size, count))
+        links, lost = self._links, np.empty(self._first.blocks.shape)
+        size, count = lost.shape[2:]
         step = _CHUNK_CELLS // self.effects.rest if self.effects.dense else count
         for a, start in product(range(size), range(0, count, step)):
-            groups = np.arange(start, min(start + step, count))
-            spread = links[a * count + groups] @ self._covariance
+            stop = min(start + step, count)
+            groups = np.arange(start, stop)
+            spread = links[..., a * count + start : a * count + stop, :] @ self._covariance
             for b in range(a + 1):
                 products = row_products(links, b * count + groups, spread, groups - start)
-                lost[a, b, groups] = lost[b, a, groups] = products
+                lost[:, a, b, start:stop] = lost[:, b, a, start:stop] = products
         return lost
 
     def all_scores(self) -> Floats:
-        first = self._first.scores() - self._links @ self._modes
-        return np.concatenate([first, self._remainder.T @ self._data])[None]
+        own = self._first.group_scores().mT
+        first = own.reshape(len(own), self.effects.split, -1) - self._links @ self._modes
+        rest = flipped(self._remainder) @ self._data
+        return np.concatenate([first, rest.reshape(len(first), -1, first.shape[2])], axis=1)
 
     def times(self, columns: Floats) -> Floats:
-        _, count, height, width = columns.shape
-        first, rest = np.split(columns[0].swapaxes(0, 1).reshape(height, -1), [self.effects.split])
-        passed = self._links.T @ first
-        top = blocks_times(self._first.blocks[0], first)
+        # Problems that share one Ψ stand side by side.
+        own, (_, _, height, width) = len(self.log_determinant), columns.shape
+        flat = columns.reshape(own, -1, height, width).swapaxes(1, 2).reshape(own, height, -1)
+        first, rest = np.split(flat[self._each], [self.effects.split], axis=-2)
+        passed = flipped(self._links) @ first
+        top = blocks_times(self._first.blocks[self._each], first)
         top += self._links @ (self._remainder @ rest - self._covariance @ passed)
-        bottom = self._remainder.T @ (passed + self._left @ rest)
-        return np.concatenate([top, bottom]).reshape(height, count, width).swapaxes(0, 1)[None]
+        bottom = flipped(self._remainder) @ (passed + self._left @ rest)
+        whole = np.concatenate([top, bottom], axis=-2).reshape(own, height, -1, width)
+        return whole.swapaxes(1, 2).reshape(columns.shape)
 
     def traces(self) -> Floats:
-        first = self._first.traces()[0] - [
-            inner(self._covariance, passed) for passed in self._passed
-        ]
-        rest = [
-            sum(inner(self._remainder[:, a], self._left[:, b]) for a, b in pairs)
-            for pairs in self._rest_exchanges
-        ]
-        return np.concatenate([first, rest])[None]
+        count, remainder = len(self._passed), self._remainder
+        total = np.empty((len(self.log_determinant), len(self.effects.exchanges)))
+        total[:, :count] = self._first.traces()
+        for i, passed in enumerate(self._passed):
+            total[:, i] -= inner(self._covariance, passed)
+        for i, pairs in enumerate(self._rest_exchanges, count):
+            total[:, i] = sum(inner(remainder[..., a], self._left[..., b]) for a, b in pairs)
+        return total
 
     def curvature(self) -> Floats:
         count, remainder, precision = len(self._passed), self._remainder, self._rest_precision
-        total = np.zeros((len(self.effects.exchanges),) * 2)
-        total[:count, :count] = self._first.contract(self._first.blocks - 2 * self._lost)[0]
+        total = np.zeros((len(self.log_determinant), *[len(self.effects.exchanges)] * 2))
+        total[:, :count, :count] = self._first.contract(self._first.blocks - 2 * self._lost)
         spread = [self._covariance @ passed for passed in self._passed]
         for i, passed in enumerate(self._passed):
-            total[i, :count] += [inner(spread[i], other.T) for other in spread]
+            for j, other in enumerate(spread):
+                total[:, i, j] += inner(spread[i], flipped(other))
             carried = passed @ remainder
-            total[i, count:] = total[count:, i] = [
-                sum(inner(carried[:, a], remainder[:, b]) for a, b in pairs)
-                for pairs in self._rest_exchanges
-            ]
+            for j, pairs in enumerate(self._rest_exchanges, count):
+                total[:, i, j] = total[:, j, i] = sum(
+                    inner(carried[..., a], remainder[..., b]) for a, b in pairs
+                )
         for i, pairs in enumerate(self._rest_exchanges, count):
             for j, others in enumerate(self._rest_exchanges[: i - count + 1], count):
-                total[i, j] = total[j, i] = sum(
-                    inner(precision[a, c], precision[b, d])
+                total[:, i, j] = total[:, j, i] = sum(
+                    inner(precision[..., a, c], precision[..., b, d])
                     for (a, b), (c, d) in product(pairs, others)
                 )
-        return ((total + total.T) / 2)[None]
+        return (total + total.mT) / 2
 
     def precision(self, first: Ints, second: Ints) -> Floats:
         split, count = self.effects.split, self.effects.terms[0].groups
         low, high = np.minimum(first, second), np.maximum(first, second)
         if high[0] < split:
-            return (self._first.blocks[0] - self._lost)[low // count, high // count, low % count]
+            return (self._first.blocks - self._lost)[0, low // count, high // count, low % count]
+        only = 0 if self.effects.in_batches else ...
         if low[0] >= split:
-            return self._rest_precision[low - split, high - split]
+            return self._rest_precision[only][low - split, high - split]
         step = max(_CHUNK_CELLS * split // max(self._links.size, 1), 1)
         parts = [slice(start, start + step) for start in range(0, len(low), step)]
-        carried = self._remainder.T
+        links, carried = self._links[only], self._remainder[only].T
         return np.concatenate(
-            [row_products(self._links, low[part], carried, high[part] - split) for part in parts]
+            [row_products(links, low[part], carried, high[part] - split) for part in parts]
         )
 
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
-from modsel.numerics.mixed.effects import Effects, Sums
+from modsel.numerics.mixed.effects import BATCH_CELLS, Effects, Sums
 
 
 class Derivatives(NamedTuple):
@@ -149,9 +149,13 @@ class Problems:
         """Tell whether deviances are as low as that at Ψ = 0."""
         return deviance < self.df * np.log(self.squares) + 1e-6
 
-    def batches(self) -> list[tuple["Problems", slice]]:
-        """Divide the problems so that memory stays bounded."""
-        size = self.effects.batch(self.sums.within.shape[1])
+    def batches(self, *, shared: bool = False) -> list[tuple["Problems", slice]]:
+        """Divide the problems so that memory stays bounded. ``shared`` ones have one Ψ and D."""
+        effects, width = self.effects, self.sums.within.shape[1]
+        size = effects.batch(width)
+        if shared and len(self) > size:
+            cells = len(effects.parameters.rows) * max(effects.starts[-1], width) * width
+            size = max(size, 4 * BATCH_CELLS // cells)
         if len(self) <= size:
             return [(self, slice(None))]
         parts = [slice(start, start + size) for start in range(0, len(self), size)]
@@ -165,7 +169,8 @@ class Problems:
         return Derivatives(*map(np.concatenate, zip(*found, strict=True)))
 
     def evaluations(self, factors: Floats) -> Iterator[Evaluation]:
-        for some, part in self.batches():
+        shared = len(factors) == len(self.sums.within) == 1
+        for some, part in self.batches(shared=shared):
             yield some.at(factors[part] if len(factors) > 1 else factors)
 
     def at(self, factors: Floats) -> Evaluation:

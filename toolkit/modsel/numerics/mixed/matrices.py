@@ -1,4 +1,7 @@
-"""The few operations that the blocked factorisation needs, on dense and sparse matrices alike."""
+"""The few operations that the blocked factorisation needs, on dense and sparse matrices alike.
+
+A dense matrix may have a first axis for a batch of problems. A sparse one is always single.
+"""
 
 from typing import Any, TypeAlias
 
@@ -25,26 +28,30 @@ def as_dense(matrix: Matrix) -> Floats:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def inner(first: Matrix, second: Matrix) -> float:
+def flipped(matrix: Matrix) -> Matrix:
+    return matrix.mT if isinstance(matrix, np.ndarray) else matrix.T
+
+
+def inner(first: Matrix, second: Matrix) -> Floats:
     """Return the sum of the products of two matrices' entries."""
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
-        return float(np.einsum("ij,ij->", first, second))
-    return float((first * second).sum())
+        return np.einsum("...ij,...ij->...", first, second)
+    return (first * second).sum()
 
 
 def flanked(left: list[Floats], matrix: Matrix, right: list[Floats], groups: list[int]) -> Matrix:
     """Multiply on both sides, by a small block for each term that all its groups share."""
-    if all(len(block) == 1 for block in left):
-        by_row, by_column = (np.ravel(blocks).repeat(groups) for blocks in (left, right))
+    if all(block.shape[-1] == 1 for block in left):
+        by_row, by_column = (np.concatenate(b, -1).repeat(groups, -1) for b in (left, right))
         if isinstance(matrix, np.ndarray):
             scaled = matrix * by_column
-            scaled *= by_row[:, None]
+            scaled *= by_row.mT
             return scaled
         scaled = matrix.tocsr(copy=True)
-        scaled.data *= by_row.repeat(np.diff(scaled.indptr)) * by_column[scaled.indices]
+        scaled.data *= by_row[0].repeat(np.diff(scaled.indptr)) * by_column[0, scaled.indices]
         return scaled
-    half = _shared_times([block.T for block in right], matrix.T, groups)
-    return _shared_times(left, half.T, groups)
+    half = _shared_times([block.mT for block in right], flipped(matrix), groups)
+    return _shared_times(left, flipped(half), groups)
 
 
 def _shared_times(blocks: list[Floats], matrix: Matrix, groups: list[int]) -> Matrix:
@@ -53,17 +60,19 @@ def _shared_times(blocks: list[Floats], matrix: Matrix, groups: list[int]) -> Ma
         return block_diagonal([b[..., None].repeat(count, axis=2) for b, count in pairs]) @ matrix
     result, start = np.empty(matrix.shape), 0
     for block, count in pairs:
-        rows, shape = slice(start, start := start + len(block) * count), (len(block), -1)
+        rows = np.s_[..., start : (start := start + block.shape[-1] * count), :]
+        shape = (*block.shape[:-1], -1)
         np.matmul(block, matrix[rows].reshape(shape), out=result[rows].reshape(shape))
     return result
 
 
 def blocks_times(blocks: Floats, matrix: Matrix) -> Matrix:
     """Multiply by a block for each group, given as (i, j, group); rows are numbered likewise."""
-    size, _, count = blocks.shape
+    size, count = blocks.shape[-2:]
     if isinstance(matrix, np.ndarray):
-        stacked = matrix.reshape(size, count, -1)
-        return np.einsum("ijg,jgr->igr", blocks, stacked).reshape(matrix.shape)
+        stacked = matrix.reshape(*matrix.shape[:-2], size, count, -1)
+        product = np.einsum("...ijg,...jgr->...igr", blocks, stacked)
+        return product.reshape(*product.shape[:-3], *matrix.shape[-2:])
     if size == 1:
         scaled = matrix.data * np.repeat(blocks[0, 0], np.diff(matrix.indptr))
         return scipy.sparse.csr_array((scaled, matrix.indices, matrix.indptr), matrix.shape)
@@ -87,7 +96,7 @@ def block_diagonal(terms: list[Floats]) -> Matrix:
 def row_products(left: Matrix, first: Ints, right: Matrix, second: Ints) -> Floats:
     """Return the inner products of the ``first`` rows of one matrix and ``second`` of another."""
     if isinstance(left, np.ndarray):
-        return np.einsum("ij,ij->i", left[first], right[second])
+        return np.vecdot(left.take(first, axis=-2), right.take(second, axis=-2))
     picked = left[first].tocoo()
     if not picked.nnz:
         return np.zeros(len(first))
@@ -95,21 +104,26 @@ def row_products(left: Matrix, first: Ints, right: Matrix, second: Ints) -> Floa
     return np.bincount(picked.row, products, len(first)).astype(np.float64)
 
 
-def invert_dense(matrix: Floats) -> tuple[Floats, float]:
-    """Overwrite a positive definite matrix with its inverse, and return its log-determinant too."""
-    root, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("The matrix is not positive definite.")
-    logarithm = 2 * float(np.log(root.diagonal()).sum())
-    inverse = scipy.linalg.lapack.dpotri(root, lower=True, overwrite_c=True)[0].T
+def invert_one_plus(matrices: Floats) -> tuple[Floats, Floats]:
+    """Return the inverse of I + A, which may overwrite a dense A, and its log-determinant."""
+    matrices = np.ascontiguousarray(matrices.mT if matrices.flags.f_contiguous else matrices)
+    size, logarithms = matrices.shape[-1], []
+    diagonal = np.einsum("...ii->...i", matrices)
+    diagonal += 1.0
+    for matrix in matrices.reshape(-1, size, size):
+        root, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+        logarithms.append(2 * np.log(root.diagonal()).sum())
+        scipy.linalg.lapack.dpotri(root, lower=True, overwrite_c=True)
     # A strip at a time, since transposing a large matrix at once misses the cache.
-    for start in range(0, len(inverse), 64):
+    for start in range(0, size, 64):
         stop = start + 64
-        inverse[stop:, start:stop] = inverse[start:stop, stop:].T
-        corner = inverse[start:stop, start:stop]
-        corner += corner.T
-    inverse.flat[:: len(inverse) + 1] /= 2
-    return inverse, logarithm
+        matrices[..., stop:, start:stop] = matrices[..., start:stop, stop:].mT
+        corner = matrices[..., start:stop, start:stop]
+        corner += corner.mT
+    diagonal /= 2
+    return matrices, np.array(logarithms)
 
 
 class Components:

@@ -27,7 +27,7 @@ class Subsets:
             self.columns = (
                 basis * np.sign(triangle.diagonal() * self.columns.diagonal())
             ).T @ factor
-        self.task_size = min(4 * self.problem.effects.batch(len(self.columns)), 4096)
+        self.task_size = min(max(4 * self.problem.effects.batch(len(self.columns)), 16), 4096)
 
     def fit(
         self, masks: Bools, held: Floats | None = None, start: Floats | None = None
