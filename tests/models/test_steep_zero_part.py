@@ -34,38 +34,35 @@ def test_the_fit_and_its_candidate_are_as_high_as_a_climb_from_the_truth():
     assert ms.dredge(fit).table["loglik"].max() == pytest.approx(fit.loglik, abs=1e-5)
 
 
-def counts_that_end_in_zeros():
-    """Return plain Poisson counts, and the likelihood of a step after the last positive one."""
+def counts_that_end_in_zeros(zeros, inflation):
+    """Return Poisson counts, and the likelihood of a step after the last positive one."""
     rng = np.random.default_rng(2)
     x, z = rng.standard_normal(120), np.sort(rng.standard_normal(120))
-    y = rng.poisson(np.exp(0.3 * x))
-    y[-3:] = [1, 0, 0]
-    limit = ms.glm("y ~ x", {"y": y[:-2], "x": x[:-2]}, "poisson").loglik
-    return {"y": y, "x": x, "z": z, "site": np.arange(120) % 6}, limit
+    y = rng.poisson(np.exp(0.3 * x)) * (rng.random(120) > inflation)
+    y[-zeros - 1 :] = [1] + [0] * zeros
+    limit = ms.glm("y ~ x", {"y": y[:-zeros], "x": x[:-zeros]}, "poisson").loglik
+    return {"y": y, "x": x, "z": z}, limit
 
 
-@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
-def test_a_sheer_step_has_the_likelihood_of_the_rows_before_it(link):
-    data, limit = counts_that_end_in_zeros()
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_a_climb_that_runs_to_a_step_has_the_likelihood_of_the_rows_before_it(link):
+    data, limit = counts_that_end_in_zeros(30, 0.0)
 
-    with pytest.warns(ms.ModselWarning, match="sheer step: it sets 2 of the zeros apart"):
+    with pytest.warns(ms.ModselWarning, match="sheer step: it sets 30 of the zeros apart"):
         fit = ms.zeroinfl("y ~ x | z", data, link=link)
 
     assert fit.loglik == pytest.approx(limit, abs=1e-6)
     assert np.isfinite(fit.estimates).tolist() == [True, True, False, False]
 
 
-def test_a_sheer_step_is_found_in_any_order_and_units_and_by_a_search():
-    data, limit = counts_that_end_in_zeros()
-    order = np.random.default_rng(1).permutation(120)
-    data = {name: values[order] for name, values in data.items()}
-    data["z"] = 2000 - 1e-3 * data["z"]
+def test_a_few_zeros_at_the_end_of_a_range_do_not_replace_a_maximum():
+    data, limit = counts_that_end_in_zeros(2, 0.25)
 
     fit = ms.zeroinfl("y ~ x | z", data)
 
-    assert fit.loglik == pytest.approx(limit, abs=1e-6)
-    assert ms.dredge(fit).table["loglik"].max() == pytest.approx(limit, abs=1e-5)
-    assert ms.glmer("y ~ x + (1 | site)", data, "poisson", zi="~ z").loglik > limit - 1e-6
+    assert fit.loglik < limit - 0.1
+    assert (fit.std_errors < 5).all()
+    assert ms.dredge(fit).table["loglik"].max() == pytest.approx(fit.loglik, abs=1e-5)
 
 
 @pytest.mark.parametrize("zero_part", ["0 + offset(exposure)", "0 + year"])

@@ -24,6 +24,8 @@ _WEAK = 2.0
 _VAGUE = 4.0
 #: A direction with less curvature than the first is level, and with less than the second a ridge.
 _LEVEL, _RIDGE = 1e-4, 1.0
+#: A row whose count has a lower log probability of being drawn is a certain zero.
+_CERTAIN = -8.0
 #: How far along a ridge a second maximum is sought.
 _ALONG = 6.0
 #: The logarithm of a dispersion that adds little to the variance of counts.
@@ -54,6 +56,9 @@ def best_maxima(
                 tolerance=tolerance,
                 members=rivals,
             )
+            if problem.distribution.is_inflated:
+                steps = _is_new_step(problem, point, best.take(models[rivals]), confined)
+                reached &= ~(steps & converged[models[rivals]])
             best.put(models[rivals[reached]], point.take(reached))
             converged[models[rivals[reached]]] = True
 
@@ -88,6 +93,20 @@ def best_maxima(
         if inflated and not problem.parts[1].is_constant:
             retry(vague, _from_steep_zeros)
     return best, converged
+
+
+def _is_new_step(problem: Problem, point: Point, best: Point, projectors: Floats | None) -> Bools:
+    """Tell where a climb gained only by making some more zeros certain.
+
+    Any few zeros at the end of a predictor's range can be cut off so, which is no maximum.
+    """
+    with np.errstate(all="ignore"):
+        now, before = (
+            problem.distribution.log_shares(problem.plain.predictors(p.parameters)[1])[1].value
+            for p in (point, best)
+        )
+    level = any_of(_curvatures(point, projectors)[0] < _LEVEL)
+    return level & any_of((now < _CERTAIN) & (before > _CERTAIN / 2))
 
 
 def _afresh(problem: Problem, projectors: Floats | None, _: Point, **start: float) -> Point:

@@ -1,4 +1,4 @@
-"""Starts from which a zero-inflated likelihood may climb to a higher maximum, or to a limit.
+"""Starts from which a zero-inflated likelihood may climb to a higher maximum.
 
 A steep zero part gives almost no inflation up to some value of a column, and only zeros beyond it.
 That value must lie near the last positive count, and the other parts near their fit without
@@ -16,7 +16,7 @@ from modsel.numerics.laplace.objective import LaplaceObjective
 from modsel.numerics.laplace.problem import Problem
 from modsel.numerics.laplace.starting import starting_coefficients
 
-#: How far the predictor rises with one standard deviation of a column, short of a sheer step.
+#: How far the predictor rises with one standard deviation of a column.
 _SLOPES = (3.0, 9.0)
 #: So many of each model's starts are climbed, if they are at most so far below its maximum.
 _CLIMBS, _WITHIN = 3, 4.0
@@ -77,12 +77,8 @@ def _steep_parts(problem: Problem, projectors: Floats) -> Iterator[tuple[Bools, 
         for direction in (column, -column):
             values = direction @ orthonormal
             edge = np.where(problem.rows.y > 0, values, -np.inf).max(1, keepdims=True)
-            # With no row beyond the last positive count there is no step, and this is NaN.
-            gaps = np.where(values > edge + 1e-9, values - edge, np.nan)
-            gap = np.fmin.reduce(gaps, axis=1, keepdims=True)
             beyond = direction - edge * level
-            sheer = _far(problem) * (2 * beyond / gap - level)
-            yield present, np.array([*(slope * beyond - level for slope in _SLOPES), sheer])
+            yield present, np.array([slope * beyond - level for slope in _SLOPES])
 
 
 def _far(problem: Problem) -> float:
