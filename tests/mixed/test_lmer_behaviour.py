@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 import modsel as ms
 from modsel.conventions import Conventions
 from modsel.models.candidates import Candidates, candidates_for
+from modsel.numerics.mixed import blocked
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fit is singular")
 
@@ -294,3 +295,39 @@ def test_a_maximum_within_the_range_gives_way_to_a_higher_one_at_zero():
     fit = ms.lmer("y ~ (1 | g)", {"y": y, "g": g}, reml=False)
     assert fit.singular
     assert_allclose(fit.loglik, ms.lm("y ~ 1", {"y": y}).loglik, rtol=1e-12)
+
+
+def test_two_variances_that_share_one_degree_of_freedom_are_refused():
+    rng, site = np.random.default_rng(1), np.arange(30) % 3
+    data = {"y": rng.normal(size=30) + 3 * site**2, "site": site, "region": site // 2}
+    data["height"] = np.array([1.0, 4.0, 2.0])[site]
+    assert np.isfinite(ms.lmer("y ~ 1 + (1 | region/site)", data).loglik)
+    with pytest.raises(ms.ModselError, match="cannot tell the variances of"):
+        ms.lmer("y ~ height + (1 | region/site)", data)
+
+
+def test_a_draw_with_no_maximum_does_not_stop_a_bootstrap():
+    rng = np.random.default_rng(37)
+    g, h = rng.integers([[12], [20]], size=(2, 24))
+    y = 3 * rng.normal(size=12)[g] + rng.normal(size=20)[h] + rng.normal(size=24)
+    fit = ms.lmer("y ~ 1 + (1 | g) + (1 | h)", {"y": y, "g": g, "h": h})
+    limits = fit.confint(method="bootstrap", draws=40)
+    assert limits.lower[-1] < fit.estimates[0] < limits.upper[-1]
+
+
+@pytest.mark.parametrize(
+    "random",
+    ["(1 | top/g)", "(1 | g) + (1 | h)", "(x | g) + (1 | h)", "(1 | g) + (x | h) + (1 | top)"],
+)
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_search_with_several_groupings_equals_its_refits(random, sparse, monkeypatch):
+    monkeypatch.setattr(blocked, "ALWAYS_DENSE", 10 if sparse else 130)
+    rng = np.random.default_rng(4)
+    g, (x, noise) = rng.integers(160, size=900), rng.normal(size=(2, 900))
+    h = g % 10 * 4 + rng.integers(4, size=900)
+    a, b = rng.normal(size=160)[g], rng.normal(size=40)[h]
+    y = x * (1 + np.sin(g) / 2 + np.sin(h) / 2) + a + b + np.cos(g) + np.cos(h) + g % 40 / 9 + noise
+    data = {"y": y, "x": x, "a": a, "b": b, "g": g, "h": h, "top": g % 40}
+    models = ms.dredge(ms.lmer(f"y ~ x + a + b + {random}", data))
+    refits = [models[name].loglik for name in models.table["model"]]
+    assert models.table["loglik"].to_list() == pytest.approx(refits, abs=1e-6, rel=0)

@@ -66,6 +66,11 @@ class LinearMixedFit(MixedFit):
                 f"since the fixed terms already give each group of `{absorbed[0].grouping.name}` "
                 "its own coefficient. Keep that factor either fixed or random."
             )
+        elif model.reml and (confounded := [structure.blocks[i] for i in reduced.confounded()]):
+            model.conventions.object_to(
+                f"The data cannot tell the variances of {listing(b.label for b in confounded)} "
+                "apart, since the fixed terms leave too few groups. Leave out one of those terms."
+            )
         kept = np.zeros(design.width, bool)
         kept[reduced.kept] = True
         return cls(model, frame, design, kept, structure, model.solve(reduced))

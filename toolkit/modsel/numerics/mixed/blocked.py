@@ -127,7 +127,8 @@ class _BlockedEliminated(SeveralEliminated):
         self._transposed = [block.mT for block in self._root]
         core = flanked(self._transposed, self._left, self._root, effects.counts)
         invert = effects.components.invert_one_plus if effects.components else invert_one_plus
-        self._inverse, logarithm = invert(core)
+        inverse, logarithm = invert(core)
+        self._inverse: Matrix = inverse
         self.log_determinant = first.log_determinant + logarithm
         self._modes = self._covariance @ self._data
         self.products = first.products - self._data.mT @ self._modes
@@ -183,7 +184,7 @@ class _BlockedEliminated(SeveralEliminated):
     def _lost(self) -> Floats:
         """Each group's block of FΓF'."""
         links, lost = self._links, np.empty(self._first.blocks.shape)
-        size, count = lost.shape[2:]
+        size, count = lost.shape[-2], lost.shape[-1]
         step = _CHUNK_CELLS // self.effects.rest if self.effects.dense else count
         for a, start in product(range(size), range(0, count, step)):
             stop = min(start + step, count)

@@ -46,6 +46,19 @@ def maximise(problems: Problems, start: Floats | None = None, *, thorough: bool 
     A ``thorough`` search starts again from elsewhere if there may be another maximum. That is not
     needed for simulated data, for which the search starts at the truth.
     """
+    try:
+        return _maximise(problems, start, thorough)
+    except np.linalg.LinAlgError:
+        # A climb towards residuals of 0 ends in a singular matrix, which must not stop the others.
+        if len(problems) == 1:
+            size = problems.effects.parameters.size
+            return Optimum(np.zeros((1, size, size)), np.full(1, np.nan), np.zeros(1, bool))
+    halves = np.array_split(np.arange(len(problems)), 2)
+    found = [maximise(problems.of(half), start, thorough=thorough) for half in halves]
+    return Optimum(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _maximise(problems: Problems, start: Floats | None, thorough: bool) -> Optimum:
     effects = problems.effects
     conflict = distant_spread(problems) if thorough else np.zeros(len(problems))
     if effects.parameters.size > 1 or (thorough and effects.groups[0] < _FEW_GROUPS):

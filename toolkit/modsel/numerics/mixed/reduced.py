@@ -154,6 +154,20 @@ class Reduced:
         whole = np.concatenate(shares) > 1 - 1e-9
         return [block for block, span in enumerate(self.spans) if whole[span].any()]
 
+    def confounded(self) -> list[int]:
+        """List the blocks whose variances REML cannot tell apart, given the fixed columns."""
+        effects, parameters = self.effects, self.effects.parameters
+        if len(self.spans) == 1 or sorted(effects.groups)[1] > len(self.triangle) + parameters.size:
+            return []
+        found = self.problem(reml=True).derivatives(np.diag(effects.unit)[None])
+        information = -found.determinant_curvature[0]
+        sizes = np.sqrt(np.maximum(information.diagonal(), 1e-300))
+        values, vectors = np.linalg.eigh(information / np.outer(sizes, sizes))
+        level = parameters.rows[(np.abs(vectors[:, values < 1e-9]) > 1e-3).any(axis=1)]
+        return [
+            i for i, s in enumerate(self.spans) if any(s.start <= row < s.stop for row in level)
+        ]
+
     def df(self, reml: bool) -> int:
         return self.rows - reml * (len(self.triangle) - 1)
 

@@ -31,10 +31,7 @@ class Solution:
     def best(cls, reduced: Reduced, reml: bool, *, thorough: bool = True) -> "Solution | None":
         """Return the best fit, or None if the likelihood has no maximum that can be reached."""
         problem = reduced.problem(reml)
-        try:
-            factors, _, reached = maximise(problem, thorough=thorough)
-        except np.linalg.LinAlgError:
-            return None
+        factors, _, reached = maximise(problem, thorough=thorough)
         if not reached[0]:
             return None
         solution = cls(reduced, reml, factors[0])
