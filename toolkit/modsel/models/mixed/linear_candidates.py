@@ -16,6 +16,7 @@ from modsel.models.mixed.linear_fit import LinearMixedFit
 from modsel.models.mixed.linear_options import reduce_rows
 from modsel.numerics.arrays import Bools
 from modsel.numerics.linear.least_squares import TOLERANCE
+from modsel.numerics.mixed.optimum import has_few_groups
 from modsel.numerics.mixed.subsets import Subsets
 from modsel.numerics.search.results import Scores, slices
 
@@ -41,7 +42,11 @@ class LinearMixedCandidates(Candidates[LinearMixedFit]):
         for coding, models in users.items():
             masks[:, spans[coding]] = models[:, None]
         tasks = [masks[part] for part in slices(len(masks), subsets.task_size)]
-        work = partial(Subsets.fit, subsets, start=self.fit.solution.factor)
+        # With few groups the global model's variances are no guide, and only a fresh estimate shows
+        # whether the data are balanced.
+        factor = self.fit.solution.factor
+        few = has_few_groups(subsets.problem.effects, np.linalg.svdvals(factor))
+        work = partial(Subsets.fit, subsets, start=None if few else factor)
         fitted = run_jobs(work, tasks, executor=executor, label="Fitting")
         loglik, rank = map(np.concatenate, zip(*fitted, strict=True))
         return Scores.of_likelihoods(loglik, rank + self.fit.k - self.fit.rank, rank)

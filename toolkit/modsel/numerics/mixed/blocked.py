@@ -183,8 +183,8 @@ class _BlockedEliminated(SeveralEliminated):
     @cached_property
     def _lost(self) -> Floats:
         """Each group's block of FΓF'."""
-        links, lost = self._links, np.empty(self._first.blocks.shape)
-        size, count = lost.shape[-2], lost.shape[-1]
+        links, (_, size, _, count) = self._links, self._first.blocks.shape
+        lost = np.empty_like(self._first.blocks)
         step = _CHUNK_CELLS // self.effects.rest if self.effects.dense else count
         for a, start in product(range(size), range(0, count, step)):
             stop = min(start + step, count)

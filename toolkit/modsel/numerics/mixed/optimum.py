@@ -77,15 +77,13 @@ def _maximise(problems: Problems, start: Floats | None, thorough: bool) -> Optim
 
 def _search(problems: Problems, start: Floats | None, thorough: bool, conflict: Floats) -> Optimum:
     effects = problems.effects
-    if thorough and start is not None and _has_few_groups(effects, np.linalg.svdvals(start)):
-        start = None
     points, least, reached, steps = _descend(problems, _first_points(problems, start))
     doubtful = ~(reached & problems.beats_no_effects(least))
     if thorough:
         # If an estimate made afresh was already a maximum, and is not simply 0, the data are
         # balanced and have no other.
         balanced = (steps == 1) & (points[:, -1].max(axis=1) > 1e-4) & (start is None)
-        doubtful |= _has_few_groups(effects, points[:, -1]) & ~balanced
+        doubtful |= has_few_groups(effects, points[:, -1]) & ~balanced
     doubtful = conflict > 0 if effects.costly else doubtful | (conflict > 0)
     if len(which := doubtful.nonzero()[0]):
         # A start that heads for residuals of 0 can end in a singular matrix, and finds no maximum.
@@ -96,7 +94,7 @@ def _search(problems: Problems, start: Floats | None, thorough: bool, conflict: 
     return Optimum(points[:, :-1] * lengths[:, None], least, reached)
 
 
-def _has_few_groups(effects: Effects, lengths: Floats) -> Bools:
+def has_few_groups(effects: Effects, lengths: Floats) -> Bools:
     """Few groups can give several maxima, above all if one of Ψ's axes has a length near 0."""
     enough = np.where(lengths.min(axis=-1) < 1e-4, 10, 1) * _FEW_GROUPS
     return min(effects.groups) / len(effects.parameters.rows) < enough
