@@ -5,6 +5,7 @@ overrides ``scores``, and names the subclass in ``Fit.candidates_class``.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -90,8 +91,11 @@ class Candidates(Generic[FitType]):
             return self.fit
         if (fit := self._fits.get(row.tobytes())) is None:
             fit = self.refitted(row)
-            if len(self._fits) * max(self.fit.nobs, 500) < _MOST_ROWS_KEPT:
-                self._fits[row.tobytes()] = fit
+            if len(self._fits) * max(self.fit.nobs, 500) >= _MOST_ROWS_KEPT:
+                # The latest is the likeliest to be asked for again, so it takes the last place.
+                with suppress(KeyError):  # Another thread may have emptied it.
+                    self._fits.popitem()
+            self._fits[row.tobytes()] = fit
         return fit
 
     def refitted(self, row: Bools) -> FitType:
