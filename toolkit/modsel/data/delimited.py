@@ -22,8 +22,6 @@ _SNIFFED_CHARACTERS = 50_000
 # A lone name above numbers, whose commas are therefore not separators.
 _ONE_COLUMN = re.compile(r"[^,;\t|\n]*\n(?:[-+\d.,\n]|NA)*")
 _QUOTED = re.compile(r'"[^"]*"')
-#: In a file of up to this many bytes, to count the marks takes less than to start polars.
-_COUNTED_BYTES = 1_000_000
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
@@ -111,13 +109,10 @@ def _regular_cells(
     above = b"".join(islice(io.BytesIO(raw), layout.start))
     if not head or not layout.start or not _is_one_row_a_line(above, separator, layout.start):
         return None
-    count = _count_plain_lines(raw, len(above), separator, len(layout.names))
-    filled = None if count else _filled_lines(raw, separator, layout)
-    if filled is not None:
-        count = len(filled)
-    if count is None:
+    filled = _filled_lines(raw, separator, layout)
+    if filled is None:
         return None
-    positions = layout.positions(options)
+    count, positions = len(filled), layout.positions(options)
     notation = Notation.of(head, separator, options.decimal)
     mark = notation.settled
     # Told to expect decimal commas, polars would still take 1.234 for a fraction.
@@ -157,9 +152,8 @@ def _regular_cells(
         frame = parse({**text})
     if frame.height != count:
         return None
-    rows = pl.int_range(layout.start + 1, layout.start + 1 + count, dtype=pl.UInt32, eager=True)
-    if filled is not None and not filled.all():
-        frame, rows = frame.filter(filled), rows.filter(filled)
+    frame = frame if filled.all() else frame.filter(filled)
+    rows = filled.arg_true() + (layout.start + 1)
     tail = head[-TAIL_ROWS:]
     if len(head) < count:
         last = raw[-_SNIFFED_CHARACTERS:].splitlines(keepends=True)[1:][-min(TAIL_ROWS, count) :]
@@ -169,25 +163,6 @@ def _regular_cells(
 
 def _is_one_row_a_line(raw: bytes, separator: str, lines: int) -> bool:
     return raw.count(b'"') % 2 == 0 and sum(1 for _ in _rows(raw, separator)) == lines
-
-
-def _count_plain_lines(raw: bytes, start: int, separator: str, width: int) -> int | None:
-    """Count a small file's lines of data, if its marks alone show each to be a filled row."""
-    if len(raw) > _COUNTED_BYTES or separator == " ":
-        return None
-    mark, body = separator.encode(), b"\n" + raw[start:].removesuffix(b"\n") + b"\n"
-    marks = body.translate(None, bytes(range(256)).translate(None, mark + b'"\n'))
-    count = marks.count(b"\n") - 1
-    if marks.replace(b'""', b"") != b"\n" + (mark * (width - 1) + b"\n") * count:
-        return None
-    if quotes := marks.count(b'"'):
-        opening = body.count(mark + b'"') + body.count(b'\n"')
-        closing = sum(body.count(b'"' + end) for end in (mark, b"\n", b"\r\n"))
-        if not 2 * opening == 2 * closing == quotes:
-            return None
-    # Any byte beyond ASCII may be part of a space.
-    may_be_blank = re.search(rb'\n[\s"\x80-\xff%s]*?\n' % re.escape(mark), body)
-    return None if may_be_blank else count
 
 
 def _filled_lines(raw: bytes, separator: str, layout: Layout) -> pl.Series | None:
