@@ -25,6 +25,7 @@ from modsel.models.prediction import Prediction, Random, Scale
 from modsel.models.summary import Summary, call_line
 from modsel.numerics.arrays import EPSILON, Floats, Ints
 from modsel.numerics.glm.distributions import draw, log_densities
+from modsel.numerics.glm.far_rows import far_rows
 from modsel.rlang.nodes import Argument, Call, Name, Node, call
 
 if TYPE_CHECKING:
@@ -229,6 +230,10 @@ class ClassicalFit(Fit):
             weighted = raw * np.sqrt(observed.weights / family.variance(mu))
         else:
             squares = 2 * observed.weights * family.half_deviances(observed, mu)
+            if not family.conventions.as_r and (
+                far := far_rows(family, observed, self.linear_predictor, mu)
+            ):
+                squares += far.deviances
             weighted = np.sign(raw) * np.sqrt(np.maximum(squares, 0.0))
         return np.where(observed.weights > 0, weighted, 0.0)
 

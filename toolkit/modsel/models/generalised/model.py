@@ -28,6 +28,7 @@ from modsel.models.response import likelihood_problem
 from modsel.models.summary import coefficient_blocks
 from modsel.numerics.arrays import Floats
 from modsel.numerics.glm.families import Family, Response
+from modsel.numerics.glm.far_rows import far_rows
 from modsel.numerics.glm.grouped import GroupedDesign
 from modsel.numerics.glm.irls import Iterate, irls, linear_predictor
 from modsel.numerics.linear.group_solution import GroupedSolution
@@ -65,6 +66,13 @@ class GeneralisedModel(Model):
         found = found.of(0)
         separation = find_separation(design, replace(solver, family=found), iterate)
         unsettled = self.conventions.as_r and bool(separation or not iterate.converged[0])
+        if self.conventions.as_r and far_rows(found, solver.response, iterate.eta, iterate.mu):
+            self.conventions.follows_r(
+                f"`{self.text}` makes some response next to impossible. R caps what such a row "
+                "adds to the deviance, so its likelihood is too high."
+            )
+            # Unlike the other links, the log does not cut a mean off where R's does.
+            unsettled |= family.link.name == "log"
         if separation and self.conventions.follows_r(separation.message):
             separation = None
         elif not (separation or iterate.converged[0]):

@@ -2,7 +2,8 @@
 
 It follows R's start, steps and stopping rule, because R's standard errors use the weights of the
 iterate before the last, and so depend on the path in their printed digits. A model for which that
-path fails is fitted again from the null model, with steps that never raise the deviance.
+path fails is fitted again from the null model, with steps that never raise the deviance. So is
+one that ends with a row too far out for R's links, which the second path follows exactly.
 """
 
 from dataclasses import dataclass, fields
@@ -13,6 +14,7 @@ import numpy as np
 from modsel.jobs import single_threaded_blas
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.glm.families import Family, Response
+from modsel.numerics.glm.far_rows import far_rows
 from modsel.numerics.glm.weighted import WeightedDesign
 
 R_ITERATIONS = 25
@@ -63,7 +65,12 @@ class Iterate:
     def pearson(self, family: Family, response: Response) -> Floats:
         """Return Pearson's statistic as R's summary has it, with the last step's weights."""
         residuals = (response.y - self.mu) / family.link.slope(self.eta, self.mu)
-        return np.vecdot(self.weights * residuals, residuals)
+        weighted = self.weights * residuals
+        if not family.conventions.as_r and (far := far_rows(family, response, self.eta, self.mu)):
+            # The weight of such a row is its curvature, and not the inverse of its variance.
+            plain = _working(family, response, self.eta, self.mu, exact=False)[0]
+            weighted[far.places] = (plain * residuals)[far.places]
+        return np.vecdot(weighted, residuals)
 
 
 def irls(
@@ -133,12 +140,12 @@ def _iterate(
     downhill = coef is not None
     limit = MAX_ITERATIONS if downhill else R_ITERATIONS
     mu = family.link.inverse(eta)
-    deviance = family.deviance(response, mu)
+    deviance = _deviance(family, response, eta, mu, downhill)
     lowest, unit = deviance if resumed else np.inf, _deviance_unit(family, response)
     live = np.arange(len(masks))
     finished: list[tuple[Ints, list[Any]]] = []
     for iteration in range(1, limit + 1):
-        weights, target, broken = _working(family, response, eta, mu)
+        weights, target, broken = _working(family, response, eta, mu, downhill)
         step = design.step(masks, weights, target)
         if iteration == 1:
             # Once separation has shrunk some weights, rounding can pass for news in a column.
@@ -146,7 +153,7 @@ def _iterate(
         elif step.kept.tobytes() != masks.tobytes() and not family.conventions.as_r:
             # Nor may what is left of a column then be lost beside its large offset.
             step = design.without_offsets().step(masks, weights, target)
-        ceiling = deviance + 1e-12 * (np.abs(deviance) + 0.1 * unit) if downhill else np.inf
+        ceiling = deviance + 1e-12 * (np.abs(deviance) + 0.1 * unit) if downhill else None
         before, old = eta, deviance
         eta, mu, deviance, halved = _advance(design, family, response, step.coef, coef, ceiling)
         coef = step.coef
@@ -163,6 +170,8 @@ def _iterate(
             converged &= np.abs(eta - before).max(axis=1) < 0.5
         elif family.link.limits and not downhill:
             converged &= np.abs(eta).max(axis=1) < 1e8
+            if not family.conventions.as_r and (far := far_rows(family, response, eta, mu)):
+                converged &= ~far.places.any(axis=1)
         if len(weights) < len(live):
             weights = np.repeat(weights, len(live), axis=0)
         counts = np.full(len(live), iteration)
@@ -184,8 +193,14 @@ def _iterate(
     return fit
 
 
+def _deviance(family: Family, response: Response, eta: Floats, mu: Floats, exact: bool) -> Floats:
+    deviance = family.deviance(response, mu)
+    far = exact and far_rows(family, response, eta, mu)
+    return deviance + far.deviances.sum(axis=1) if far else deviance
+
+
 def _working(
-    family: Family, response: Response, eta: Floats, mu: Floats
+    family: Family, response: Response, eta: Floats, mu: Floats, exact: bool
 ) -> tuple[Floats, Floats, Bools]:
     """Return the working weights and responses, and the models for which they are not finite."""
     slope = family.link.slope(eta, mu)
@@ -194,6 +209,9 @@ def _working(
         weights = weights * response.weights
     target = response.y - mu
     target /= slope
+    if exact and (far := far_rows(family, response, eta, mu)):
+        weights = weights.copy()
+        weights[far.places], target[far.places] = far.weights, far.steps
     target += eta if response.offset is None else eta - response.offset
     broken = ~np.isfinite(np.vecdot(weights, target))
     if broken.any():
@@ -207,16 +225,16 @@ def _advance(
     response: Response,
     coef: Floats,
     previous: Floats | None,
-    ceiling: Floats | float,
+    ceiling: Floats | None,
 ) -> tuple[Floats, Floats, Floats, Bools]:
     """Move to ``coef``, halving it back toward ``previous``, in place, while it is out of range."""
     halved = np.zeros(len(coef), bool)
     for _ in range(_MAX_HALVINGS):
         eta = _counted(linear_predictor(design, coef, response), family, response)
         mu = family.link.inverse(eta)
-        deviance = family.deviance(response, mu)
+        deviance = _deviance(family, response, eta, mu, ceiling is not None)
         outside = ~(family.accepts(eta, mu) & np.isfinite(deviance))
-        bad = outside | (deviance > ceiling)
+        bad = outside if ceiling is None else outside | (deviance > ceiling)
         if previous is None or not bad.any():
             break
         halved |= outside

@@ -31,6 +31,10 @@ class Link:
         """Tell, for each model, whether its linear predictor is in range."""
         return np.ones(len(eta), bool)
 
+    def tail(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return minus the log of a mean's tiny distance from its limit, and two derivatives."""
+        return np.abs(eta), np.sign(eta), np.zeros_like(eta)
+
 
 class Log(Link):
     name, limits = "log", (0.0,)
@@ -75,6 +79,11 @@ class Probit(Link):
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return np.maximum(np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi), EPSILON)
 
+    def tail(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        size = np.abs(eta)
+        rate = np.sqrt(2 / np.pi) / scipy.special.erfcx(size / np.sqrt(2))
+        return -scipy.special.log_ndtr(-size), np.sign(eta) * rate, 1 - 1 / (rate * rate)
+
 
 class Cauchit(Link):
     name, limits = "cauchit", (0.0, 1.0)
@@ -87,6 +96,9 @@ class Cauchit(Link):
 
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return np.maximum(1 / (np.pi * (1 + eta * eta)), EPSILON)
+
+    def tail(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        return np.log(np.pi * np.abs(eta)), 1 / eta, np.zeros_like(eta)
 
 
 class ComplementaryLogLog(Link):
@@ -101,6 +113,10 @@ class ComplementaryLogLog(Link):
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         rate = np.exp(np.minimum(eta, 700))
         return np.maximum(rate * np.exp(-rate), EPSILON)
+
+    def tail(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        rate = np.exp(np.minimum(eta, 300))
+        return np.where(eta > 0, rate, -eta), np.where(eta > 0, rate, -1.0), rate
 
 
 class Inverse(Link):

@@ -13,6 +13,8 @@ from modsel.numerics.glm.weighted import WeightedDesign
 
 #: Here the distribution is the Poisson to within rounding, and the search for θ stops.
 MAX_THETA = 1e9
+#: One far row can put the first guess at θ more doublings away than the search would make.
+_LEAST_START = 1e-8
 _SETTLED = 1e-8
 #: A model is given up once IRLS has failed at so many values of θ, as each failure is slow.
 _MOST_FAILURES = 4
@@ -65,7 +67,7 @@ def _estimate_theta(
 ) -> tuple[Floats, Floats]:
     """Maximise each likelihood in θ by Newton's method at fixed means; return θ and its error."""
     start = response.weights.sum(axis=-1) / response.total(np.square(response.y / mu - 1))
-    theta = np.where(np.isnan(start), 1.0, np.minimum(start, MAX_THETA))
+    theta = np.where(np.isnan(start), 1.0, np.minimum(np.maximum(start, _LEAST_START), MAX_THETA))
     information, live, t = np.ones(len(mu)), np.arange(len(mu)), theta[:, None]
     excess = mu - response.y
     for steps in range(1, 8 * R_ITERATIONS + 1):
