@@ -194,3 +194,12 @@ def test_samples_in_which_the_selection_fails_are_counted():
 def test_refusals(options, message):
     with pytest.raises(ms.ModselError, match=message):
         ms.stability(ms.lm("y ~ a", DATA), **options)
+
+
+def test_a_factor_that_adds_nothing_to_a_finer_one_is_never_selected():
+    rng = np.random.default_rng(0)
+    site, x = np.arange(300) % 9, rng.normal(size=300)
+    data = {"site": [f"s{i}" for i in site], "region": [f"r{i // 3}" for i in site], "x": x}
+    data["y"] = rng.gamma(8, np.exp(site % 3 + x) / 8)
+    found = ms.stability(ms.glm("y ~ site + region + x", data, "Gamma", "log"), 30).table
+    assert dict(found.select("term", "frequency").rows()) == {"site": 1, "x": 1, "region": 0}

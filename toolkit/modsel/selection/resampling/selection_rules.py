@@ -41,6 +41,8 @@ ModelId: TypeAlias = Any
 
 #: Up to so many terms, fitting all subsets as one batch is quicker than a search.
 _FEW_TERMS = 6
+#: Among scores this close the first wins, so that rounding error cannot let an aliased term in.
+_TIE = 1e-7
 _SPELLINGS = {"best_subsets": "subsets", "dredge": "subsets", "step_aic": "step"}
 
 
@@ -125,8 +127,8 @@ class BestListed(SelectionRule):
         for resampler in self.resamplers:
             sample, masks = resampler.on(rows), resampler.masks
             scores = criterion.rate(sample.scores(masks)).score
-            place = int(np.where(np.isnan(scores), np.inf, scores).argmin())
-            if scores[place] < best:
+            place = int((scores <= np.nanmin(scores, initial=np.inf) + _TIE).argmax())
+            if scores[place] < best - _TIE:
                 best, choice = scores[place], (start + place, sample, masks[place])
             start += len(masks)
         if choice is None:
