@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+import tracemalloc
 from functools import cache
 from pathlib import Path
 
@@ -199,6 +200,16 @@ def test_draws_have_the_fitted_covariance():
     draws = (fit.simulate(np.random.default_rng(1), 20_000) - fit.fitted) / sd
 
     assert_allclose(draws.T @ draws / len(draws), expected, atol=0.05)
+
+
+def test_draws_need_little_more_memory_than_they_fill():
+    fit = fitted("gaps, strata")
+    tracemalloc.start()
+    draws = fit.simulate(np.random.default_rng(1), 5_000_000 // fit.nobs)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert peak < 1.5 * draws.nbytes
 
 
 @pytest.mark.parametrize("name", ["crossed strata", "exponent of the mean", "power by group"])

@@ -27,6 +27,8 @@ from modsel.numerics.gls.fitting import Estimates
 from modsel.numerics.gls.uncertainty import Uncertainty
 from modsel.numerics.satterthwaite import satterthwaite
 
+_COLOURED_AT_ONCE = 500_000
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Restricted(Likelihood):
@@ -177,11 +179,13 @@ class GlsFit(Fit):
         return np.asarray(-(np.log(2 * np.pi * variance) + errors**2 / variance) / 2)
 
     def simulate(self, rng: np.random.Generator, count: int) -> Floats:
-        noise = np.empty((count, self.nobs))
-        noise[:, self.problem.correlation.order] = self._root.colour(
-            rng.standard_normal(noise.shape)
-        )
-        return self.fitted + self.found.sd * noise
+        draws, root = rng.standard_normal((count, self.nobs)), self._root
+        # A few at a time, since the working arrays are several times the size of the draws.
+        size = _COLOURED_AT_ONCE // self.nobs + 1
+        for some in np.split(draws, range(size, count, size)):
+            some[:, self.problem.correlation.order] = root.colour(some)
+        draws *= self.found.sd
+        return np.add(draws, self.fitted, out=draws)
 
     def residuals(self, kind: Residual | None = None) -> Floats:
         """Return residuals of one of nlme's kinds: response, the default, pearson or normalized.
