@@ -144,11 +144,13 @@ class Components:
 
     def invert_one_plus(self, matrix: Matrix) -> tuple[Matrix, float]:
         """Return the inverse of I + a sparse matrix, and its log-determinant."""
-        entries = matrix.tocsr()[self._rows, self._columns] + (self._rows == self._columns)
+        # scipy resets the flags of an index, which numpy forbids if it was read from a pickle.
+        rows, columns = self._rows.copy(), self._columns.copy()
+        entries = matrix.tocsr()[rows, columns] + (rows == columns)
         logarithm, start = 0.0, 0
         for shape in self._shapes:
             blocks = entries[start : start + np.prod(shape)].reshape(shape)
             logarithm += float(np.linalg.slogdet(blocks)[1].sum())
             blocks[:] = np.linalg.inv(blocks)
             start += blocks.size
-        return assembled(entries, self._rows, self._columns, matrix.shape, dense=False), logarithm
+        return assembled(entries, rows, columns, matrix.shape, dense=False), logarithm
