@@ -21,7 +21,7 @@ import scipy
 from modsel.errors import ModselError
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.mixed.axes import principal
-from modsel.numerics.mixed.effects import BATCH_CELLS, Eliminated, Sums, Term, paired
+from modsel.numerics.mixed.effects import BATCH_CELLS, LARGE_RATIO, Eliminated, Sums, Term, paired
 from modsel.numerics.mixed.few_effects import SeveralEliminated, SeveralFactors, stacked
 from modsel.numerics.mixed.matrices import (
     Components,
@@ -122,7 +122,7 @@ class _BlockedEliminated(SeveralEliminated):
         shrunk = blocks_times(first.shrinkage[each], effects.links)
         self._left = effects.square(effects.transposed @ shrunk)
         self._left += effects.within
-        self._data = left[each] + flipped(shrunk) @ between[each]
+        self._data = data = left[each] + flipped(shrunk) @ between[each]
         self._root, self._inverse_root = self._roots(factors)
         self._transposed = [block.mT for block in self._root]
         core = flanked(self._transposed, self._left, self._root, effects.counts)
@@ -130,8 +130,13 @@ class _BlockedEliminated(SeveralEliminated):
         inverse, logarithm = invert(core)
         self._inverse: Matrix = inverse
         self.log_determinant = first.log_determinant + logarithm
-        self._modes = self._covariance @ self._data
-        self.products = first.products - self._data.mT @ self._modes
+        self._modes = self._covariance @ data
+        if np.abs(factors).max() > LARGE_RATIO:
+            # A step of iterative refinement restores the digits that an explicit inverse loses.
+            unexplained = data - self._left @ self._modes - flipped(self._remainder) @ data
+            self._modes += self._covariance @ unexplained
+            self._data = data + unexplained
+        self.products = first.products - data.mT @ self._modes
 
     def _roots(self, factors: Floats) -> tuple[list[Floats], list[Floats]]:
         """Return the blocks of Λ and of its inverse, of which each term's groups share one."""
@@ -157,10 +162,6 @@ class _BlockedEliminated(SeveralEliminated):
     def _links(self) -> Matrix:
         """F."""
         return blocks_times(self._first.pulled[self._each], self.effects.links)
-
-    @cached_property
-    def _rest_precision(self) -> Matrix:
-        return self._left @ self._remainder
 
     @cached_property
     def _passed(self) -> list[Matrix]:
@@ -224,7 +225,8 @@ class _BlockedEliminated(SeveralEliminated):
         return total
 
     def curvature(self) -> Floats:
-        count, remainder, precision = len(self._passed), self._remainder, self._rest_precision
+        count, remainder = len(self._passed), self._remainder
+        precision = self._left @ remainder
         total = np.zeros((len(self.log_determinant), *[len(self.effects.exchanges)] * 2))
         total[:, :count, :count] = self._first.contract(self._first.blocks - 2 * self._lost)
         spread = [self._covariance @ passed for passed in self._passed]
@@ -244,19 +246,26 @@ class _BlockedEliminated(SeveralEliminated):
                 )
         return (total + total.mT) / 2
 
-    def precision(self, first: Ints, second: Ints) -> Floats:
+    @cached_property
+    def _conditional(self) -> tuple[Floats, Matrix, Matrix]:
+        """Each group's own conditional covariance, Ψ₁F and Γ, in the first problem."""
+        first, only = self._first, 0 if self.effects.in_batches else ...
+        pulled = np.tensordot(first.factors[0] @ first.factors[0].T, first.pulled[0], 1)
+        own = first.conditional(first.blocks - self._lost)
+        return own, blocks_times(pulled, self.effects.links), self._covariance[only]
+
+    def covariance(self, first: Ints, second: Ints) -> Floats:
         split, count = self.effects.split, self.effects.terms[0].groups
         low, high = np.minimum(first, second), np.maximum(first, second)
+        own, links, rest = self._conditional
         if high[0] < split:
-            return (self._first.blocks - self._lost)[0, low // count, high // count, low % count]
-        only = 0 if self.effects.in_batches else ...
+            return own[low // count, high // count, low % count]
         if low[0] >= split:
-            return self._rest_precision[only][low - split, high - split]
-        step = max(_CHUNK_CELLS * split // max(self._links.size, 1), 1)
+            return rest[low - split, high - split]
+        step = max(_CHUNK_CELLS * split // max(links.size, 1), 1)
         parts = [slice(start, start + step) for start in range(0, len(low), step)]
-        links, carried = self._links[only], self._remainder[only].T
-        return np.concatenate(
-            [row_products(links, low[part], carried, high[part] - split) for part in parts]
+        return -np.concatenate(
+            [row_products(links, low[part], rest, high[part] - split) for part in parts]
         )
 
 

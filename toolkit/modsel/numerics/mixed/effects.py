@@ -29,6 +29,8 @@ from modsel.numerics.mixed.groups import add_totals, has_ones
 
 #: How many numbers the largest array of a batch may hold.
 BATCH_CELLS = 400_000
+#: A standard deviation of so many times the residual one needs care if there are other groupings.
+LARGE_RATIO = 50
 
 
 class Term(NamedTuple):
@@ -155,8 +157,11 @@ class Eliminated(ABC):
         """Return U for the first problem, with one row for each effect."""
 
     @abstractmethod
-    def precision(self, first: Ints, second: Ints) -> Floats:
-        """Return entries of P for the first problem. Effects of one term must share a group."""
+    def covariance(self, first: Ints, second: Ints) -> Floats:
+        """Return entries of Ψ - ΨPΨ, the effects' conditional covariance, for the first problem.
+
+        Each argument keeps to one column of one term. Effects of one term must share a group.
+        """
 
 
 class Effects(ABC):

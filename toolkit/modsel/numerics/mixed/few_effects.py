@@ -113,6 +113,7 @@ class _FewEliminated(SeveralEliminated):
 
     def __init__(self, effects: FewEffects, factors: Floats, sums: Sums) -> None:
         self.effects, parameters, rank = effects, effects.parameters, len(effects.root)
+        self._factor = factors[0]
         total = (factors @ factors.mT)[:, parameters.rows, parameters.columns] @ effects.spread
         total[:, :: rank + 1] += 1.0
         total = total.reshape(-1, rank, rank)
@@ -139,5 +140,15 @@ class _FewEliminated(SeveralEliminated):
         flat = (*moved.shape[:2], -1)
         return moved.reshape(flat) @ moved.mT.reshape(flat).mT
 
-    def precision(self, first: Ints, second: Ints) -> Floats:
-        return self._precision[0, first, second]
+    @cached_property
+    def _conditional(self) -> Floats:
+        """Λ(I + Λ'Z'ZΛ)⁻¹Λ' for Ψ = ΛΛ', in which a large variance costs no accuracy."""
+        groups = self.effects.groups
+        column = np.arange(len(groups)).repeat(groups)
+        group = np.concatenate([np.arange(count) for count in groups])
+        factor = self._factor[np.ix_(column, column)] * (group[:, None] == group)
+        spread = self.effects.root @ factor
+        return factor @ np.linalg.solve(np.eye(len(factor)) + spread.T @ spread, factor.T)
+
+    def covariance(self, first: Ints, second: Ints) -> Floats:
+        return self._conditional[first, second]

@@ -8,6 +8,7 @@ REML adds log|X'V⁻¹X|. ν is the number of rows, less the fixed columns for R
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
-from modsel.numerics.mixed.effects import BATCH_CELLS, Effects, Sums
+from modsel.numerics.mixed.effects import BATCH_CELLS, LARGE_RATIO, Effects, Sums
 
 
 class Derivatives(NamedTuple):
@@ -122,6 +123,22 @@ class Problems:
     def of(self, which: Ints | slice) -> "Problems":
         columns = None if self.columns is None else self.columns[which]
         return replace(self, sums=self.sums.of(which), df=self.df[which], columns=columns)
+
+    def rescaled(self, factor: Floats) -> "Problems":
+        """Return the same problems, with a ``unit`` that allows for the other groupings' variances.
+
+        A large variance between small groups is noise that hides the effects of larger groups. In
+        units of the residuals alone, the likelihood of the hidden variance would seem level.
+        """
+        if len(self.effects.terms) == 1 or np.abs(factor).max() < LARGE_RATIO:
+            return self
+        effects = copy(self.effects)
+        traces = effects.eliminate(factor[None], self.sums.of(slice(1))).traces()[0]
+        noise = effects.groups / traces[effects.parameters.diagonal] - np.vecdot(factor, factor)
+        for span in effects.parameters.spans:
+            noise[span] = noise[span].min()
+        effects.unit = np.sqrt(np.maximum(noise, effects.unit**2))
+        return replace(self, effects=effects)
 
     @cached_property
     def within(self) -> Floats:

@@ -156,7 +156,7 @@ class _NestedEliminated(SeveralEliminated):
     def curvature(self) -> Floats:
         return -self._derivatives[1]
 
-    def precision(self, first: Ints, second: Ints) -> Floats:
+    def covariance(self, first: Ints, second: Ints) -> Floats:
         starts, links = self.effects.starts, self.effects.links
         one, other = np.minimum(first, second), np.maximum(first, second)
         low, high = np.searchsorted(starts, [one[0], other[0]], "right") - 1
@@ -173,7 +173,8 @@ class _NestedEliminated(SeveralEliminated):
             left *= share[one]
             total -= (one == other) * level.variance[0, 0] * left * other_left
             other_left = other_left * share[other]
-        return total
+        inner, outer = self._levels[low].variance[0, 0], self._levels[high].variance[0, 0]
+        return inner * ((first == second) - outer * total)
 
 
 def _chained(

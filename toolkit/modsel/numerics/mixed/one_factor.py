@@ -92,7 +92,7 @@ class OneFactor(Effects):
 
 class OneEliminated(Eliminated):
     def __init__(self, effects: OneFactor, factors: Floats, sums: Sums) -> None:
-        self.effects, self.sums = effects, sums
+        self.effects, self.factors, self.sums = effects, factors, sums
         spread = factors.mT[:, None] @ effects.roots
         self.shrinkage, logs = _inverse_of_one_plus(np.einsum("bikg,bjkg->bijg", spread, spread))
         self.log_determinant = logs @ effects.copies
@@ -149,9 +149,18 @@ class OneEliminated(Eliminated):
         scores = self.group_scores()[0]
         return scores.mT.reshape(-1, scores.shape[1])
 
-    def precision(self, first: Ints, second: Ints) -> Floats:
+    def conditional(self, blocks: Floats) -> Floats:
+        """Return each group's Ψ - ΨPΨ in the first problem, given its block of P."""
+        relative = self.factors[0] @ self.factors[0].T
+        return relative[:, :, None] - relative @ np.tensordot(relative, blocks[0], 1)
+
+    @cached_property
+    def _conditional(self) -> Floats:
+        return self.conditional(self.blocks)
+
+    def covariance(self, first: Ints, second: Ints) -> Floats:
         count = self.effects.term.groups
-        return self.blocks[0, first // count, second // count, first % count]
+        return self._conditional[first // count, second // count, first % count]
 
 
 def _roots(products: Floats) -> tuple[Floats, Floats]:

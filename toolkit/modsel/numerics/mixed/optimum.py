@@ -16,7 +16,7 @@ import numpy as np
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.mixed.axes import eigen, principal
 from modsel.numerics.mixed.conflict import distant_spread
-from modsel.numerics.mixed.effects import Effects, Sums
+from modsel.numerics.mixed.effects import LARGE_RATIO, Effects, Sums
 from modsel.numerics.mixed.likelihood import Problems
 from modsel.numerics.mixed.newton import TOLERANCE, minimise
 from modsel.numerics.mixed.one_factor import OneFactor
@@ -89,9 +89,26 @@ def _search(problems: Problems, start: Floats | None, thorough: bool, conflict: 
         # A start that heads for residuals of 0 can end in a singular matrix, and finds no maximum.
         with suppress(np.linalg.LinAlgError):
             _restart(problems, which, conflict[which], points, least, reached)
-    lengths = np.where(points[:, -1] < 1e-6 * effects.unit, 0.0, points[:, -1])
+    if len(effects.terms) > 1 and points[:, -1].max() > LARGE_RATIO:
+        _descend_rescaled(problems, points, least, reached)
+    lengths = _lengths(effects, points)
     reached &= lengths.max(axis=1) < LARGEST_RATIO
     return Optimum(points[:, :-1] * lengths[:, None], least, reached)
+
+
+def _lengths(effects: Effects, points: Floats) -> Floats:
+    return np.where(points[:, -1] < 1e-6 * effects.unit, 0.0, points[:, -1])
+
+
+def _descend_rescaled(problems: Problems, points: Floats, least: Floats, reached: Bools) -> None:
+    """Go on from where one variance is large enough to hide another, and store what is reached."""
+    which = np.flatnonzero(points[:, -1].max(axis=1) > LARGE_RATIO)
+    typical = points[which[np.argsort(points[which, -1].max(axis=1))[len(which) // 2]]]
+    with suppress(np.linalg.LinAlgError):
+        some = problems.of(which).rescaled(typical[:-1] * typical[-1])
+        other, lower, arrived, _ = _descend(some, points[which])
+        other[:, -1], chosen = _lengths(some.effects, other), which[arrived]
+        points[chosen], least[chosen], reached[chosen] = other[arrived], lower[arrived], True
 
 
 def has_few_groups(effects: Effects, lengths: Floats) -> Bools:

@@ -100,7 +100,8 @@ class _VarianceLikelihood:
     scales, rounding = np.zeros(0, int), 1e-10
 
     def __init__(self, solution: Solution) -> None:
-        self.problem, self.rows = solution.reduced.condensed, solution.reduced.rows
+        self.problem = solution.reduced.condensed.rescaled(solution.factor)
+        self.rows = solution.reduced.rows
         self.variance = (solution.sigma / solution.reduced.triangle[-1, -1]) ** 2
         effects = self.problem.effects
         *axes, lengths = principal(effects.parameters, solution.factor[None])[0]

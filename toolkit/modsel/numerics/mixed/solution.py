@@ -93,15 +93,14 @@ class Solution:
     @cached_property
     def mode_covariances(self) -> list[Floats]:
         """For each block and group, the covariance of the effects given the coefficients."""
-        effects, relative = self.reduced.effects, self.factor @ self.factor.T
-        found = []
+        effects, found = self.reduced.effects, []
         for span in self.reduced.spans:
-            groups, own = np.arange(effects.groups[span.start]), relative[span, span]
-            precision = np.empty((len(groups), *own.shape))
-            for i, j in combinations_with_replacement(range(len(own)), 2):
+            groups, size = np.arange(effects.groups[span.start]), span.stop - span.start
+            relative = np.empty((len(groups), size, size))
+            for i, j in combinations_with_replacement(range(size), 2):
                 places = [effects.starts[span.start + a] + groups for a in (i, j)]
-                precision[:, i, j] = precision[:, j, i] = self._at.eliminated.precision(*places)
-            found.append((own - own @ precision @ own) * self.sigma**2 / self.reduced.mean_weight)
+                relative[:, i, j] = relative[:, j, i] = self._at.eliminated.covariance(*places)
+            found.append(relative * self.sigma**2 / self.reduced.mean_weight)
         return found
 
     def prediction_parts(
@@ -112,22 +111,21 @@ class Solution:
         Returns how much that part falls as each coefficient rises, with one row for each, and its
         variance given the coefficients.
         """
-        reduced, relative = self.reduced, self.factor @ self.factor.T
-        shift = np.zeros((len(self.coef), len(codes[0])))
-        variance, pulled = np.zeros(len(codes[0])), []
+        reduced, shift = self.reduced, np.zeros((len(self.coef), len(codes[0])))
+        variance, used = np.zeros(len(codes[0])), []
         for span, code, left, effects in zip(
             reduced.spans, codes, columns, self._group_effects, strict=True
         ):
-            spread = relative[span, span] @ left
-            variance += np.einsum("an,an->n", spread, left)
+            # A row with no group gets no prediction, but -1 would name an effect of another block.
+            code = np.maximum(code, 0)
             for a, effect in enumerate(effects):
                 shift += effect[code, :-1].T * left[a]
-                pulled.append((reduced.effects.starts[span.start + a] + code, spread[a]))
+                used.append((reduced.effects.starts[span.start + a] + code, left[a]))
         for (first, a), (second, b) in (
-            combinations_with_replacement(pulled, 2) if len(variance) else ()
+            combinations_with_replacement(used, 2) if len(variance) else ()
         ):
             twice = 1 if first is second else 2
-            variance -= twice * a * b * self._at.eliminated.precision(first, second)
+            variance += twice * a * b * self._at.eliminated.covariance(first, second)
         scale = self.sigma**2 / reduced.mean_weight
         return invert(self.root).T @ shift, np.maximum(variance, 0.0) * scale
 

@@ -1,0 +1,61 @@
+"""`lmer` with nested or crossed groupings, where variances are huge or a row has no group."""
+
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import modsel as ms
+
+pytestmark = pytest.mark.filterwarnings("ignore:The fit is singular")
+
+
+def drawn(first, second, ratio=1.0, rows=900):
+    rng = np.random.default_rng(3)
+    a, b, c = (rng.integers(count, size=rows) for count in (first, second, 6))
+    x, noise = rng.normal(size=(2, rows))
+    large = ratio * (rng.normal(size=first)[a] + rng.normal(size=second)[b])
+    y = x * (1 + rng.normal(size=first)[a] / 2) + large + rng.normal(size=6)[c] + noise
+    return pl.DataFrame({"y": y, "x": x, "a": a, "b": b, "c": c})
+
+
+@pytest.mark.parametrize("random", ["(1 | a/c)", "(x | a/c)", "(x | a) + (1 | b)"])
+@pytest.mark.parametrize("missing", ["a", "b", "c"])
+def test_a_row_with_no_group_leaves_the_others_predictions_alone(random, missing):
+    data = drawn(60, 8)
+    fit, new = ms.lmer(f"y ~ x + {random}", data), data.head(4)
+    blank = new.with_columns(pl.when(pl.int_range(4) > 0).then(missing).alias(missing))
+    found, whole = (fit.predict(rows, interval="confidence") for rows in (blank, new))
+    assert_allclose(found[1:].to_numpy(), whole[1:].to_numpy())
+    assert (found["se"][0] is None) == (missing in random)
+
+
+def test_a_fit_with_many_nested_slopes_pickles():
+    fit = ms.lmer("y ~ x + (x | a/c)", drawn(100, 8, rows=2500))
+    assert fit.solution.reduced.effects.components
+    assert str(pickle.loads(pickle.dumps(fit)).summary()) == str(fit.summary())
+
+
+@pytest.mark.parametrize("groups", [(12, 8), (150, 40)])
+def test_huge_crossed_variances_act_as_fixed_effects(groups):
+    data = drawn(*groups, ratio=3000)
+    fit = ms.lmer("y ~ x + (1 | a) + (1 | b) + (1 | c)", data)
+    fixed = ms.lmer("y ~ x + factor(a) + factor(b) + (1 | c)", data)
+    assert fit.sigma == pytest.approx(fixed.sigma, rel=1e-5)
+    assert_allclose(fit.leverage, fixed.leverage, rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_huge_variance_does_not_hide_that_of_larger_groups(seed):
+    rng = np.random.default_rng(seed)
+    a = np.arange(15).repeat(rng.integers(1, 7, 15))
+    means = pl.DataFrame({"y": 1e4 * rng.normal(size=len(a)), "a": a, "b": np.arange(len(a))})
+    rows = means[np.arange(len(a)).repeat(rng.integers(1, 6, len(a)))]
+    rows = rows.with_columns(pl.col("y") + rng.normal(size=len(rows)))
+    # The rows' own noise is negligible, so the small groups' means give the same variances.
+    fit, simple = ms.lmer("y ~ (1 | a/b)", rows), ms.lmer("y ~ (1 | a)", means)
+    assert fit.singular == simple.singular
+    assert fit.spreads[1].value == pytest.approx(simple.spreads[0].value, rel=1e-2)
+    assert fit.confint().upper[1] == pytest.approx(simple.confint().upper[0], rel=1e-3)
