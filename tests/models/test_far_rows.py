@@ -1,4 +1,4 @@
-"""One outlier of a predictor, in a row that the fit then holds to be next to impossible."""
+"""GLMs in which one far row leads IRLS astray: each must still reach the true maximum."""
 
 import numpy as np
 import pytest
@@ -62,3 +62,19 @@ def test_following_r_keeps_its_cap_and_says_so():
 def test_the_dispersion_is_still_that_of_the_pearson_residuals():
     fit = ms.glm("y ~ x", with_outlier(-50, counts=True), "quasipoisson")
     assert_allclose(fit.dispersion, np.square(fit.residuals("pearson")).sum() / fit.df_residual)
+
+
+def test_a_finite_theta_is_found_behind_a_poisson_fit_that_bends_to_one_count():
+    y = [0, 1, 0, 0, 0, 4, 36, 2]
+    x = np.array([-0.94, 1.21, -2.04, 0.72, -0.94, 1.32, 1.93, 0.13])
+    z = np.array([1.22, -0.11, -0.48, 0.27, 1.15, -0.55, 0.49, -1.95])
+    fit = ms.glm_nb("y ~ x + z", {"y": y, "x": x, "z": z})
+
+    def misfit(p):
+        theta, mean = np.exp(p[0]), np.exp(p[1] + p[2] * x + p[3] * z)
+        return -stats.nbinom.logpmf(y, theta, theta / (theta + mean)).sum()
+
+    best = optimize.minimize(misfit, np.zeros(4))
+    assert_allclose([np.log(fit.theta), -fit.loglik], [best.x[0], best.fun], atol=1e-3)
+    scores = dict(ms.dredge(fit, criterion="aic").table.select("model", "loglik").rows())
+    assert scores["x + z"] == pytest.approx(fit.loglik)

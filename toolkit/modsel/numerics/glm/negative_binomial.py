@@ -16,6 +16,8 @@ MAX_THETA = 1e9
 #: One far row can put the first guess at θ more doublings away than the search would make.
 _LEAST_START = 1e-8
 _SETTLED = 1e-8
+_TRIED_THETAS = 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3
+_LEAST_SHIFT = 4
 #: A model is given up once IRLS has failed at so many values of θ, as each failure is slow.
 _MOST_FAILURES = 4
 _CUT_SHORT = "R stops before it has found θ, as when the counts are not overdispersed."
@@ -25,8 +27,50 @@ def fit_with_theta(
     design: WeightedDesign, masks: Bools, family: NegativeBinomial, response: Response
 ) -> tuple[Iterate, NegativeBinomial]:
     """Return the fits, and their family with a θ for each."""
+    start = irls(design, masks, Poisson(family.link, conventions=family.conventions), response)
+    fit, found = _in_turns(design, masks, family, response, start)
+    if not family.conventions.as_r and found.estimate and found.estimate[0].max() >= MAX_THETA:
+        _seek_finite_theta(design, masks, found, response, fit)
+    return fit, found
+
+
+def _seek_finite_theta(
+    design: WeightedDesign, masks: Bools, found: NegativeBinomial, response: Response, fit: Iterate
+) -> None:
+    """Replace, in ``fit`` and ``found``, an infinite θ by a higher maximum at a finite one.
+
+    A Poisson fit that bends to a few large counts can hide such a maximum.
+    """
+    assert found.estimate and isinstance(found.theta, np.ndarray)
+    theta, error = found.estimate
+    family = replace(found, theta=None, estimate=None)
+    loglik = np.where(theta < MAX_THETA, np.inf, found.loglik(response, fit.deviance))
+    least, most = fit.mu.min(axis=1), fit.mu.max(axis=1)
+    for value in _TRIED_THETAS:
+        trial = replace(family, theta=value)
+        # The coefficients move much only at a θ that shifts the weight between the rows.
+        hopeful = most + value > _LEAST_SHIFT * (least + value)
+        if hopeful.any():
+            hopeful &= trial.loglik(response, np.zeros(len(masks))) > loglik
+        if not len(models := hopeful.nonzero()[0]):
+            continue
+        part = response.of(models)
+        start = irls(design, masks[models], trial, part, fit.eta[models], insist=False)
+        for place in np.flatnonzero(trial.loglik(part, start.deviance) > loglik[models]).tolist():
+            one = models[place : place + 1]
+            own, other = _in_turns(design, masks[one], family, response.of(one), start.of(place))
+            reached = other.loglik(response.of(one), own.deviance)
+            if other.estimate and own.converged[0] and reached[0] > loglik[one[0]]:
+                fit.put(one, own)
+                found.theta[one], loglik[one] = other.theta, reached
+                theta[one], error[one] = other.estimate
+
+
+def _in_turns(
+    design: WeightedDesign, masks: Bools, family: NegativeBinomial, response: Response, fit: Iterate
+) -> tuple[Iterate, NegativeBinomial]:
+    """Improve θ and the coefficients in turn, from a first fit."""
     conventions = family.conventions
-    fit = irls(design, masks, Poisson(family.link, conventions=conventions), response)
     theta, error = _estimate_theta(response, fit.mu, conventions)
     used, live, failures = theta.copy(), np.arange(len(masks)), np.zeros(len(masks), int)
     for turn in range(R_ITERATIONS):
