@@ -159,7 +159,7 @@ def test_a_glm_aliases_a_rounded_copy(more, data):
 
 
 def test_a_glm_with_thousands_of_dummies_refuses_long_jobs_without_writing_them_out():
-    rng, rows = np.random.default_rng(1), 12_000
+    rng, rows = np.random.default_rng(1), 48_000
     data = {"site": [f"s{row % 1000}" for row in range(rows)], "n": rng.poisson(9, rows)}
     fit = ms.glm("n ~ site", data, "poisson")
 

@@ -296,7 +296,8 @@ class GeneralisedFit(ClassicalFit):
         return [*coefficient_blocks(self.parameters), *footer]
 
     def _profile_intervals(self, level: float) -> Intervals:
-        if self.frame.count > (most := self._most_rows):
+        # A profile has no way round the dummies, so it may take 3 GB and a few minutes.
+        if self.frame.count > (most := 4 * self._most_rows):
             raise ModselError(
                 f"`{self.formula}` has a factor of many levels, and {self.design.width:,} "
                 f"coefficients. So many can be profiled on up to {most:,} rows, but it has "

@@ -25,12 +25,12 @@ _LEAST_GROUPS = 150
 #: Beside such a term, any other with so many dummies is held as codes too.
 _LEAST_COUNTED = 20
 _BLOCK_CELLS = 500_000
-#: Within these limits, a profile of all the dummies takes up to about a gigabyte and half a minute.
+#: Within these limits, a job on all the dummies takes up to about a gigabyte and half a minute.
 _MOST_CELLS, _MOST_REPEATED_WORK = 20_000_000, 10_000_000_000
 
 
 def most_rows_with_dummies(width: int) -> int:
-    """Return the rows up to which profiles and resamples may write out a factor of many levels."""
+    """Return the rows up to which a factor of many levels is cheap to write out."""
     return min(_MOST_CELLS // width, _MOST_REPEATED_WORK // width**2)
 
 
