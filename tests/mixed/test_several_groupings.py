@@ -1,6 +1,8 @@
-"""`lmer` with nested or crossed groupings, where variances are huge or a row has no group."""
+"""`lmer` with nested or crossed groupings: huge variances, missing groups, and second maxima."""
 
 import pickle
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -59,3 +61,18 @@ def test_a_huge_variance_does_not_hide_that_of_larger_groups(seed):
     assert fit.singular == simple.singular
     assert fit.spreads[1].value == pytest.approx(simple.spreads[0].value, rel=1e-2)
     assert fit.confint().upper[1] == pytest.approx(simple.confint().upper[0], rel=1e-3)
+
+
+@pytest.mark.parametrize("random", ["(1 | a/b)", "(1 | a) + (1 | c)"])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_higher_maximum_is_found_whichever_grouping_has_conflicting_slopes(random, seed):
+    rng = np.random.default_rng(seed)
+    b = np.arange(360) // (2 + seed % 2)
+    a, c = np.arange(360) // 6, rng.integers(120, size=360)
+    between, within = rng.normal(size=60)[a], rng.normal(size=180)[b if "/" in random else c]
+    y = 10 * within - 30 * between / (1 + seed) + rng.normal(size=360)
+    data = pl.DataFrame({"y": y, "x": between + 0.3 * within, "a": a, "b": b, "c": c})
+    fit = ms.lmer(f"y ~ x + {random}", data, reml=False)
+    grid = [np.diag(pair) for pair in product([0.1, 1, 3, 10, 30, 50], repeat=2)]
+    assert fit.loglik >= max(replace(fit.solution, factor=factor).loglik for factor in grid)
+    assert ms.dredge(fit).table["loglik"].max() == pytest.approx(fit.loglik)

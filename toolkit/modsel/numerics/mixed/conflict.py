@@ -20,23 +20,25 @@ def distant_spread(problems: Problems) -> Floats:
     It is 0 where there is no reason to expect one.
     """
     try:
-        spread = _conflicting_spread(problems)
+        spread = _conflicting_spread(problems, min(problems.effects.groups), problems.within)
+        for groups, within in problems.groupings:
+            other = _conflicting_spread(problems, groups, problems.combined(within))
+            spread = np.maximum(spread, other)
     except np.linalg.LinAlgError:
         # Rounding hides the slopes within the groups, so a conflict cannot be ruled out.
         spread = np.ones(len(problems))
     return np.maximum(spread, 3 * problems.effects.magnification)
 
 
-def _conflicting_spread(problems: Problems) -> Floats:
+def _conflicting_spread(problems: Problems, groups: int, within: Floats) -> Floats:
     """Return about the relative SD of the groups under the slopes within them; 0 if they agree.
 
     They conflict if those slopes fit far better within the groups than least squares does, and
     far worse between them.
     """
-    within, effects = problems.within, problems.effects
     ridged, spread = within + _RIDGE * np.eye(within.shape[1]), np.zeros(len(problems))
     least, ordinary = np.linalg.cholesky(ridged)[:, -1, -1] ** 2, ridged[:, -1, -1]
-    better = problems.df * np.log(ordinary / least) > min(effects.groups) / 2
+    better = problems.df * np.log(ordinary / least) > groups / 2
     if better.any():
         slopes = np.linalg.solve(ridged[:, :-1, :-1], ridged[:, :-1, -1:])
         # The columns are orthonormal, so other slopes add their squares to those of the residuals.

@@ -108,6 +108,9 @@ class Problems:
     columns : array, optional
         Each problem's columns as combinations of D, with its response last. A column of zeros
         stands for none.
+    groupings : tuple
+        For each grouping that ``sums.within`` does not describe by itself, its number of groups and
+        the cross-products of D within those.
     """
 
     effects: Effects
@@ -115,6 +118,7 @@ class Problems:
     reml: bool
     df: Floats
     columns: Floats | None = None
+    groupings: tuple[tuple[int, Floats], ...] = ()
     _last: dict[bytes, Evaluation] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:

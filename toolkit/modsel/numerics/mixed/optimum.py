@@ -125,6 +125,10 @@ def _restart(
     guesses = np.array([np.diag(0.1 * effects.unit), np.diag(3 + 3 * effects.unit)])
     starts = [*principal(effects.parameters, guesses)[:, None].repeat(len(which), axis=1)]
     starts[1][:, -1] = np.maximum(starts[1][:, -1], large[:, None])
+    if len(effects.terms) > 1 and large.any():
+        # The variance of any one grouping may take up the conflict.
+        owner = np.arange(len(effects.terms)).repeat([len(term.columns) for term in effects.terms])
+        starts += [np.where(owner == own, starts[1], starts[0]) for own in np.unique(owner)]
     if shortest := [s.stop - 1 for s in effects.parameters.spans if s.stop - s.start > 1]:
         starts.append(points[which])
         starts[-1][:, -1, shortest] = 0.0

@@ -78,6 +78,7 @@ class Reduced:
             self.kept, self.triangle = factorise()
             self.inverse = invert(self.triangle)
             totals, products = self._totals(map(self._orthonormal, self._chunks()))
+        self._groupings = _within_groupings(self.effects, totals, products[None])
         self.sums = self.effects.sums(totals, products[None])
         if self.sums.is_inexact:
             self.sums = self.effects.summarise(self.data[:-1], self.data[-1:])
@@ -172,7 +173,8 @@ class Reduced:
         return self.rows - reml * (len(self.triangle) - 1)
 
     def problem(self, reml: bool) -> Problems:
-        return Problems(self.effects, self.sums, reml, np.array([float(self.df(reml))]))
+        df = np.array([float(self.df(reml))])
+        return Problems(self.effects, self.sums, reml, df, groupings=self._groupings)
 
     @property
     def condensed(self) -> Problems:
@@ -190,6 +192,18 @@ class Reduced:
         """Return each problem's coefficients, from the combination that is its residual."""
         residual = transform[:, :, -1] @ self.inverse.T
         return -residual[:, :-1] / residual[:, -1:]
+
+
+def _within_groupings(
+    effects: Effects, totals: Sequence[Floats], products: Floats
+) -> tuple[tuple[int, Floats], ...]:
+    """Return the ``groupings`` of ``Problems``. An intercept alone has no slope to compare."""
+    first = 0 if isinstance(effects, FewEffects) else 1
+    pairs = zip(effects.terms[first:], totals[first:], strict=True) if products[0, 2:].size else ()
+    return tuple(
+        (term.groups, OneFactor([term], (len(total),)).sums([total.copy()], products).within)
+        for term, total in pairs
+    )
 
 
 def _prepared(blocks: Sequence[Term], scale: Floats | None) -> tuple[Effects, list[slice]]:
