@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints, any_of
+from modsel.numerics.laplace.conflict import slopes_conflict
 from modsel.numerics.laplace.newton import TOLERANCE, Point, confine, maximise
 from modsel.numerics.laplace.problem import Problem
 from modsel.numerics.laplace.starting import starting_coefficients
@@ -74,6 +75,11 @@ def best_maxima(
         if effects.magnification and problem.seeks_separation:
             for deviation in (0.1 * effects.magnification, 0.5 * effects.magnification):
                 retry(np.ones_like(converged), partial(_afresh, deviation=deviation))
+        dispersed = problem.distribution.family.has_dispersion and not problem.may_separate
+        if dispersed and problem.seeks_separation and len(problem.rows.y) == 1:
+            conflict = slopes_conflict(problem, projectors)
+            for deviation in (0.1, 5.0, 15.0):
+                retry(conflict, partial(_afresh, deviation=deviation))
     if problem.may_separate and problem.seeks_separation:
         suspect, far = _nearly_separated(problem, best.parameters)
         suspect &= converged & ~problem.is_separated(best.parameters)

@@ -19,30 +19,34 @@ def distant_spread(problems: Problems) -> Floats:
 
     It is 0 where there is no reason to expect one.
     """
-    try:
-        spread = _conflicting_spread(problems, min(problems.effects.groups), problems.within)
-        for groups, within in problems.groupings:
-            other = _conflicting_spread(problems, groups, problems.combined(within))
-            spread = np.maximum(spread, other)
-    except np.linalg.LinAlgError:
-        # Rounding hides the slopes within the groups, so a conflict cannot be ruled out.
-        spread = np.ones(len(problems))
-    return np.maximum(spread, 3 * problems.effects.magnification)
+    squares, df = problems.squares, problems.df
+    spread = conflicting_spread(problems.within, squares, df, min(problems.effects.groups))
+    for groups, within in problems.groupings:
+        other = conflicting_spread(problems.combined(within), squares, df, groups)
+        spread = np.maximum(spread, other)
+    return np.maximum(spread, np.full(len(df), 3 * problems.effects.magnification))
 
 
-def _conflicting_spread(problems: Problems, groups: int, within: Floats) -> Floats:
+def conflicting_spread(
+    within: Floats, squares: Floats | float, df: Floats | float, groups: int
+) -> Floats:
     """Return about the relative SD of the groups under the slopes within them; 0 if they agree.
 
     They conflict if those slopes fit far better within the groups than least squares does, and
-    far worse between them.
+    far worse between them. ``within`` holds the cross-products within the groups of orthonormal
+    columns, and last of the residuals of least squares, which have these ``squares`` in all.
     """
-    ridged, spread = within + _RIDGE * np.eye(within.shape[1]), np.zeros(len(problems))
-    least, ordinary = np.linalg.cholesky(ridged)[:, -1, -1] ** 2, ridged[:, -1, -1]
-    better = problems.df * np.log(ordinary / least) > groups / 2
-    if better.any():
+    ridged = within + _RIDGE * np.eye(within.shape[1])
+    try:
+        least, ordinary = np.linalg.cholesky(ridged)[:, -1, -1] ** 2, ridged[:, -1, -1]
+        better = df * np.log(ordinary / least) > groups / 2
+        if not better.any():
+            return np.zeros(len(within))
         slopes = np.linalg.solve(ridged[:, :-1, :-1], ridged[:, :-1, -1:])
-        # The columns are orthonormal, so other slopes add their squares to those of the residuals.
-        between = problems.squares - least + np.square(slopes).sum(axis=(1, 2))
-        worse = between > 1.3 * (problems.squares - ordinary)
-        spread = np.sqrt(np.where(better & worse, np.abs(between) / least, 0.0))
-    return spread
+    except np.linalg.LinAlgError:
+        # Rounding hides the slopes within the groups, so a conflict cannot be ruled out.
+        return np.ones(len(within))
+    # The columns are orthonormal, so other slopes add their squares to those of the residuals.
+    between = squares - least + np.square(slopes).sum(axis=(1, 2))
+    worse = between > 1.3 * (squares - ordinary)
+    return np.sqrt(np.where(better & worse, np.abs(between) / least, 0.0))
