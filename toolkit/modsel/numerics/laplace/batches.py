@@ -27,6 +27,8 @@ _VAGUE = 4.0
 _LEVEL, _RIDGE = 1e-4, 1.0
 #: A row whose count has a lower log probability of being drawn is a certain zero.
 _CERTAIN = -8.0
+#: A step in the zero part seldom gains more log-likelihood than this by chance.
+_BY_CHANCE = 6.0
 #: How far along a ridge a second maximum is sought.
 _ALONG = 6.0
 #: The logarithm of a dispersion that adds little to the variance of counts.
@@ -58,7 +60,7 @@ def best_maxima(
                 members=rivals,
             )
             if problem.distribution.is_inflated:
-                steps = _is_new_step(problem, point, best.take(models[rivals]), confined)
+                steps = _is_chance_step(problem, point, best.take(models[rivals]), confined)
                 reached &= ~(steps & converged[models[rivals]])
             best.put(models[rivals[reached]], point.take(reached))
             converged[models[rivals[reached]]] = True
@@ -101,8 +103,10 @@ def best_maxima(
     return best, converged
 
 
-def _is_new_step(problem: Problem, point: Point, best: Point, projectors: Floats | None) -> Bools:
-    """Tell where a climb gained only by making some more zeros certain.
+def _is_chance_step(
+    problem: Problem, point: Point, best: Point, projectors: Floats | None
+) -> Bools:
+    """Tell where a climb gained only a little, by making some more zeros certain.
 
     Any few zeros at the end of a predictor's range can be cut off so, which is no maximum.
     """
@@ -112,7 +116,8 @@ def _is_new_step(problem: Problem, point: Point, best: Point, projectors: Floats
             for p in (point, best)
         )
     level = any_of(_curvatures(point, projectors)[0] < _LEVEL)
-    return level & any_of((now < _CERTAIN) & (before > _CERTAIN / 2))
+    slight = point.value < best.value + _BY_CHANCE
+    return level & slight & any_of((now < _CERTAIN) & (before > _CERTAIN / 2))
 
 
 def _afresh(problem: Problem, projectors: Floats | None, _: Point, **start: float) -> Point:
