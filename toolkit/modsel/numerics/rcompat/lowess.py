@@ -24,7 +24,7 @@ def lowess(x: Floats, y: Floats, span: float = 2 / 3, iterations: int = 3) -> tu
     offsets = x - x[anchors, None]
     nearness, robustness = _nearness(np.abs(offsets), neighbours), np.ones(len(x))
     for _ in range(iterations + 1):
-        local = _local_fits(offsets, y, nearness * robustness, y[anchors])
+        local = _local_fits(offsets, y, nearness, robustness, y[anchors])
         smooth = np.interp(x, x[anchors], local)
         misses = np.abs(y - smooth)
         reach = 6 * np.median(misses)
@@ -47,25 +47,33 @@ def _anchors(x: Floats) -> list[int]:
 
 def _taper(distance: Floats, power: int) -> Floats:
     """Bisquare (power 2) or tricube (power 3) weights, exactly 1 and 0 near the two ends."""
-    inner = np.where(distance <= 0.001, 1.0, (1 - distance**power) ** power)
-    return np.where(distance <= 0.999, inner, 0.0)
+    # NumPy squares by multiplying, but cubes by a general routine that is several times slower.
+    rest = 1 - distance ** (power - 1) * distance
+    weights = rest ** (power - 1) * rest
+    weights[distance <= 0.001] = 1
+    weights[distance > 0.999] = 0
+    return weights
 
 
 def _nearness(distances: Floats, neighbours: int) -> Floats:
     """Return the weight of every point in the line of each anchor, which has a row."""
-    radii = np.partition(distances, neighbours - 1)[:, neighbours - 1, None]
+    # The points are in order, so the nearest are the run whose further end is least far.
+    firsts, lasts = distances[:, : 1 - neighbours], distances[:, neighbours - 1 :]
+    radii = np.maximum(firsts, lasts).min(axis=1, keepdims=True)
     return np.where(radii > 0, _taper(distances / np.where(radii, radii, 1), 3), distances == 0)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _local_fits(offsets: Floats, y: Floats, weights: Floats, own: Floats) -> Floats:
+def _local_fits(
+    offsets: Floats, y: Floats, nearness: Floats, robustness: Floats, own: Floats
+) -> Floats:
     """Return each anchor's weighted line at that anchor, or its ``own`` y if nothing has weight."""
-    totals = weights.sum(axis=1)
-    weights = weights / totals[:, None]
-    centres = np.vecdot(weights, offsets)
-    centred = offsets - centres[:, None]
-    moments = weights * centred
-    spreads = np.vecdot(moments, centred)
+    moments, weighted_y = nearness * offsets, robustness * y
+    totals = nearness @ robustness
+    centres, means = moments @ robustness / totals, nearness @ weighted_y / totals
+    # Offsets are from each line's own anchor, so little is lost to rounding by these subtractions.
+    spreads = (moments * offsets) @ robustness / totals - centres**2
+    covariances = moments @ weighted_y / totals - centres * means
     # Where the neighbours hardly differ in x, a slope would be noise.
-    slopes = np.where(np.sqrt(spreads) > 0.001 * offsets[0, -1], moments @ y / spreads, 0.0)
-    return np.where(totals > 0, weights @ y - centres * slopes, own)
+    slopes = np.where(np.sqrt(spreads) > 0.001 * offsets[0, -1], covariances / spreads, 0.0)
+    return np.where(totals > 0, means - centres * slopes, own)
