@@ -13,13 +13,12 @@ from modsel.formula.design import INTERCEPT
 from modsel.formula.terms import margins
 from modsel.models.classical.fit import ClassicalFit
 from modsel.models.fit import Fit, Test, response_name
-from modsel.numerics.arrays import Bools, Floats, any_of
+from modsel.numerics.arrays import Bools, Floats, Ints, any_of
 from modsel.numerics.linear.least_squares import solve
 from modsel.numerics.linear.triangle import triangle_of
 from modsel.numerics.search.goal import columns_of
 from modsel.numerics.search.grouped_solver import GroupedSolver
 from modsel.numerics.search.linear_solver import LinearSolver
-from modsel.numerics.search.results import Scores
 from modsel.numerics.search.subsets import explained
 from modsel.rlang.deparser import deparse
 
@@ -48,9 +47,9 @@ def variance_table(fit: ClassicalFit, effects: Floats) -> TestTable:
 
 def deviance_table(fit: ClassicalFit, family: str, test: Test | None) -> TestTable:
     """Test a GLM's terms in order."""
-    scores = _scores(fit, np.tri(len(fit.terms) + 1, len(fit.terms), -1, dtype=bool))
-    deviance = np.append(fit.null_deviance, scores.deviance[1:])
-    residual_df = (fit.nobs - scores.rank).astype(float)
+    deviance, rank = _refitted(fit, np.tri(len(fit.terms) + 1, len(fit.terms), -1, dtype=bool))
+    deviance[0] = fit.null_deviance
+    residual_df = (fit.nobs - rank).astype(float)
     df, change = drops(residual_df), np.maximum(drops(deviance), 0.0)
     columns = {"Df": df, "Deviance": change, "Resid. Df": residual_df, "Resid. Dev": deviance}
     heading = Line(
@@ -79,9 +78,9 @@ def marginal_table(fit: ClassicalFit, type: int, test: Test | None) -> TestTable
     df, change = _by_projection(fit, including)
     if (left := np.isnan(df)).any():
         models = np.vstack([including[left], (including & ~np.eye(count, dtype=bool))[left]])
-        scores = _scores(fit, models)
-        df[left] = np.subtract(*np.split(scores.rank, 2))
-        change[left] = -np.subtract(*np.split(scores.deviance, 2))
+        deviance, rank = _refitted(fit, models)
+        df[left] = np.subtract(*np.split(rank, 2))
+        change[left] = -np.subtract(*np.split(deviance, 2))
     change = np.where(df > 0, np.maximum(change, 0.0), np.nan)
     linear = not fit.generalised
     title = "Anova Table" if linear else "Analysis of Deviance Table"
@@ -190,13 +189,15 @@ def _by_projection(fit: ClassicalFit, including: Bools) -> tuple[Floats, Floats]
     return df, squares
 
 
-def _scores(fit: ClassicalFit, terms: Bools) -> Scores:
-    """Fit subsets of a model's terms by deleting their columns, with no recoding."""
+def _refitted(fit: ClassicalFit, terms: Bools) -> tuple[Floats, Ints]:
+    """Return the deviances and ranks of subsets of a model's terms, with no recoding."""
     whole = terms.all(axis=1)
-    # The whole model is often wanted many times over, and is fitted once.
-    wanted = ~whole | (np.cumsum(whole) == 1)
-    found = fit.solver(fixed_theta=True).scores(columns_of(terms[wanted], fit.design.assign))
-    places = np.cumsum(wanted) - 1
-    scores = found.of(np.where(whole, places[whole.argmax()], places))
-    scores.deviance[whole] = fit.deviance
-    return scores
+    # The whole model is fitted already, and may be far wider than the others. It is passed on,
+    # once, only where they can start from its coefficients.
+    wanted = ~whole | ((np.cumsum(whole) == 1) & fit.family.canonical)
+    deviance, rank = np.empty(len(terms)), np.empty(len(terms), int)
+    if wanted.any():
+        found = fit.solver(fixed_theta=True).scores(columns_of(terms[wanted], fit.design.assign))
+        deviance[wanted], rank[wanted] = found.deviance, found.rank
+    deviance[whole], rank[whole] = fit.deviance, fit.rank
+    return deviance, rank
