@@ -165,8 +165,6 @@ def test_a_glm_with_thousands_of_dummies_refuses_long_jobs_without_writing_them_
 
     tracemalloc.start()
     try:
-        with pytest.raises(ms.ModselError, match=r"up to 40,000 rows.*wald"):
-            fit.confint()
         with pytest.raises(ms.ModselError, match="fewer folds"):
             ms.cross_validate(fit, "loo")
         peak = tracemalloc.get_traced_memory()[1]

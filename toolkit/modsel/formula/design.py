@@ -103,10 +103,11 @@ class Design:
 
     def has_dummies(self, term: int) -> bool:
         """Tell whether a term's columns are all 0 in each row, but for at most one 1."""
-        return all(
-            label in self.factors and (full or self.layout.contrast(label) == "treatment")
-            for label, full in self.codings[term]
-        )
+        return all(self.are_dummies(*part) for part in self.codings[term])
+
+    def are_dummies(self, label: str, full: bool) -> bool:
+        """Tell the same of what one variable contributes to a term."""
+        return label in self.factors and (full or self.layout.contrast(label) == "treatment")
 
     def dummy_codes(self, term: int, values: Values) -> Ints:
         """Number, from 1, the column of such a term that is 1 in each row; 0 if there is none."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 
@@ -20,16 +20,18 @@ from modsel.models.fit import Fit, Model, Test
 from modsel.models.generalised.preparing import may_hold_copies, prepared
 from modsel.models.generalised.printing import printout, summary_footer
 from modsel.models.generalised.profiling import profile_intervals
+from modsel.models.generalised.sparse import SparseParameters, SparseRows
+from modsel.models.generalised.sparse_limit import SparseSeparation, find_sparse_separation
 from modsel.models.intervals import Intervals
 from modsel.models.linear.grouped import CodedDesign, GroupedParameters, most_rows_with_dummies
 from modsel.models.parameters import Component, Parameters
-from modsel.models.prediction import Prediction
+from modsel.models.prediction import Prediction, Random, Scale
 from modsel.models.response import likelihood_problem
 from modsel.models.summary import coefficient_blocks
 from modsel.numerics.arrays import Floats
 from modsel.numerics.glm.families import Family, Response
 from modsel.numerics.glm.far_rows import far_rows
-from modsel.numerics.glm.grouped import GroupedDesign
+from modsel.numerics.glm.grouped import GroupedDesign, SparseDesign
 from modsel.numerics.glm.irls import Iterate, irls, linear_predictor
 from modsel.numerics.linear.group_solution import GroupedSolution
 from modsel.numerics.linear.least_squares import null_space
@@ -40,6 +42,9 @@ from modsel.numerics.search.generalised_solver import (
     fits_perfectly,
 )
 from modsel.rlang.nodes import Call, Constant, Name, call
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +69,11 @@ class GeneralisedModel(Model):
             if solver.design.rounding is not None:
                 iterate, found = solver.fit(whole)
         found = found.of(0)
-        separation = find_separation(design, replace(solver, family=found), iterate)
+        separation: Separation | None
+        if isinstance(sparse := solver.design, SparseDesign):
+            separation = find_sparse_separation(design, sparse, found, solver.response, iterate)
+        else:
+            separation = find_separation(design, replace(solver, family=found), iterate)
         unsettled = self.conventions.as_r and bool(separation or not iterate.converged[0])
         if self.conventions.as_r and far_rows(found, solver.response, iterate.eta, iterate.mu):
             self.conventions.follows_r(
@@ -127,13 +136,15 @@ class GeneralisedFit(ClassicalFit):
     def coefficients(self) -> Parameters:
         if self._grouped:
             return GroupedParameters.of(self.design, self.iterate.coef[0], self._grouped[1])
-        kept = self.iterate.kept[0]
+        coef, kept = self.iterate.coef[0], self.iterate.kept[0]
+        finite = kept & ~self.separation.diverging if self.separation else kept
         if self.separation:
             coef, root = self.separation.coef, self.separation.root
-            finite = kept & ~self.separation.diverging
-        else:
+        elif self.prepared.design.is_dense:
             found = estimates_of(self.prepared.design, self.iterate, self.family, self.observed)
-            coef, root, finite = found.coef[0], found.root[0], kept
+            coef, root = found.coef[0], found.root[0]
+        if self._sparse_root is not None:
+            return SparseParameters.of(self.design, coef, self._sparse_root, kept, finite)
         return Parameters({"mean": self.design}, coef, root, kept, finite)
 
     @property
@@ -246,9 +257,9 @@ class GeneralisedFit(ClassicalFit):
     @cached_property
     def aliasing(self) -> dict[Component, Floats]:
         design, kept = self.prepared.design, self.iterate.kept[0]
-        if self._grouped and not kept.all():
-            return {"mean": self._grouped[1].null_space()}
-        if design.rounding is None or not design.is_dense or kept.all():
+        if not (design.is_dense or kept.all()):
+            return {"mean": self._sparse_aliasing.toarray()}
+        if design.rounding is None or kept.all():
             return super().aliasing
         counted = (self.observed.weights > 0).astype(float)
         rows = self.design.with_target(self.frame.values, 0 * counted, counted)
@@ -262,17 +273,52 @@ class GeneralisedFit(ClassicalFit):
             return None
         return coded, design.solution(self.iterate.kept[0], self.iterate.weights[0])
 
+    @cached_property
+    def _sparse_root(self) -> "csr_array | None":
+        """The covariance's root, if such a factor has slopes or the fit is separated."""
+        design = self.prepared.design
+        if self._grouped or not isinstance(design, SparseDesign):
+            return None
+        if self.separation:
+            return self.separation.root
+        return design.root(self.iterate.kept[0], self.iterate.weights[0])
+
+    @cached_property
+    def _sparse_aliasing(self) -> "csr_array":
+        every = np.ones(self.design.width, bool)
+        design = cast(SparseDesign, self.prepared.design)
+        return design.unconstrained(every, self.observed.weights > 0)
+
     def _unscaled_variances(self) -> Floats:
+        if self._sparse_root is not None:
+            return SparseRows.of(self.design, None).variances(self._sparse_root)
         if not self._grouped:
             return super()._unscaled_variances()
         coded, solution = self._grouped
         return coded.variances(solution, *self.design.values_of(None))
 
     def linear_prediction(self, data: Data | None, component: Component = "mean") -> Prediction:
+        if self._sparse_root is not None:
+            rows = self._sparse_rows(data)
+            eta = rows.matrix @ self.coefficients.coef + rows.offset
+            return rows.prediction(eta, self._sparse_root, self.dispersion)
         if not self._grouped:
             return super().linear_prediction(data, component)
         coded, solution = self._grouped
         return coded.prediction(self, solution, data)
+
+    def mean(self, data: Data | None, scale: Scale, random: Random = "groups") -> Prediction:
+        if not isinstance(separation := self.separation, SparseSeparation):
+            return super().mean(data, scale, random)
+        rows = self._sparse_rows(data)
+        found = rows.prediction(separation.limit_at(rows), separation.root, self.dispersion)
+        return found if scale == "link" else found.to_response(self.link)
+
+    def _sparse_rows(self, data: Data | None) -> SparseRows:
+        rows = SparseRows.of(self.design, data)
+        if not self.iterate.kept.all():
+            rows.check_estimable(self._sparse_aliasing)
+        return rows
 
     def information_factor(self, component: Component) -> Floats:
         if self.separation or not self.prepared.design.is_dense:
@@ -296,14 +342,7 @@ class GeneralisedFit(ClassicalFit):
         return [*coefficient_blocks(self.parameters), *footer]
 
     def _profile_intervals(self, level: float) -> Intervals:
-        # A profile has no way round the dummies, so it may take 3 GB and a few minutes.
-        if self.frame.count > (most := 4 * self._most_rows):
-            raise ModselError(
-                f"`{self.formula}` has a factor of many levels, and {self.design.width:,} "
-                f"coefficients. So many can be profiled on up to {most:,} rows, but it has "
-                f'{self.frame.count:,}. Use `confint(method="wald")`.'
-            )
-        return profile_intervals(self, level)
+        return profile_intervals(self, self.prepared.design, level)
 
     def solver(
         self, design: Design | None = None, *, fixed_theta: bool = False

@@ -8,16 +8,18 @@ from modsel.errors import listing
 from modsel.models.classical.fit import ClassicalFit
 from modsel.models.intervals import Intervals, tails
 from modsel.numerics.arrays import Floats
+from modsel.numerics.glm.grouped import SparseDesign
 from modsel.numerics.glm.profile import Profiler
+from modsel.numerics.glm.weighted import WeightedDesign
 
 
-def profile_intervals(fit: ClassicalFit, level: float) -> Intervals:
+def profile_intervals(fit: ClassicalFit, design: WeightedDesign, level: float) -> Intervals:
     """Match R's ``confint``, which interpolates, and so misses the root in the fourth digit."""
     notes = [fit.separation.message] if fit.separation else []
     # An exact fit has no profile to follow, and its limits are the estimates.
     lower = upper = fit.estimates
     if fit.full_loglik != np.inf:
-        lower, upper = _profile(fit, level, special.ndtri(tails(level)))
+        lower, upper = _profile(fit, design, level, special.ndtri(tails(level)))
     if (unreached := np.isnan(lower + upper) & fit.coefficients.finite).any():
         notes.append(
             f"The likelihood of {listing(np.array(fit.names)[unreached])} could not be "
@@ -26,7 +28,7 @@ def profile_intervals(fit: ClassicalFit, level: float) -> Intervals:
     return Intervals(fit.names, fit.estimates, frozen(lower), frozen(upper), level, True, notes)
 
 
-def _profile(fit: ClassicalFit, level: float, quantiles: Floats) -> Floats:
+def _profile(fit: ClassicalFit, design: WeightedDesign, level: float, quantiles: Floats) -> Floats:
     coverage = 1 - (1 - level) / 4
     if fit.family.name in ("binomial", "poisson"):
         reach = special.ndtri((1 + coverage) / 2)
@@ -35,16 +37,27 @@ def _profile(fit: ClassicalFit, level: float, quantiles: Floats) -> Floats:
         reach = special.stdtrit(max(fit.nobs - len(fit.names), 1), (1 + coverage) / 2)
     # In the limit, separated rows are fitted exactly whatever the finite coefficients are.
     rows = np.isfinite(fit.linear_predictor) & (fit.observed.weights > 0)
-    observed = fit.observed
+    observed, eta = fit.observed, fit.linear_predictor
+    columns: Floats | SparseDesign
+    if isinstance(design, SparseDesign):
+        # Such a design keeps all its rows, and those that are left out get no weight.
+        columns, observed, eta = (
+            design,
+            observed.without(~rows),
+            np.where(rows, eta, eta[rows.argmax()]),
+        )
+    else:
+        columns = fit.design.columns().compress(rows, axis=1)
+        observed, eta = observed.rows(rows), eta[rows]
     profiler = Profiler(
-        columns=fit.design.columns().compress(rows, axis=1),
+        columns=columns,
         intercept=fit.design.intercept,
         kept=fit.coefficients.kept,
         family=fit.family,
-        y=observed.y[rows],
-        weights=observed.weights[rows],
-        offset=0.0 if observed.offset is None else observed.offset[rows],
-        eta=fit.linear_predictor[rows],
+        y=observed.y,
+        weights=observed.weights,
+        offset=0.0 if observed.offset is None else observed.offset,
+        eta=eta,
         deviance=fit.deviance,
         dispersion=fit.dispersion,
     )

@@ -85,6 +85,10 @@ class Response:
         )
         return Response(self.y[chosen], self.weights[chosen], offset, trials)
 
+    def without(self, rows: Bools) -> "Response":
+        """Give some rows no weight."""
+        return replace(self, weights=self.weights * ~rows)
+
     def of(self, models: Ints | Bools | slice | int) -> "Response":
         """Keep the weights and offsets of some models of a batch."""
         parts = {"weights": self.weights, "offset": self.offset}

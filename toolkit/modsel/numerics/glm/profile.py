@@ -15,6 +15,7 @@ import numpy as np
 from modsel.jobs import run_jobs
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.glm.families import Family, Response
+from modsel.numerics.glm.grouped import SparseDesign
 from modsel.numerics.glm.irls import irls
 from modsel.numerics.glm.nearby import Neighbourhood, suits
 from modsel.numerics.glm.weighted import WeightedDesign
@@ -38,7 +39,7 @@ _Walks = tuple[Ints, Floats, Floats]
 class Profiler:
     """A finished fit: its uncentred columns and those of them that it kept, and where it ended."""
 
-    columns: Floats
+    columns: Floats | SparseDesign
     intercept: bool
     kept: Bools
     family: Family
@@ -77,6 +78,8 @@ class Profiler:
     def _walk_nearby(self, estimates: Floats, held: Ints, strides: Floats, reach: float) -> Floats:
         """Take the steps with the fit's own curvature. A walk in which one fails is all NaN."""
         roots, response = np.full((len(held), _MOST_STEPS), np.nan), self._response
+        if isinstance(self.columns, SparseDesign):
+            return roots
         if not (suits(self.family, response) and np.isfinite(estimates[self.kept]).all()):
             return roots
         design, coef = self._centred.on(self.kept), estimates[self.kept]
@@ -127,7 +130,10 @@ class Profiler:
     def _refit(self, held: Ints, values: Floats, starts: Floats) -> tuple[Floats, Floats]:
         """Hold columns at values. Return the scaled deviance's rises, as roots, and the fits."""
         masks = self.kept & (np.arange(len(self.kept)) != held[:, None])
-        if self.intercept and held[0] == 0:
+        design: WeightedDesign
+        if isinstance(self.columns, SparseDesign):
+            design, fixed = self.columns, self.columns.times((self.kept & ~masks).astype(float))
+        elif self.intercept and held[0] == 0:
             design, masks, fixed = self._without_intercept, masks[:, 1:], self.columns[held]
         else:
             design, fixed = self._centred, self._centred.columns[held]
@@ -140,11 +146,11 @@ class Profiler:
 
     @cached_property
     def _centred(self) -> WeightedDesign:
-        return WeightedDesign(self.columns.copy(), self.intercept)
+        return WeightedDesign(np.array(self.columns), self.intercept)
 
     @cached_property
     def _without_intercept(self) -> WeightedDesign:
-        return WeightedDesign(self.columns[1:], False)
+        return WeightedDesign(np.asarray(self.columns)[1:], False)
 
     def _checked(
         self, column: int, estimate: float, error: float, limits: Floats, quantiles: Floats

@@ -1,13 +1,28 @@
 """Finds the rows that a GLM can fit exactly only by sending coefficients to infinity."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
 import numpy as np
+import scipy
 
 from modsel.numerics.arrays import Bools, Floats
 from modsel.numerics.glm.families import Family, Response
+from modsel.numerics.glm.grouped import SparseDesign
 from modsel.numerics.glm.irls import Iterate, irls
+from modsel.numerics.glm.sparse_separation import (
+    column_sizes,
+    most_pushed,
+    sparse_leaning,
+    strictly_pushed,
+)
 from modsel.numerics.glm.weighted import WeightedDesign
 from modsel.numerics.linear.least_squares import TOLERANCE, leaning, lengths, null_space, solve
 from modsel.numerics.linear.triangle import Rows, triangulate
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 def pull(family: Family, response: Response) -> Floats:
@@ -33,12 +48,18 @@ def separated_rows(
     )
     if not suspects.any():
         return None
-    columns = design.columns[fit.kept[0]]
-    null = unconstrained(columns, (response.weights > 0) & ~suspects, design.intercept)
-    if not null.size:
-        return None
-    pushes = (leaning(null, columns[:, suspects]) * signs[suspects]).T
-    suspects[suspects] = _strictly_pushed(pushes, np.abs(fit.eta[0, suspects]))
+    others, distances = (response.weights > 0) & ~suspects, np.abs(fit.eta[0, suspects])
+    if isinstance(design, SparseDesign):
+        if not (free := design.unconstrained(fit.kept[0], others)).shape[1]:
+            return None
+        along = sparse_leaning(design.matrix[suspects], free)
+        suspects[suspects] = strictly_pushed(along * signs[suspects, None], distances)
+    else:
+        columns = design.columns[fit.kept[0]]
+        if not (null := unconstrained(columns, others, design.intercept)).size:
+            return None
+        pushes = (leaning(null, columns[:, suspects]) * signs[suspects]).T
+        suspects[suspects] = _strictly_pushed(pushes, distances)
     return suspects if suspects.any() else None
 
 
@@ -52,6 +73,8 @@ def limit_deviance(
     rest = ~rows & (response.weights > 0)
     if not rest.any():
         return 0.0
+    if not design.is_dense:
+        return float(irls(design, fit.kept, family, response.without(rows)).deviance[0])
     smaller = WeightedDesign(design.columns.compress(rest, axis=1), design.intercept)
     return float(irls(smaller, fit.kept, family, response.rows(rest)).deviance[0])
 
@@ -88,6 +111,37 @@ def limit_signs(cone: Floats, directions: Floats) -> Floats:
     return (np.array(inside, float) @ [1.0, -1.0])[rows]
 
 
+def sparse_limit_signs(cone: "csr_array", along: "csr_array") -> Iterator[float]:
+    """Yield the ``limit_signs`` of sparse rows, given a row of the cone for each separated row.
+
+    A row mostly goes with those of its own level, which lean on no direction that it does not.
+    Only if they leave it undetermined is the whole cone asked.
+    """
+    sizes = column_sizes(cone)
+    cone, along = (cone / sizes).tocsr(), (along / sizes).tocsr().sorted_indices()
+    by_direction, counts = cone.tocsc(), np.diff(cone.indptr)
+    alike: dict[tuple[int, ...], list[int]] = {}
+    for row, (start, stop) in enumerate(pairwise(along.indptr)):
+        alike.setdefault(tuple(along.indices[start:stop].tolist()), []).append(row)
+    signs = np.zeros(along.shape[0])
+    for used, rows in alike.items():
+        near = by_direction[:, used]
+        own = np.bincount(near.indices, minlength=len(counts)) == counts
+        if own.any():
+            values = along[rows].data.reshape(len(rows), len(used))
+            signs[rows] = limit_signs(near.tocsr()[own].toarray().T, values.T)
+
+    def within(row: Floats) -> bool:
+        return bool(scipy.optimize.linprog(np.zeros(len(counts)), A_eq=cone.T, b_eq=row).success)
+
+    for row, sign in enumerate(signs.tolist()):
+        if not sign:
+            whole = along[[row]].toarray()[0]
+            whole /= np.abs(whole).max()
+            sign = within(whole) - within(-whole)
+        yield sign
+
+
 def _strictly_pushed(pushes: Floats, distances: Floats) -> Bools:
     """Find the most rows that one direction pushes forward while it pushes none back."""
     pushes = pushes / (np.abs(pushes).max(axis=0) + 1e-300)
@@ -95,15 +149,5 @@ def _strictly_pushed(pushes: Floats, distances: Floats) -> Bools:
     guess = pushes @ np.linalg.lstsq(pushes, distances)[0]
     if (guess[movable] > 1e-6).all():
         return movable
-
-    from scipy import optimize, sparse
-
     distinct, rows = np.unique(pushes, axis=0, return_inverse=True)
-    count, width = distinct.shape
-    answer = optimize.linprog(
-        np.append(np.zeros(width), -np.ones(count)),
-        A_ub=sparse.hstack([sparse.csr_array(-distinct), sparse.eye_array(count)]),
-        b_ub=np.zeros(count),
-        bounds=[(-1e9, 1e9)] * width + [(0, 1)] * count,
-    )
-    return (answer.x[width:] > 0.5)[rows] if answer.success else np.zeros(len(pushes), bool)
+    return most_pushed(scipy.sparse.csr_array(distinct))[rows]

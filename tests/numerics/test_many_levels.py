@@ -1,0 +1,157 @@
+"""A GLM with a factor of many levels gives what its dummies would, with slopes or separation."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import modsel as ms
+from modsel.models.generalised import preparing
+from modsel.models.linear import grouped
+
+pytestmark = pytest.mark.filterwarnings("ignore::modsel.ModselWarning")
+
+
+def survey(rows, levels, seed=1):
+    """The first site has no events. With few rows to a site, many others have none or no others."""
+    rng = np.random.default_rng(seed)
+    site = np.append(np.arange(levels), rng.integers(levels, size=rows - levels))
+    (x, z), effect = rng.normal(size=(2, rows)), rng.normal(size=levels)[site]
+    return pl.DataFrame(
+        {
+            "site": [f"s{i:04}" for i in site],
+            "kind": rng.choice(["a", "b"], rows),
+            "day": [f"d{i:02}" for i in rng.integers(22, size=rows)],
+            "x": x,
+            "z": z,
+            "far": 1e5 + z,
+            "altitude": rng.normal(size=levels)[site],
+            "seen": (rng.logistic(size=rows) < effect + x / 2) * (site > 0) * 1,
+            "rare": rng.poisson(np.exp(effect - 1 + x / 3)),
+            "n": 1 + rng.poisson(np.exp(2 + effect / 3 + x / 3)),
+            "clumped": rng.negative_binomial(1, 0.2, rows) * (site % 9 > 0),
+            "vast": rng.poisson(1e7 * np.exp(x / 3)) * (site % 7 > 0),
+            "w": rng.integers(1, 3, rows) * ~np.isin(site, [1, 7]) * (np.arange(rows) % 50 != 9),
+        }
+    )
+
+
+def split_from(levels, monkeypatch):
+    monkeypatch.setattr(grouped, "_LEAST_GROUPS", levels)
+    monkeypatch.setattr(grouped, "_LEAST_COUNTED", 20)
+    monkeypatch.setattr(preparing, "_LEAST_LEVELS", levels)
+
+
+def both_ways(job, monkeypatch):
+    """Run a job with 30 levels counted as many, and then with their dummies written out."""
+    split_from(30, monkeypatch)
+    found = job()
+    split_from(10**6, monkeypatch)
+    return found, job()
+
+
+def numbers(table):
+    return table.select(pl.selectors.numeric()).to_numpy()
+
+
+def predicted(fit, data):
+    try:
+        return numbers(fit.predict(data, interval="confidence"))
+    except ms.ModselError as error:
+        return str(error).partition(":")[0]
+
+
+def assert_same(found, expected):
+    for ours, theirs in zip(found, expected, strict=True):
+        if isinstance(theirs, str):
+            assert ours == theirs
+        else:
+            assert_allclose(ours, theirs, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("seen ~ site", "binomial"),
+        ("seen ~ x + site + far", "binomial"),
+        ("seen ~ 0 + site + x", "binomial"),
+        ("seen ~ altitude + x + site", "quasibinomial"),
+        ("rare ~ x + site + day + offset(z)", "poisson"),
+        ("clumped ~ site + altitude + x", "negbin"),
+        ("vast ~ x + site", "poisson"),
+        ("vast ~ x * site", "poisson"),
+        ("n ~ altitude + x + site", "poisson"),
+        ("n ~ x * site", "poisson"),
+        ("n ~ z + site / x", "Gamma"),
+        ("n ~ x:site + z", "poisson"),
+        ("n ~ 0 + site + site:x + kind", "gaussian"),
+        ("n ~ altitude + site * x + day", "poisson"),
+        ("n ~ site * x + altitude + altitude:x", "poisson"),
+        ("n ~ site * poly(x, 2)", "poisson"),
+        ("n ~ kind * site + x", "poisson"),
+        ("n ~ x * site * kind", "poisson"),
+        ("seen ~ x * site + z", "binomial"),
+        ("rare ~ site * kind + x", "poisson"),
+    ],
+)
+def test_a_fit_agrees_with_dummies(formula, family, weights, monkeypatch):
+    data = survey(240, 40)
+    moved = data.head(60).with_columns(pl.col("x") + 0.3)
+    gaps = data.slice(50, 3).with_columns(pl.col("site").shift(1), pl.col("x").shift(-1).alias("x"))
+
+    def answers():
+        fit = pickle.loads(pickle.dumps(ms.glm(formula, data, family, weights=weights)))
+        tables = fit.tidy(), fit.glance(), ms.drop1(fit).table
+        found = [*map(numbers, tables), fit.vcov, fit.leverage, " ".join(fit.remarks)]
+        found += [predicted(fit, new) for new in (None, data, moved, gaps)]
+        return fit.prepared.design.is_dense, found
+
+    (is_dense, found), (_, expected) = both_ways(answers, monkeypatch)
+    assert not is_dense
+    assert_same(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "link"),
+    [
+        ("n ~ x + site", "poisson", "log"),
+        ("n ~ x + site", "poisson", "sqrt"),
+        ("n ~ altitude + x + site + day", "quasipoisson", "log"),
+        ("n ~ x * site", "poisson", "log"),
+        ("rare ~ x + site", "poisson", "log"),
+        ("seen ~ x + site", "binomial", "probit"),
+    ],
+)
+def test_a_profile_agrees_with_dummies(formula, family, link, monkeypatch):
+    data = survey(240, 32)
+    found, expected = both_ways(
+        lambda: numbers(ms.glm(formula, data, family, link).confint().table), monkeypatch
+    )
+    assert_allclose(found, expected, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"), [("seen ~ x + z + site", "binomial"), ("n ~ x * site", "poisson")]
+)
+def test_thousands_of_dummies_are_not_written_out(formula, family):
+    rows, levels = 20_000, 2000
+    data = survey(rows, levels)
+    tracemalloc.start()
+    try:
+        fit = ms.glm(formula, data, family)
+        means = fit.predict(data, interval="confidence")["fit"]
+        leverage = fit.leverage
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * rows * levels / 4
+    # Under a canonical link each level's fitted total is its observed one.
+    totals = data.group_by("site").agg(fit.response).sort("site")[fit.response]
+    fitted = data.with_columns(means).group_by("site").agg(pl.col("fit").sum()).sort("site")
+    assert_allclose(fitted["fit"], totals.list.sum(), atol=1e-5)
+    free = fit.separation.directions.shape[1] if fit.separation else 0
+    assert leverage.sum() == pytest.approx(fit.rank - free)
