@@ -10,8 +10,14 @@ from modsel.errors import ModselError
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Constant, Name, Node, call, walk
 
-MAX_TERMS = 5_000
+MAX_TERMS, MAX_VARIABLES = 5_000, 10_000
+MAX_DEPTH = 100
+#: The most operands in one variable. The elements of a vector, `c(...)`, do not count.
+MAX_PARTS = 10_000
 _MAX_PRODUCTS = 1_000_000
+#: A formula that repeats itself can have few terms and yet take hours to expand. So the operators
+#: that it applies, and the products of terms that they form, are counted too.
+_MAX_STEPS, _MAX_ALL_PRODUCTS = 500_000, 3_000_000
 
 #: How tightly each formula operator binds. Anything else is a variable.
 BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "%in%": 3, ":": 4, "^": 5}
@@ -24,12 +30,24 @@ class Expansion:
         self.variables: dict[str, Node] = {}
         self.intercept = True
         self._bits: dict[str, int] = {}
+        self._columns: dict[str, int] = {}
+        self._steps = self._products = 0
 
     def variable(self, node: Node) -> int:
         """Register a variable, and return its bit."""
-        label = deparse(node)
-        self.variables.setdefault(label, node)
-        return self._bits.setdefault(label, 1 << len(self._bits))
+        if isinstance(node, Name) and node.text in self._columns:
+            return self._columns[node.text]
+        _check_variable(node)
+        if (label := deparse(node)) not in self._bits:
+            if len(self._bits) == MAX_VARIABLES:
+                raise ModselError(
+                    f"The formula has more than {MAX_VARIABLES:,} variables, which is the limit. "
+                    "Leave out those that the model does not need."
+                )
+            self.variables[label], self._bits[label] = node, 1 << len(self._bits)
+        if isinstance(node, Name):
+            self._columns[node.text] = self._bits[label]
+        return self._bits[label]
 
     def spell(self, terms: Iterable[int]) -> list[tuple[str, ...]]:
         """Name each term's variables, in order of first appearance."""
@@ -46,6 +64,7 @@ class Expansion:
     def terms(self, node: Node, adding: bool = True) -> list[int]:
         """Expand left to right, keeping the first of any duplicates."""
         start, steps = _chain(node)
+        self._count(steps=len(steps))
         terms = dict.fromkeys(self._operand(start, adding))
         for step in steps:
             right = step.operands[1]
@@ -55,11 +74,37 @@ class Expansion:
                 for term in self.terms(right, not adding):
                     terms.pop(term, None)
             elif step.name == "^":
-                terms = _power(list(terms), right)
+                terms = self._power(list(terms), right)
             else:
-                terms = _combine(step.name, list(terms), self.terms(right, adding))
+                others = self.terms(right, adding)
+                terms, count = _combine(step.name, list(terms), others), len(terms) * len(others)
+                self._count(products=count if step.name in (":", "*") else len(terms))
             _check_size(len(terms), MAX_TERMS)
         return list(terms)
+
+    def _count(self, steps: int = 0, products: int = 0) -> None:
+        self._steps += steps
+        self._products += products
+        if self._steps > _MAX_STEPS or self._products > _MAX_ALL_PRODUCTS:
+            raise ModselError(
+                f"Expanding the formula takes more than {_MAX_STEPS:,} operators or "
+                f"{_MAX_ALL_PRODUCTS:,} products of terms, which is the limit. "
+                "Write each term once."
+            )
+
+    def _power(self, base: list[int], exponent: Node) -> dict[int, None]:
+        value = exponent.value if isinstance(exponent, Constant) else None
+        if not isinstance(value, int | float) or not value >= 2:
+            raise ModselError(
+                f"In a formula, `^` crosses terms and needs a number of at least 2, not "
+                f"`{deparse(exponent)}`. For a power of a column, write `I(x^{deparse(exponent)})`."
+            )
+        terms = base
+        for _ in range(int(min(value, 2 * len(base) + 1)) - 1):
+            terms, count = list(_products(base, terms)), len(base) * len(terms)
+            _check_size(len(terms), MAX_TERMS)
+            self._count(products=count)
+        return dict.fromkeys(terms)
 
     def _operand(self, node: Node, adding: bool) -> list[int]:
         if isinstance(node, Constant):
@@ -120,9 +165,11 @@ def _combine(operator: str, left: list[int], right: list[int]) -> dict[int, None
     if not left:
         return {}
     if operator == "/":
-        return dict.fromkeys(left + [_union(left) | term for term in right])
+        outer = _union(left)
+        return dict.fromkeys(left + [outer | term for term in right])
     if operator == "%in%":
-        return dict.fromkeys(term | _union(right) for term in left)
+        outer = _union(right)
+        return dict.fromkeys(term | outer for term in left)
     products = _products(left, right)
     return products if operator == ":" else dict.fromkeys([*left, *right, *products])
 
@@ -139,18 +186,27 @@ def _products(left: list[int], right: list[int]) -> dict[int, None]:
     return dict.fromkeys(a | b for a in left for b in right)
 
 
-def _power(base: list[int], exponent: Node) -> dict[int, None]:
-    value = exponent.value if isinstance(exponent, Constant) else None
-    if not isinstance(value, int | float) or not value >= 2:
+def check_depth(depth: int) -> None:
+    """Refuse an operation that lies within so many others."""
+    if depth >= MAX_DEPTH:
         raise ModselError(
-            f"In a formula, `^` crosses terms and needs a number of at least 2, not "
-            f"`{deparse(exponent)}`. For a power of a column, write `I(x^{deparse(exponent)})`."
+            f"A variable nests more than {MAX_DEPTH} operations, which is the limit. "
+            "Compute it as a column first."
         )
-    terms = base
-    for _ in range(int(min(value, 2 * len(base) + 1)) - 1):
-        terms = list(_products(base, terms))
-        _check_size(len(terms), MAX_TERMS)
-    return dict.fromkeys(terms)
+
+
+def _check_variable(node: Node) -> None:
+    """Refuse a variable that is too deep or too long, before it is written out or compiled."""
+    calls, depth, parts = [node] if isinstance(node, Call) else [], 0, 0
+    while calls:
+        check_depth(depth)
+        operands = [operand for c in calls if c.name != "c" for operand in c.operands]
+        calls, depth = [operand for operand in operands if isinstance(operand, Call)], depth + 1
+        if (parts := parts + len(operands)) > MAX_PARTS:
+            raise ModselError(
+                f"A variable has more than {MAX_PARTS:,} operands, which is the limit. "
+                "Compute it as a column first."
+            )
 
 
 def _check_size(size: int, limit: int) -> None:

@@ -9,11 +9,10 @@ from typing import Any
 
 from modsel.errors import ModselError, suggestion
 from modsel.formula.compiling import BaseCompiler, match_arguments
+from modsel.formula.expansion import check_depth
 from modsel.formula.values import Value
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Node
-
-MAX_DEPTH = 100
 
 
 class Compiler(BaseCompiler):
@@ -35,11 +34,7 @@ class Compiler(BaseCompiler):
                 f"A formula cannot call `{deparse(node.function)}`. {suggestion(node.name, words)} "
                 "Anything else can be computed as a column first."
             )
-        if self._depth >= MAX_DEPTH:
-            raise ModselError(
-                f"A variable nests more than {MAX_DEPTH} operations, which is the limit. "
-                "Compute it as a column first."
-            )
+        check_depth(self._depth)
         function = FUNCTIONS[node.name]
         self._depth += 1
         try:
