@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import modsel as ms
+from modsel.inference.means import slopes
 from modsel.models.generalised import preparing
 from modsel.models.linear import grouped
 
@@ -155,3 +156,33 @@ def test_thousands_of_dummies_are_not_written_out(formula, family):
     assert_allclose(fitted["fit"], totals.list.sum(), atol=1e-5)
     free = fit.separation.directions.shape[1] if fit.separation else 0
     assert leverage.sum() == pytest.approx(fit.rank - free)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "terms"),
+    [
+        ("n ~ x + z + kind + site", "poisson", None),
+        ("n ~ x * kind + log(far) + site", "Gamma", ["x", "kind", "far"]),
+        ("seen ~ x + z + kind + site", "binomial", ["x", "z", "kind"]),
+    ],
+)
+def test_a_sets_slopes_agree_when_found_one_model_at_a_time(formula, family, terms, monkeypatch):
+    data = survey(600, 110).sort("site")
+    models = ms.dredge(ms.glm(formula, data, family))
+    expected = numbers(ms.slopes(models, terms).table)
+    for name in ("MAX_HELD", "BATCH_ROWS", "PIECE_CELLS"):
+        monkeypatch.setattr(slopes, name, 300)
+    assert_allclose(numbers(ms.slopes(models, terms).table), expected, rtol=1e-6, atol=1e-9)
+
+    monkeypatch.setattr(slopes, "_MOST_MEMBERS", 2)
+    with pytest.raises(ms.ModselError, match="The limit is 2 of them"):
+        ms.slopes(models, terms)
+
+
+def test_a_block_of_separated_rows_adds_nothing_to_a_slope(monkeypatch):
+    fit = ms.glm("seen ~ x + site", survey(200, 30).sort("site"), "binomial")
+    expected = numbers(ms.slopes(fit, "x").table)
+    monkeypatch.setattr(slopes, "BATCH_ROWS", 3)
+    monkeypatch.setattr(slopes, "PIECE_CELLS", 3)
+    assert np.isfinite(expected).all()
+    assert_allclose(numbers(ms.slopes(fit, "x").table), expected, rtol=1e-8)

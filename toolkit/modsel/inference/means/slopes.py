@@ -1,8 +1,9 @@
 """Average marginal effects: how much the mean response moves with each predictor."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeGuard
+from functools import partial
+from typing import TYPE_CHECKING, Protocol, TypeGuard, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -14,21 +15,23 @@ from modsel.display.result import Result
 from modsel.display.tables import frame_of
 from modsel.errors import ModselError, check_choice, check_level, listing
 from modsel.formula.terms import names_in
-from modsel.inference.means.estimates import Estimates, combine, estimable
+from modsel.inference.means.estimates import Estimates, Mixture, combine, estimable
 from modsel.inference.means.grid import BATCH_ROWS, MAX_HELD, MAX_WORK, PIECE_CELLS, Piece
 from modsel.inference.means.nudges import NUDGE, jumps, nudged, with_each
 from modsel.inference.means.predictors import Predicting, Predictor, Predictors
 from modsel.inference.means.printing import level_names
+from modsel.models.candidates import Candidates
 from modsel.models.fit import Fit
 from modsel.models.parameters import two_sided
 from modsel.models.prediction import Random
-from modsel.numerics.arrays import Floats
+from modsel.numerics.arrays import Bools, Floats
 from modsel.numerics.glm.links import Link
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BLOCK_CELLS = 1_000_000
+_MOST_MEMBERS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,12 +104,16 @@ def slopes(
         p: "average" if random == "groups" and predictors.makes_groups(p.name) else random
         for p in predictors.wanted(terms)
     }
+    members = _members(fit, predictors, chosen)
     for predictor, within in chosen.items():
-        _check_size(fit, predictors, predictor, within)
+        for source, _ in members or [(fit, 1.0)]:
+            _check_size(source, predictors, predictor, within)
     labels, parts = [], []
     for predictor, within in chosen.items():
         changes = _differences if predictor.stepped or predictor.indicator else _derivative
-        parts += [found.columns(level) for found in changes(fit, predictors, predictor, within)]
+        runs = partial(changes, predictors=predictors, predictor=predictor, random=within)
+        found = [_averaged(members, runs)] if members else runs(fit)
+        parts += [run.columns(level) for run in found]
         labels += [(term, predictor.name, contrast) for term, contrast in _labels(predictor)]
     numbers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -122,29 +129,81 @@ def slopes(
     return Slopes(table, predictors.measure, level, notes)
 
 
-def _check_size(
+@runtime_checkable
+class _Weighted(Protocol):
+    """A set of models."""
+
+    def weighted_groups(self) -> Iterator[tuple[Candidates[Fit], Bools, Floats]]: ...
+
+
+def _members(
+    source: Predicting, predictors: Predictors, chosen: Mapping[Predictor, Random]
+) -> list[tuple[Predicting, float]]:
+    """Return a set's fits and their weights, if it is too large to predict from all at once."""
+    large = (_is_too_large(source, predictors, *pair) for pair in chosen.items())
+    if not (isinstance(source, _Weighted) and any(large)):
+        return []
+    groups = list(source.weighted_groups())
+    if (count := sum(len(weights) for _, _, weights in groups)) > _MOST_MEMBERS:
+        raise ModselError(
+            f"Models of {predictors.width:,} coefficients and {len(predictors.data):,} rows are "
+            f"averaged one at a time. The limit is {_MOST_MEMBERS} of them, and {count:,} have "
+            "weight. Keep the best with `head`."
+        )
+    return [
+        (candidates.fit_of(row), weight)
+        for candidates, present, weights in groups
+        for row, weight in zip(present, weights.tolist(), strict=True)
+    ]
+
+
+def _averaged(
+    members: Iterable[tuple[Predicting, float]], runs: Callable[[Predicting], Iterable[Estimates]]
+) -> Estimates:
+    """Average what each fit estimates by itself."""
+    mixture = Mixture()
+    for fit, weight in members:
+        values, variances = np.hstack([(run.value, run.variance) for run in runs(fit)])
+        mixture.add(np.array([weight]), values[None], variances[None])
+    return Estimates(Link(), mixture.mean, mixture.variance, mixture.mean, mixture.variance**0.5)
+
+
+def _is_too_large(
     source: Predicting, predictors: Predictors, predictor: Predictor, random: Random
-) -> None:
-    """Refuse a predictor whose effects would take gigabytes or many minutes."""
+) -> bool:
+    """Tell whether a predictor's effects would take gigabytes or many minutes."""
     rows, width = 2 * len(predictors.data), predictors.width
-    changes = len(predictor.levels) - 1 if predictor.stepped else 1
     # A hundred numbers for each row are in proportion to the data, however many rows there are.
-    fits_in = rows * width <= MAX_HELD or width <= 100 or _adds_up(source)
-    if (
-        (fits_in and changes * rows * width <= 20 * MAX_WORK)
+    fits_in = rows * width <= MAX_HELD or width <= 100 or _adds_up(source, predictor)
+    return not (
+        (fits_in and _predictions(predictors, predictor) * width <= 20 * MAX_WORK)
         or _is_straight(predictors, predictor, random)
         or _shifted_fit(source, predictors, predictor, random)
-    ):
-        return
-    raise ModselError(
-        f"The average effect of `{predictor.name}` would need {changes * rows:,} predictions from "
-        f"{width:,} coefficients. Name other predictors in `terms`, or use `emmeans` or `emtrends`."
     )
 
 
-def _adds_up(source: Predicting) -> TypeGuard[Fit]:
+def _predictions(predictors: Predictors, predictor: Predictor) -> int:
+    return 2 * len(predictors.data) * (len(predictor.levels) - 1 if predictor.stepped else 1)
+
+
+def _check_size(
+    source: Predicting, predictors: Predictors, predictor: Predictor, random: Random
+) -> None:
+    if _is_too_large(source, predictors, predictor, random):
+        raise ModselError(
+            f"The average effect of `{predictor.name}` would need "
+            f"{_predictions(predictors, predictor):,} predictions from {predictors.width:,} "
+            "coefficients. Name other predictors in `terms`, or use `emmeans` or `emtrends`."
+        )
+
+
+def _adds_up(source: Predicting, predictor: Predictor) -> TypeGuard[Fit]:
     """Tell whether a change can be averaged one block of rows at a time."""
-    return isinstance(source, Fit) and not source.parameters.diverging.any()
+    if not isinstance(source, Fit):
+        return False
+    if not source.parameters.diverging.any():
+        return True
+    return source.follows_link and not _diverges([source], predictor)
 
 
 def _labels(predictor: Predictor) -> list[tuple[str, str]]:
@@ -172,11 +231,12 @@ def _differences(
     size = max(1, BATCH_ROWS // len(rows))
     for start in range(1, len(levels), size):
         others = [levels.new_from_index(i, len(rows)) for i in range(len(levels))[start:][:size]]
-        yield _changes(source, rows, others, base, shares, random)
+        yield _changes(source, predictor, rows, others, base, shares, random)
 
 
 def _changes(
     source: Predicting,
+    predictor: Predictor,
     rows: pl.DataFrame,
     others: Sequence[pl.Series],
     base: pl.Series,
@@ -192,11 +252,14 @@ def _changes(
         return data, signs.repeat(len(shares[part]), axis=0) * weights
 
     size = max(BATCH_ROWS, PIECE_CELLS // (2 * len(source.widest[0].parameters.coef) or 1))
-    if len(rows) <= size or not _adds_up(source):
+    if len(rows) <= size or not _adds_up(source, predictor):
         return combine(source, *piece(slice(len(rows))), "response", random, Link())
     value, jacobian = np.zeros(len(others)), np.zeros((len(source.parameters.coef), len(others)))
+    is_separated = source.parameters.diverging.any()
     for start in range(0, len(rows), size):
         data, matrix = piece(slice(start, start + size))
+        if is_separated and np.isinf(source.mean(data, "link", random).value).all():
+            continue  # Rows that another predictor separates add nothing.
         (own,) = estimable(source, data, matrix, "response", random)
         assert own.jacobian is not None
         value, jacobian = value + own.values[0], jacobian + own.jacobian
@@ -213,7 +276,7 @@ def _derivative(
 ) -> Iterator[Estimates]:
     """Yield the average derivative, which is NaN if the curve jumps."""
     undefined = Estimates(Link(), *np.full((4, 1), np.nan))
-    if _diverges(predictors, predictor):
+    if _diverges(predictors.fits, predictor):
         yield undefined
         return
     rows, shares = _rows(predictors, predictor, random)
@@ -225,16 +288,16 @@ def _derivative(
         yield _by_shifts(fit, with_each(rows, [below]), shares, ends, step[0], random)
         return
     data = with_each(rows, [above, below])
-    found = _changes(source, rows, [above], below, shares / step, random)
+    found = _changes(source, predictor, rows, [above], below, shares / step, random)
     yield undefined if jumps(predictors, predictor, data, or_steps=True) else found
 
 
-def _diverges(predictors: Predictors, predictor: Predictor) -> bool:
+def _diverges(fits: Iterable[Fit], predictor: Predictor) -> bool:
     """Tell whether one of the predictor's own coefficients is infinite, so that its curve jumps."""
     labels = {variable.label for variable in predictor.variables}
     return any(
         labels.intersection(fit.parameters.terms[place])
-        for fit in predictors.fits
+        for fit in fits
         for place in np.flatnonzero(fit.parameters.diverging).tolist()
     )
 
