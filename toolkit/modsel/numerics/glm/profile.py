@@ -29,7 +29,9 @@ _MOST_BEND = 1.5
 #: How far the root at a limit may be from its quantile: a 95% interval's level moves by 0.001.
 _SLACK = 0.01
 _MOST_DOUBLINGS = 10
-_HALVINGS = 20
+#: A limit is solved for until its root, or a share of its bracket, is within this.
+_PRECISION = 1e-6
+_MOST_CHORDS, _MOST_TRIALS = 8, 28
 
 #: The column that each walk holds, its starting value, and its stride.
 _Walks = tuple[Ints, Floats, Floats]
@@ -169,7 +171,8 @@ class Profiler:
             return limits if agree else np.full(len(limits), np.nan)
         checked = limits.copy()
         for side in np.flatnonzero(np.isnan(limits) | (not agree)).tolist():
-            checked[side] = estimate + _solve(excesses[side], error * quantiles[side])
+            quantile = quantiles[side]
+            checked[side] = estimate + _solve(excesses[side], error * quantile, abs(quantile))
         return checked
 
     def _excess(self, column: int, estimate: float, target: float) -> Callable[[float], float]:
@@ -198,18 +201,34 @@ def _is_nearly_straight(roots: Floats) -> bool:
     return len(rises) > 3 and bool(rises.max() < _MOST_BEND * rises.min())
 
 
-def _solve(excess: Callable[[float], float], guess: float) -> float:
-    """Find the distance, in the direction of ``guess``, at which ``excess`` rises to 0, or NaN."""
-    near, far = 0.0, guess
+def _solve(excess: Callable[[float], float], guess: float, target: float) -> float:
+    """Find the distance, in the direction of ``guess``, at which ``excess`` rises to 0, or NaN.
+
+    It starts from ``-target``, and is nearly straight, so that chords soon find its root.
+    """
+    near, far, below = 0.0, guess, -target
     for _ in range(_MOST_DOUBLINGS):
-        if not excess(far) < 0:
+        if not (above := excess(far)) < 0:
             break
-        near, far = far, 2 * far
-    # Bisection, because a refit past the end of the link's range has no value, and counts as far.
-    for _ in range(_HALVINGS):
-        middle = (near + far) / 2
-        near, far = (middle, far) if excess(middle) < 0 else (near, middle)
-    return near if excess(near) > -_SLACK else np.nan
+        near, far, below = far, 2 * far, above
+    else:
+        above = np.nan
+    tolerance, pulls, side = _PRECISION * abs(far - near), [below, above], -1
+    for step in range(_MOST_TRIALS):
+        # A refit past the end of the link's range has no value, and counts as far. Nor do chords
+        # find a jump. The bracket is then halved.
+        by_chord = np.isfinite(pulls[1]) and step < _MOST_CHORDS
+        middle = near + (far - near) * (pulls[0] / (pulls[0] - pulls[1]) if by_chord else 0.5)
+        if abs(found := excess(middle)) < _PRECISION:
+            return middle
+        if side == (side := int(not found < 0)):
+            # The Illinois rule: an end that stays put twice has its pull on the chord halved.
+            pulls[1 - side] /= 2
+        pulls[side] = found
+        near, far, below = (near, middle, below) if side else (middle, far, found)
+        if abs(far - near) <= tolerance:
+            break
+    return near if below > -_SLACK else np.nan
 
 
 def _invert(roots: Floats, quantiles: Floats) -> Floats:
