@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import special
 
 import modsel as ms
 
@@ -18,3 +19,45 @@ def test_the_higher_maximum_follows_the_slope_within_the_groups(family):
     assert fit.estimates[1] == pytest.approx(10, rel=0.1)
     ranked = ms.dredge(fit.update("~ . + z")).table
     assert ranked.filter(model="x")["loglik"][0] == pytest.approx(fit.loglik)
+
+
+def conflicting(family, seed):
+    rng, g = np.random.default_rng(seed), np.arange(300) // 15
+    between, within = rng.normal(size=20)[g], rng.normal(size=300)
+    eta = 0.6 * within - 1.2 * between
+    if family.endswith("binomial"):
+        share = special.expit(eta)
+        share = share if family == "binomial" else rng.beta(40 * share, 40 - 40 * share)
+        y = rng.binomial(30, share)
+    elif family == "Gamma":
+        y = np.exp(eta) * rng.gamma(10, 0.1, 300) * (rng.random(300) > 0.3)
+    else:
+        y = rng.poisson(np.exp(eta))
+    return pl.DataFrame({"y": y, "x": between + within / 30, "z": rng.normal(size=300), "g": g})
+
+
+# The likelihoods are glmmTMB's, with the slope and the standard deviation started at 18.
+@pytest.mark.parametrize(
+    ("family", "seed", "loglik"),
+    [
+        ("poisson", 3, -524.477365),
+        ("binomial", 3, -753.320878),
+        ("betabinomial", 3, -820.353089),
+        ("Gamma", 5, -393.163946),
+    ],
+)
+def test_counts_proportions_and_hurdles_reach_the_higher_maximum(family, seed, loglik):
+    response = "cbind(y, 30 - y)" if family.endswith("binomial") else "y"
+    options = {"link": "log", "zi": "~ 1"} if family == "Gamma" else {}
+    fit = ms.glmer(f"{response} ~ x + (1 | g)", conflicting(family, seed), family, **options)
+    assert fit.loglik == pytest.approx(loglik, abs=1e-5)
+    ranked = ms.dredge(fit.update("~ . + z")).table
+    assert ranked.filter(model="x")["loglik"][0] == pytest.approx(loglik, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("response", "family"), [("y", "poisson"), ("cbind(y, 30 - y)", "binomial")]
+)
+def test_quadrature_reaches_the_higher_maximum_too(response, family):
+    fit = ms.glmer(f"{response} ~ x + (1 | g)", conflicting(family, 3), family, nagq=9)
+    assert fit.estimates[1] == pytest.approx(18, rel=0.1)

@@ -76,3 +76,15 @@ def test_a_zero_part_with_no_column_to_be_steep_along_is_fitted(zero_part):
     wider = ms.zeroinfl(f"y ~ 1 | {zero_part}", data, family="negbin")
     poisson = ms.zeroinfl(f"y ~ 1 | {zero_part}", data)
     assert wider.likelihood.value == pytest.approx(poisson.likelihood.value, abs=1e-4)
+
+
+def test_best_subsets_finds_a_step_that_fits_better_than_the_models_that_contain_it():
+    rng = np.random.default_rng(193)
+    x, z, w = rng.standard_normal((3, 50))
+    data = {"y": rng.poisson(np.exp(0.4 * x)) * (rng.random(50) > 0.15), "x": x, "z": z, "w": w}
+    fit = ms.zeroinfl("y ~ x + z + w", data)
+
+    best = ms.dredge(fit).table.row(0, named=True)
+
+    assert best["loglik"] > fit.loglik
+    assert ms.best_subsets(fit).table["aicc"][0] == pytest.approx(best["aicc"])

@@ -1,6 +1,6 @@
 """Candidates of a model in parts, fitted in batches as subsets of the columns of one problem."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
@@ -16,7 +16,8 @@ from modsel.models.laplace.estimated import EstimatedParts
 from modsel.models.laplace.model import Prepared
 from modsel.models.parameters import Component
 from modsel.numerics.arrays import Bools, Floats
-from modsel.numerics.laplace.batches import fit_subsets
+from modsel.numerics.laplace.batches import chance_gain, fit_subsets
+from modsel.numerics.search.goal import Goal, Search, SubsetLimits
 from modsel.numerics.search.results import Scores
 
 if TYPE_CHECKING:
@@ -61,6 +62,10 @@ class LaplaceCandidates(Candidates[EstimatedParts]):
             for own, alone in zip(scores, super().scores(present[hard], executor), strict=True):
                 own[hard] = alone
         return scores
+
+    def best(self, limits: SubsetLimits, goal: Goal, executor: "Executor | None") -> Search | None:
+        slack = chance_gain(self.fit.prepared.problem, self.fit.found.point)
+        return super().best(limits, replace(goal, slack=slack), executor)
 
     def refitted(self, row: Bools) -> EstimatedParts:
         """Start at the maximum that ranked the candidate, which spares the search for it."""

@@ -77,10 +77,10 @@ def best_maxima(
         if effects.magnification and problem.seeks_separation:
             for deviation in (0.1 * effects.magnification, 0.5 * effects.magnification):
                 retry(np.ones_like(converged), partial(_afresh, deviation=deviation))
-        dispersed = problem.distribution.family.has_dispersion and not problem.may_separate
-        if dispersed and problem.seeks_separation and len(problem.rows.y) == 1:
+        # Simulated responses have effects unrelated to the predictors, and so no conflict.
+        if problem.seeks_conflict and len(problem.rows.y) == 1:
             conflict = slopes_conflict(problem, projectors)
-            for deviation in (0.1, 5.0, 15.0):
+            for deviation in (0.1, 5.0, 30.0):
                 retry(conflict, partial(_afresh, deviation=deviation))
     if problem.may_separate and problem.seeks_separation:
         suspect, far = _nearly_separated(problem, best.parameters)
@@ -118,6 +118,12 @@ def _is_chance_step(
     level = any_of(_curvatures(point, projectors)[0] < _LEVEL)
     slight = point.value < best.value + _BY_CHANCE
     return level & slight & any_of((now < _CERTAIN) & (before > _CERTAIN / 2))
+
+
+def chance_gain(problem: Problem, maximum: Point) -> float:
+    """Return how far above a model's likelihood a step in the zero part can put a subset of it."""
+    may_step = problem.distribution.is_inflated and not problem.parts[1].is_constant
+    return _BY_CHANCE if may_step and _curvatures(maximum, None)[0].min() < _VAGUE else 0.0
 
 
 def _afresh(problem: Problem, projectors: Floats | None, _: Point, **start: float) -> Point:

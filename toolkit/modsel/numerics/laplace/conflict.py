@@ -1,16 +1,22 @@
 """Recognising a generalised model whose slopes within and between its groups conflict.
 
-A dispersion can then take up what the slopes between the groups leave, or a variance what those
-within them leave. Each is a maximum, as in a linear model, whose test is applied on the link scale.
+The fit can then follow the slopes between the groups, or those within them with a large variance
+to take up the rest. Each is a maximum, as in a linear model, whose test is used on the link scale.
 """
 
 import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats
 from modsel.numerics.laplace.functions import LINKS
+from modsel.numerics.laplace.newton import confine
 from modsel.numerics.laplace.problem import Problem
 from modsel.numerics.laplace.starting import guessed_means
 from modsel.numerics.mixed.conflict import conflicting_spread
+
+#: A row that says nothing of the mean keeps this weight, so that the columns stay independent.
+_SLIGHT_WEIGHT = 1e-6
+#: Chance makes slight conflicts. A second maximum needs groups so much wider than the noise.
+_WIDE = 2.0
 
 
 @np.errstate(all="ignore")
@@ -21,18 +27,29 @@ def slopes_conflict(problem: Problem, projectors: Floats | None) -> Bools:
     width, count = mean.columns.shape
     target = LINKS[problem.distribution.link](guessed_means(rows)) / rows.unit
     target = target if mean.offset is None else target - mean.offset
-    data = np.concatenate([mean.columns, target]) / count**0.5
-    products = data @ data.T
-    # Each model's columns, and last its residuals scaled to length 1, as combinations of the data.
+    data = np.concatenate([mean.columns, target, np.ones((1, count))])
+    weights = np.ones(count) if rows.weights is None else rows.weights
+    if problem.distribution.zero_part:
+        weights = weights * np.where(rows.y[0] == 0, _SLIGHT_WEIGHT, 1.0)
+    total = float(weights.sum())
+    weighted = data * (weights / total)
+    products = weighted[:-1] @ data[:-1].T
     own = np.eye(width)[None] if projectors is None else projectors[:, :width, :width]
-    columns = np.zeros((len(own), width + 1, width + 1))
-    columns[:, :-1, :-1], columns[:, :-1, -1], columns[:, -1, -1] = own, -own @ products[-1, :-1], 1
-    columns[:, :, -1] /= np.sqrt(columns[:, :, -1] @ products[-1])[:, None]
-    cell_totals = runs.sum(np.concatenate([data, np.ones((1, count))]))
+    columns, cell_totals = _orthonormal(products, own), runs.sum(weighted)
     conflict = np.zeros(len(own), bool)
     for levels in problem.effects.levels:
         *totals, sizes = (np.bincount(levels, cells) for cells in cell_totals)
-        between = np.array(totals) / np.sqrt(np.maximum(sizes, 1))
+        between = np.array(totals) / np.sqrt(np.where(sizes > 0, sizes, 1.0))
         within = columns.mT @ (products - between @ between.T) @ columns
-        conflict |= conflicting_spread(within, 1.0, count, len(sizes)) > 0
+        conflict |= conflicting_spread(within, 1.0, total, len(sizes)) > _WIDE
     return conflict
+
+
+def _orthonormal(products: Floats, own: Floats) -> Floats:
+    """Combine the data into each model's orthonormal columns, and last its unit residuals."""
+    root = own @ np.linalg.inv(np.linalg.cholesky(confine(products[:-1, :-1], own))).mT
+    columns = np.zeros((len(own), *products.shape))
+    columns[:, :-1, :-1], columns[:, -1, -1] = root, 1
+    columns[:, :-1, -1] = -root @ root.mT @ products[-1, :-1]
+    columns[:, :, -1] /= np.sqrt(columns[:, :, -1] @ products[-1])[:, None]
+    return columns

@@ -91,6 +91,14 @@ class Problem:
         if distribution.link in ("identity", "sqrt", "inverse"):
             guess = LINKS[distribution.link](guessed_means(self.rows))
             self.rows = replace(self.rows, unit=float(guess.std() or np.abs(guess).max() or 1.0))
+        # A row with both outcomes holds its group's effect in place, however wide the effects are.
+        # But uncentred slopes make them wide for no reason that the data give.
+        self._refuses_wide = self.may_separate and bool(
+            np.mean((self.rows.y > 0) & (self.rows.y < self.rows.trials)) < 0.5
+            or (self.effects and self.effects.magnification)
+        )
+        #: Whether to try very wide effects if slopes conflict. Quadrature may have ripples there.
+        self.seeks_conflict = seeks_separation and (points == 1 or not self._refuses_wide)
         self._orthonormalise(parts)
 
     def _sorted(self, values: np.ndarray) -> np.ndarray:
@@ -151,7 +159,7 @@ class Problem:
     def is_separated(self, parameters: Floats, limit: float = SEPARATING_SD) -> Bools:
         """Tell, for each model, whether its effects are too wide for any approximation."""
         theta = parameters[:, self.fixed :] * self.rows.unit
-        return (np.vecdot(theta, theta) > limit**2) & self.may_separate
+        return (np.vecdot(theta, theta) > limit**2) & self._refuses_wide
 
     def with_responses(self, responses: Floats) -> "Problem":
         """Return a batch of problems, one for each row of responses."""

@@ -49,13 +49,17 @@ class Search(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Goal:
-    """The ``top`` subsets by -2ℓ/ĉ + ``penalty(K)`` or, given a residual ``variance``, by Cp."""
+    """The ``top`` subsets by -2ℓ/ĉ + ``penalty(K)`` or, given a residual ``variance``, by Cp.
+
+    A subset's log-likelihood may exceed that of a model that contains it by up to ``slack``.
+    """
 
     penalty: Callable[[Ints], Floats]
     c_hat: float = 1.0
     top: int = 1
     by_size: bool = False
     variance: float | None = None
+    slack: float = 0.0
 
     def rising_penalty(self, k: Ints) -> Floats:
         """Return the penalty of each rank from 0, whose K is given."""
@@ -94,7 +98,7 @@ class Goal:
         k: Ints,
         batch: int,
     ) -> Search:
-        """Search on the sole ground that dropping a term never raises the likelihood."""
+        """Search on the sole ground that dropping a term never raises the likelihood by much."""
         from modsel.numerics.search.monotone_search import search_monotone
 
         def measure(present: Bools) -> tuple[Floats, Ints]:
@@ -103,7 +107,8 @@ class Goal:
 
         objective = Objective(self.rising_penalty(k), 1.0, logarithmic=False)
         board = self._board(objective, limits, np.inf)
-        return Search(board, search_monotone(measure, widths, *limits[:2], board, batch))
+        slack = 2 * self.slack / self.c_hat
+        return Search(board, search_monotone(measure, widths, *limits[:2], board, batch, slack))
 
     def _by_least_squares(self, solver: LinearSolver, owner: Ints, limits: SubsetLimits) -> Search:
         from modsel.numerics.search.subset_search import SubsetSearch

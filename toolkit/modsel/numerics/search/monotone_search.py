@@ -30,6 +30,7 @@ def search_monotone(
     forced: Bools,
     board: Leaderboard,
     batch: int,
+    slack: float = 0.0,
 ) -> Iterator[float]:
     """Fill the leaderboard, yielding guesses at the share done: below 1 until the end.
 
@@ -42,6 +43,8 @@ def search_monotone(
         terms of every subset, with their needs.
     batch
         About how many subsets to measure together.
+    slack
+        How far a subset's misfit may yet fall below that of a model that contains it.
     """
     falling = needs.T | np.eye(len(widths), dtype=bool)  # what goes when each term goes
 
@@ -54,7 +57,8 @@ def search_monotone(
     def hopeful(node: _Node) -> bool:
         least_rank = max(node.rank - widths[node.kept & ~node.held].sum(), 0)
         sizes = range(node.held.sum(), node.kept.sum())
-        return bool(node.misfit + board.objective.penalty[least_rank] < board.cutoff(sizes))
+        least_score = node.misfit - slack + board.objective.penalty[least_rank]
+        return bool(least_score < board.cutoff(sizes))
 
     def branch(node: _Node, terms: Ints, misfit: Floats, rank: Ints) -> None:
         """Stack the children, each of which drops one term and holds those that would cost more."""
