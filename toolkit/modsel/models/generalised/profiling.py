@@ -7,8 +7,11 @@ from modsel.display.tables import frozen
 from modsel.errors import listing
 from modsel.models.classical.fit import ClassicalFit
 from modsel.models.intervals import Intervals, tails
+from modsel.models.linear.grouped import most_rows_with_dummies
 from modsel.numerics.arrays import Floats
 from modsel.numerics.glm.grouped import SparseDesign
+from modsel.numerics.glm.level_profile import suits_levels
+from modsel.numerics.glm.nearby import suits
 from modsel.numerics.glm.profile import Profiler
 from modsel.numerics.glm.weighted import WeightedDesign
 
@@ -28,6 +31,13 @@ def profile_intervals(fit: ClassicalFit, design: WeightedDesign, level: float) -
     return Intervals(fit.names, fit.estimates, frozen(lower), frozen(upper), level, True, notes)
 
 
+def _is_quicker_written_out(fit: ClassicalFit, design: SparseDesign) -> bool:
+    """Tell whether only the dummies allow a short cut past IRLS, and are few enough to hold."""
+    if fit.separation or suits_levels(design, fit.family) or not suits(fit.family, fit.observed):
+        return False
+    return fit.frame.count <= most_rows_with_dummies(design.width)
+
+
 def _profile(fit: ClassicalFit, design: WeightedDesign, level: float, quantiles: Floats) -> Floats:
     coverage = 1 - (1 - level) / 4
     if fit.family.name in ("binomial", "poisson"):
@@ -39,7 +49,7 @@ def _profile(fit: ClassicalFit, design: WeightedDesign, level: float, quantiles:
     rows = np.isfinite(fit.linear_predictor) & (fit.observed.weights > 0)
     observed, eta = fit.observed, fit.linear_predictor
     columns: Floats | SparseDesign
-    if isinstance(design, SparseDesign):
+    if isinstance(design, SparseDesign) and not _is_quicker_written_out(fit, design):
         # Such a design keeps all its rows, and those that are left out get no weight.
         columns, observed, eta = (
             design,

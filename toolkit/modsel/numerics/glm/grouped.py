@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
+def side_by_side(dense: Floats, sparse: "csr_array") -> "csr_array":
+    return scipy.sparse.hstack([scipy.sparse.csr_array(dense), sparse], format="csr")
+
+
 class SparseDesign(WeightedDesign, ABC):
     """A design whose dummies are never written out, so that it has no ``columns``.
 
@@ -28,6 +32,8 @@ class SparseDesign(WeightedDesign, ABC):
 
     matrix = Deferred()
     is_dense = False
+    #: The number of columns that do not belong to one of the groups.
+    shared_width: int
 
     def __init__(
         self,
@@ -47,12 +53,16 @@ class SparseDesign(WeightedDesign, ABC):
         """Return a model's coefficients and kept columns, given any ``shares`` of rounding."""
 
     @abstractmethod
-    def root(self, kept: Bools, weights: Floats) -> "csr_array":
-        """Return a root of the inverse of a model's X'WX."""
+    def root_parts(self, kept: Bools, weights: Floats) -> tuple[Floats, "csr_array"]:
+        """Return the columns of ``root`` that span all groups, and those that each lie in one."""
 
     @abstractmethod
     def unconstrained(self, mask: Bools, rows: Bools) -> "csr_array":
         """Return the combinations of a model's columns that are zero on the given rows."""
+
+    def root(self, kept: Bools, weights: Floats) -> "csr_array":
+        """Return a root of the inverse of a model's X'WX."""
+        return side_by_side(*self.root_parts(kept, weights))
 
     @property
     def cells(self) -> int:
@@ -93,6 +103,7 @@ class GroupedDesign(SparseDesign):
         width = len(narrow) + sum(map(len, spans))
         super().__init__(width, len(codes[0]), intercept, matrix, rounding)
         self._narrow, self._codes, self._spans = narrow, codes, spans
+        self.shared_width = width - len(spans[0])
         self._places = np.delete(np.arange(self.width), np.concatenate(spans))
 
     def times(self, coef: Floats) -> Floats:
@@ -111,14 +122,14 @@ class GroupedDesign(SparseDesign):
         """Return what gives the covariance of one model."""
         return self._solution(kept, weights, np.zeros(len(weights)))
 
-    def root(self, kept: Bools, weights: Floats) -> "csr_array":
+    def root_parts(self, kept: Bools, weights: Floats) -> tuple[Floats, "csr_array"]:
         found = self.solution(kept, weights)
         factor, groups = found.factor, np.flatnonzero(found.own)
         places = factor.span.start - 1 + groups, np.arange(len(groups))
         own = scipy.sparse.csr_array(
             (factor.sizes[groups] ** -0.5, places), (self.width, len(groups))
         )
-        return scipy.sparse.hstack([scipy.sparse.csr_array(found.shared_root), own], format="csr")
+        return found.shared_root, own
 
     def unconstrained(self, mask: Bools, rows: Bools) -> "csr_array":
         found = self.solution(mask, rows.astype(float))

@@ -17,9 +17,11 @@ from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.glm.families import Family, Response
 from modsel.numerics.glm.grouped import SparseDesign
 from modsel.numerics.glm.irls import irls
+from modsel.numerics.glm.level_profile import LevelProfile, suits_levels
 from modsel.numerics.glm.nearby import Neighbourhood, suits
 from modsel.numerics.glm.weighted import WeightedDesign
 from modsel.numerics.rcompat.interpolation import spline
+from modsel.numerics.search.results import slices
 
 _STEPS_TO_REACH = 5
 _MOST_STEPS = 9
@@ -72,16 +74,38 @@ class Profiler:
         """Return each column's signed roots, from its furthest step down to its furthest up."""
         held = np.repeat(columns, 2)
         signed = np.resize([-1, 1], len(held)) * strides[held]
-        roots = self._walk_nearby(estimates, held, signed, reach)
+        if isinstance(self.columns, SparseDesign):
+            roots = self._walk_by_level(held, signed, reach)
+        else:
+            roots = self._walk_nearby(estimates, held, signed, reach)
         left = np.flatnonzero(np.isnan(roots[:, 0]))
         roots[left] = self._walk_by_irls(estimates, held[left], signed[left], reach)
         return np.hstack([-roots[::2, ::-1], np.zeros((len(columns), 1)), roots[1::2]])
 
+    def _walk_by_level(self, held: Ints, strides: Floats, reach: float) -> Floats:
+        """Take all of a column's steps at once. A walk in which one fails is all NaN."""
+        roots = np.full((len(held), _MOST_STEPS), np.nan)
+        if self._by_level is None:
+            return roots
+        distances = np.outer(strides, np.arange(1, _MOST_STEPS + 1))
+        for pair in slices(len(held), 2):
+            rises = self._by_level.rises(held[pair.start], distances[pair].ravel())
+            roots[pair] = np.sqrt(np.maximum(rises, 0.0)).reshape(2, -1)
+        has_reached = roots >= reach
+        is_past = has_reached.cumsum(axis=1) > has_reached
+        roots[(np.isnan(roots) & ~is_past).any(axis=1, keepdims=True) | is_past] = np.nan
+        return roots
+
+    @cached_property
+    def _by_level(self) -> LevelProfile | None:
+        design, family = self.columns, self.family
+        if not (isinstance(design, SparseDesign) and suits_levels(design, family)):
+            return None
+        return LevelProfile(design, self.kept, family, self._response, self.eta, self.dispersion)
+
     def _walk_nearby(self, estimates: Floats, held: Ints, strides: Floats, reach: float) -> Floats:
         """Take the steps with the fit's own curvature. A walk in which one fails is all NaN."""
         roots, response = np.full((len(held), _MOST_STEPS), np.nan), self._response
-        if isinstance(self.columns, SparseDesign):
-            return roots
         if not (suits(self.family, response) and np.isfinite(estimates[self.kept]).all()):
             return roots
         design, coef = self._centred.on(self.kept), estimates[self.kept]
@@ -184,6 +208,10 @@ class Profiler:
 
         def excess(distance: float) -> float:
             nonlocal drift
+            if self._by_level:
+                (rise,) = self._by_level.rises(column, np.array([distance]))
+                if np.isfinite(rise):
+                    return float(max(rise, 0.0) ** 0.5) - target
             # Few rows can give several local fits, and starts from which IRLS fails.
             starts = np.array([self.eta + distance * drift, self.eta, afresh])
             roots, eta = self._refit(np.full(3, column), np.full(3, estimate + distance), starts)

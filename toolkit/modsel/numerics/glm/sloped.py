@@ -14,7 +14,7 @@ import numpy as np
 import scipy
 
 from modsel.numerics.arrays import Bools, Floats, Ints
-from modsel.numerics.glm.grouped import SparseDesign
+from modsel.numerics.glm.grouped import SparseDesign, side_by_side
 from modsel.numerics.linear.group_solution import _first_independent
 from modsel.numerics.linear.least_squares import TOLERANCE, Solution, lengths, null_space, solve
 from modsel.numerics.linear.triangle import Rows, triangulate
@@ -43,6 +43,7 @@ class SlopedDesign(SparseDesign):
         width = len(shared) + np.count_nonzero(places >= 0)
         super().__init__(int(width), len(groups), intercept, matrix, rounding)
         self.shared, self.groups, self.values, self.places = shared, groups, values, places
+        self.shared_width = len(shared)
         self.shared_places = np.setdiff1d(np.arange(self.width), places)
 
     def times(self, coef: Floats) -> Floats:
@@ -57,8 +58,8 @@ class SlopedDesign(SparseDesign):
         found = self._in_order(mask, weights, target, shares)
         return found.coef, found.kept
 
-    def root(self, kept: Bools, weights: Floats) -> "csr_array":
-        return self._in_order(kept, weights, np.zeros(len(weights))).root()
+    def root_parts(self, kept: Bools, weights: Floats) -> tuple[Floats, "csr_array"]:
+        return self._in_order(kept, weights, np.zeros(len(weights))).root_parts()
 
     def unconstrained(self, mask: Bools, rows: Bools) -> "csr_array":
         return self._swept(mask, rows.astype(float), np.zeros(len(rows))).null_space()
@@ -140,11 +141,11 @@ class _Sweep:
         residual[self.rest.kept, 0], residual[-1] = self.rest.coef, -1.0
         return self._completed(residual)[:, 0]
 
-    def root(self) -> "csr_array":
+    def root_parts(self) -> tuple[Floats, "csr_array"]:
         of_shared = np.zeros((len(self.factor), len(self.rest.kept)))
         of_shared[self.rest.kept] = self.rest.root
         own = self._inverses * np.sqrt(self.variances)[:, None, :]
-        return self._joined(self._completed(of_shared), own, self.variances > 0)
+        return self._completed(of_shared), self._scattered(own, self.variances > 0)
 
     @cached_property
     def shared_null(self) -> Floats:
@@ -167,7 +168,8 @@ class _Sweep:
         sizes, own = self.sizes[self.places], self._inverses
         is_real = np.abs(own) * sizes[:, :, None] > 1e-9 * sizes[:, None, :]
         own = own * (is_real | np.eye(own.shape[1], dtype=bool))
-        return self._joined(self.shared_null, own, (self.places >= 0) & (self.variances == 0))
+        dropped = (self.places >= 0) & (self.variances == 0)
+        return side_by_side(self.shared_null, self._scattered(own, dropped))
 
     @cached_property
     def _inverses(self) -> Floats:
@@ -184,11 +186,10 @@ class _Sweep:
         values[self.places], values[self.shared] = own, of_shared[:-1]
         return values[:-1]
 
-    def _joined(self, shared: Floats, own: Floats, chosen: Bools) -> "csr_array":
-        """Put some columns of the groups' square blocks after those that span all groups."""
+    def _scattered(self, own: Floats, chosen: Bools) -> "csr_array":
+        """Put some columns of the groups' square blocks in the rows of their coefficients."""
         groups, columns = chosen.nonzero()
         cells, places = own[groups, :, columns], self.places[groups]
         used = (places >= 0) & (cells != 0)
         entries = cells[used], (places[used], used.nonzero()[0])
-        blocks = scipy.sparse.csr_array(entries, (len(self.sizes), len(groups)))
-        return scipy.sparse.hstack([scipy.sparse.csr_array(shared), blocks], format="csr")
+        return scipy.sparse.csr_array(entries, (len(self.sizes), len(groups)))
