@@ -3,6 +3,7 @@
 import json
 import resource
 import sys
+import warnings
 from functools import partial
 from time import perf_counter
 
@@ -116,6 +117,20 @@ def averaging_levels(seed: int) -> Usage:
     return usage
 
 
+def counting_levels(formula: str, family: str, rows: int, seed: int) -> Usage:
+    data = sites(np.random.default_rng(seed), rows, 2000)
+    data = data.with_columns(seen=(pl.col("y") > 0) * 1, count=(pl.col("y") / 3).exp().floor())
+    start = perf_counter()
+    with warnings.catch_warnings(action="ignore", category=ms.ModselWarning):
+        fit = ms.glm(formula, data, family)
+        shown, predicted = str(fit.summary()), fit.predict(data)["fit"]
+    usage = Usage(perf_counter() - start, peak_memory(), GIGABYTE)
+    require("site" in shown, "the factor is not shown")
+    means = data.select("site", left=pl.col(fit.response) - predicted).group_by("site").mean()
+    require(means["left"].abs().max() < 1e-5, "some level's residuals do not sum to 0")
+    return usage
+
+
 def command(path, formula: str, allowed: int) -> Usage:
     # An installed package has its bytecode, so a first, tiny run compiles it.
     draw(np.random.default_rng(0), 30, 2).data.write_csv(tiny := scratch_file("tiny.csv"))
@@ -176,6 +191,18 @@ TRIALS = [
         "memory-set",
         "a set's predictions, means and leave-one-out, 200,000 rows, 2,000 levels",
         partial(apart, averaging_levels),
+    ),
+    Trial(
+        "memory-separated",
+        "logistic, 10,000 rows, 2,000 levels, many of them separated",
+        partial(apart, counting_levels, "seen ~ x1 + x2 + site", "binomial", 10_000),
+        10,
+    ),
+    Trial(
+        "memory-slopes",
+        "Poisson, 100,000 rows, 2,000 levels, each with a slope",
+        partial(apart, counting_levels, "count ~ x1 * site", "poisson", 100_000),
+        10,
     ),
     Trial("select-levels", "`modsel select`, 20,000 rows, 4,990 levels", selecting_levels),
     Trial("select-wide", "`modsel select`, 3,000 rows, 2,000 predictors", selecting_predictors, 10),
