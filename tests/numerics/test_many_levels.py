@@ -12,6 +12,8 @@ import modsel as ms
 from modsel.inference.means import slopes
 from modsel.models.generalised import preparing
 from modsel.models.linear import grouped
+from modsel.numerics.glm import level_profile, profile
+from modsel.numerics.glm.separation import limit_signs
 
 pytestmark = pytest.mark.filterwarnings("ignore::modsel.ModselWarning")
 
@@ -133,6 +135,86 @@ def test_a_profile_agrees_with_dummies(formula, family, link, monkeypatch):
         lambda: numbers(ms.glm(formula, data, family, link).confint().table), monkeypatch
     )
     assert_allclose(found, expected, rtol=1e-6, atol=1e-7)
+
+
+@pytest.fixture
+def refitted(monkeypatch):
+    """The columns that a profile has held while it refitted all the rows."""
+    columns, refit = set(), profile.Profiler._refit
+
+    def spy(self, held, *rest):
+        columns.update(held.tolist())
+        return refit(self, held, *rest)
+
+    monkeypatch.setattr(profile.Profiler, "_refit", spy)
+    return columns
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "weights"),
+    [
+        ("n ~ x + site", "poisson", None),
+        ("n ~ x * site + z", "quasipoisson", None),
+        ("n ~ altitude + far + site + offset(x / 3)", "poisson", "w"),
+        ("rare ~ 0 + site + x", "poisson", "w"),
+        ("cbind(rare, n) ~ x + kind + site", "binomial", None),
+        ("n ~ x * site + far", "gaussian", "w"),
+    ],
+)
+def test_a_level_is_profiled_from_its_own_rows(formula, family, weights, refitted, monkeypatch):
+    data = survey(1200, 40).filter((pl.col("site") != "s0005") | (pl.col("rare") == 0))
+    split_from(30, monkeypatch)
+    fit = ms.glm(formula, data, family, weights=weights)
+    found = numbers(fit.confint().table)
+    assert len(refitted) < len(fit.names) / 4
+
+    split_from(10**6, monkeypatch)
+    expected = numbers(ms.glm(formula, data, family, weights=weights).confint().table)
+    errors = fit.std_errors[:, None]
+    assert np.isfinite(expected).all(axis=1).sum() > 35
+    assert_allclose(found / errors, expected / errors, rtol=0, atol=1e-5)
+
+
+def test_a_level_that_moves_a_shared_slope_far_is_refitted(refitted, monkeypatch):
+    """One site holds nearly all that is known of x, so the others are no quadratic in its slope."""
+    x = pl.when(pl.col("site") == "s0003").then(pl.col("x") + 8).otherwise(pl.col("x") / 20)
+    data = survey(300, 32).with_columns(x.alias("x"), pl.col("rare") + 1)
+
+    def limits():
+        refitted.clear()
+        fit = ms.glm("rare ~ x + site", data, "poisson")
+        return numbers(fit.confint().table), [fit.names[column] for column in refitted]
+
+    (found, names), (expected, _) = both_ways(limits, monkeypatch)
+    assert "sites0003" in names
+    assert len(names) < 10
+    assert_allclose(found, expected, rtol=0, atol=1e-5)
+
+
+def test_a_profile_is_refused_if_too_many_rows_would_be_refitted(monkeypatch):
+    data = survey(1000, 160)
+    monkeypatch.setattr(profile, "_MOST_REFITTED_CELLS", 100_000)
+    with pytest.raises(ms.ModselError, match=r"161 coefficients, all 1,000 rows.*wald"):
+        ms.glm("n ~ x + site", data, "Gamma", "log").confint()
+
+    fit = ms.glm("n ~ x + site", data, "poisson")
+    assert np.isfinite(numbers(fit.confint().table)).all()
+    # A vast reference level is among the rows of every level's profile.
+    monkeypatch.setattr(level_profile, "_MOST_CELLS", 3 * (data["site"] == "s0000").sum())
+    with pytest.raises(ms.ModselError, match="161 coefficients"):
+        fit.confint()
+
+
+def test_no_level_has_limits_if_the_reference_level_is_separated():
+    intervals = ms.glm("seen ~ site", survey(1000, 160), "binomial").confint()
+    assert intervals.table.height == 160
+    assert np.isnan(numbers(intervals.table)).all()
+
+
+def test_a_row_is_undetermined_along_a_direction_that_no_separated_row_takes():
+    cone, rows = np.array([[1.0], [0.0]]), np.array([[1.0, -1.0, 1.0], [0.0, 0.0, 1.0]])
+    with np.errstate(over="raise"):
+        assert limit_signs(cone, rows).tolist() == [1, -1, 0]
 
 
 @pytest.mark.parametrize(

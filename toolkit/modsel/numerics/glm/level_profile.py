@@ -15,6 +15,8 @@ from modsel.numerics.glm.grouped import SparseDesign
 
 #: With more shared columns, they move too far for the quadratic to serve.
 _MOST_SHARED = 50
+#: With more rows × columns in the two levels, IRLS is as quick and takes far less memory.
+_MOST_CELLS = 500_000
 #: The most by which a scaled deviance can be wrong. The bound is far above the usual error.
 _TOLERANCE = 1e-5
 _SETTLED = 1e-12
@@ -22,8 +24,9 @@ _MOST_ITERATIONS = 40
 
 
 def suits_levels(design: SparseDesign, family: Family) -> bool:
-    """Under the logit, log and identity links, a weight's logarithm moves no faster than η."""
-    is_tame = family.canonical and family.link.name in ("logit", "log", "identity")
+    """In a logistic, log-linear or linear model, a weight's logarithm moves no faster than η."""
+    is_linear = family.distribution == "gaussian" and family.link.name == "identity"
+    is_tame = family.canonical or is_linear
     return is_tame and not family.conventions.as_r and design.shared_width <= _MOST_SHARED
 
 
@@ -68,6 +71,8 @@ class LevelProfile:
             return np.full(len(distances), np.nan)
         level, width = self._levels[used[0]], len(self._shared)
         rows, own = np.append(self._rows[level], self._common), self._levels == level
+        if len(rows) * (width + own.sum()) > _MOST_CELLS:
+            return np.full(len(distances), np.nan)
         basis = np.vstack([self._shared[:, rows], self._own[rows][:, own].toarray().T])
         held = np.append(self._shared_root[column], self._own_root[[column]].toarray()[0, own])
         # What the other rows add to the information and the gradient is what these leave.
@@ -86,7 +91,7 @@ class LevelProfile:
             shifts = moves[rough, :width] @ self._shared
             shifts[:, rows] = 0.0
             others[rough] = self._rise(slice(None), shifts)
-            others[(furthest / 2) ** 2 * curved > tolerance] = np.nan
+        others[(furthest / 2) ** 2 * curved > tolerance] = np.nan
         return (self._rise(rows, moves @ basis) + others) / self._dispersion
 
     def _minima(

@@ -12,6 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from modsel.errors import ModselError
 from modsel.jobs import run_jobs
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.glm.families import Family, Response
@@ -26,6 +27,8 @@ from modsel.numerics.search.results import slices
 _STEPS_TO_REACH = 5
 _MOST_STEPS = 9
 _BATCH_CELLS = 65_536
+#: So many rows × coefficients take a quarter of an hour by IRLS. Only a sparse design has more.
+_MOST_REFITTED_CELLS = 1_000_000_000
 #: The ratio of a profile's steepest step to its flattest, beyond which its limits are checked.
 _MOST_BEND = 1.5
 #: How far the root at a limit may be from its quantile: a 95% interval's level moves by 0.001.
@@ -79,13 +82,19 @@ class Profiler:
         else:
             roots = self._walk_nearby(estimates, held, signed, reach)
         left = np.flatnonzero(np.isnan(roots[:, 0]))
+        if (count := len(left) // 2) * len(self.y) > _MOST_REFITTED_CELLS:
+            raise ModselError(
+                f"To profile {count:,} coefficients, all {len(self.y):,} rows would be refitted "
+                f"about ten times for each. The limit is {_MOST_REFITTED_CELLS:,} rows × "
+                'coefficients. Use `confint(method="wald")`.'
+            )
         roots[left] = self._walk_by_irls(estimates, held[left], signed[left], reach)
         return np.hstack([-roots[::2, ::-1], np.zeros((len(columns), 1)), roots[1::2]])
 
     def _walk_by_level(self, held: Ints, strides: Floats, reach: float) -> Floats:
         """Take all of a column's steps at once. A walk in which one fails is all NaN."""
         roots = np.full((len(held), _MOST_STEPS), np.nan)
-        if self._by_level is None:
+        if not len(held) or self._by_level is None:
             return roots
         distances = np.outer(strides, np.arange(1, _MOST_STEPS + 1))
         for pair in slices(len(held), 2):

@@ -95,7 +95,8 @@ def limit_signs(cone: Floats, directions: Floats) -> Floats:
     """
     from scipy.optimize import nnls
 
-    scale = np.abs(cone).max(axis=1, keepdims=True) + 1e-300
+    scale = np.abs(cone).max(axis=1, keepdims=True)
+    scale[scale == 0] = 1.0
     edges = np.unique(cone / scale, axis=1)
     distinct, rows = np.unique(directions / scale, axis=1, return_inverse=True)
 
