@@ -268,3 +268,12 @@ def test_a_block_of_separated_rows_adds_nothing_to_a_slope(monkeypatch):
     monkeypatch.setattr(slopes, "PIECE_CELLS", 3)
     assert np.isfinite(expected).all()
     assert_allclose(numbers(ms.slopes(fit, "x").table), expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("formula", ["n ~ x + site + kind + day", "n ~ x * site + kind"])
+def test_variance_inflation_agrees_with_dummies(formula, monkeypatch):
+    data = survey(1500, 70)
+    found, expected = both_ways(
+        lambda: numbers(ms.vif(ms.glm(formula, data, "poisson")).table), monkeypatch
+    )
+    assert_allclose(found, expected, rtol=1e-6)
