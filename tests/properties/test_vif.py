@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -57,3 +58,19 @@ def test_gvif_does_not_depend_on_the_reference_level(problem, levels):
 
     assert list(fit.names[-2:]) == [f"f{level}" for level in levels[1:]]
     np.testing.assert_allclose(inflation(fit), inflation(problem.fit(terms)), rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("fitter", "random"),
+    [(ms.lm, ""), (ms.gls, ""), (ms.betareg, ""), (ms.lmer, "+ (1 | g)")],
+)
+def test_many_coefficients_have_the_inflation_that_their_covariance_gives(fitter, random):
+    rng, names = np.random.default_rng(1), [f"x{i}" for i in range(70)]
+    x, g = rng.normal(size=(400, 70)) + rng.normal(size=(400, 1)), np.arange(400) // 20
+    y = 1 / (1 + np.exp(rng.normal(size=400) + rng.normal(size=20)[g]))
+    data = pl.DataFrame(x, names).with_columns(y=y, g=g)
+
+    fit = fitter(f"y ~ {' + '.join(names)} {random}", data)
+
+    slopes = fit.vcov[1:71, 1:71]
+    np.testing.assert_allclose(inflation(fit), slopes.diagonal() * np.linalg.inv(slopes).diagonal())

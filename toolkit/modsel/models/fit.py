@@ -273,14 +273,15 @@ class Fit(Result):
         return None
 
     def information_factor(self, component: Component) -> Floats:
-        """Return F such that F'F inverts the covariance of a part's slopes, to within a factor."""
+        """Return an upper triangle F whose F'F inverts the slopes' covariance, up to a factor."""
         design, own = self.parameters.parts[component], self.parameters.span(component)
         skip = int(design.intercept)
         if not self.parameters.finite[own].all():
             # Nothing is known of a diverging coefficient, so the predictors alone stand in.
             rows = Rows.of(design.columns(), self.observed.weights)
             return triangulate([rows], design.intercept)[skip:, skip:]
-        return invert(triangle_of(self.parameters.root[own][skip:].T)).T
+        # In reverse order, the slopes give a lower triangle, which reversed again is an upper one.
+        return invert(triangle_of(self.parameters.root[own][skip:][::-1].T)).T[::-1, ::-1]
 
     # What follows from the above.
 

@@ -35,7 +35,7 @@ from modsel.numerics.glm.grouped import GroupedDesign, SparseDesign
 from modsel.numerics.glm.irls import Iterate, irls, linear_predictor
 from modsel.numerics.linear.group_solution import GroupedSolution
 from modsel.numerics.linear.least_squares import null_space
-from modsel.numerics.linear.triangle import triangle_of, triangulate
+from modsel.numerics.linear.triangle import triangulate
 from modsel.numerics.search.generalised_solver import (
     GeneralisedSolver,
     estimates_of,
@@ -321,11 +321,8 @@ class GeneralisedFit(ClassicalFit):
         return rows
 
     def information_factor(self, component: Component) -> Floats:
-        if self.separation:
+        if self.separation or not self.prepared.design.is_dense:
             return super().information_factor(component)
-        if not self.prepared.design.is_dense:
-            # That factor is a lower triangle, and ``vif`` inverts an upper one.
-            return triangle_of(super().information_factor(component))
         skip = int(self.design.intercept)
         return self.iterate.triangle[0][skip:, skip:]
 
