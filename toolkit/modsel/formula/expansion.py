@@ -12,7 +12,7 @@ from modsel.rlang.nodes import Call, Constant, Name, Node, call, walk
 
 MAX_TERMS, MAX_VARIABLES = 5_000, 10_000
 MAX_DEPTH = 100
-#: The most operands in one variable. The elements of a vector, `c(...)`, do not count.
+#: The most operands in one variable. Plain values in a vector, `c(...)`, do not count.
 MAX_PARTS = 10_000
 _MAX_PRODUCTS = 1_000_000
 #: A formula that repeats itself can have few terms and yet take hours to expand. So the operators
@@ -200,13 +200,20 @@ def _check_variable(node: Node) -> None:
     calls, depth, parts = [node] if isinstance(node, Call) else [], 0, 0
     while calls:
         check_depth(depth)
-        operands = [operand for c in calls if c.name != "c" for operand in c.operands]
+        operands = [x for c in calls for x in c.operands if not (c.name == "c" and _is_plain(x))]
         calls, depth = [operand for operand in operands if isinstance(operand, Call)], depth + 1
         if (parts := parts + len(operands)) > MAX_PARTS:
             raise ModselError(
                 f"A variable has more than {MAX_PARTS:,} operands, which is the limit. "
                 "Compute it as a column first."
             )
+
+
+def _is_plain(node: Node) -> bool:
+    """Tell whether a node is a constant, with or without a sign."""
+    if isinstance(node, Call) and node.name in ("+", "-") and len(node.operands) == 1:
+        node = node.operands[0]
+    return isinstance(node, Constant)
 
 
 def _check_size(size: int, limit: int) -> None:

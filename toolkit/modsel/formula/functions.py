@@ -169,9 +169,14 @@ def _as_numeric(compiler: BaseCompiler, x: Node) -> Numeric:
 def _parallel(extreme: Callable[..., Any], skipping_missing: Callable[..., Any]) -> Function:
     def compile_(compiler: BaseCompiler, *xs: Node, na_rm: Node | None = None) -> Value:
         chosen = skipping_missing if compiler.constant(na_rm, False, bool) else extreme
-        return Numeric(reduce(through_numpy(chosen), map(compiler.number, xs)))
+        return Numeric(through_numpy(partial(_folded, chosen))(*map(compiler.number, xs)))
 
     return compile_
+
+
+def _folded(extreme: Callable[..., Any], *columns: Floats) -> Floats:
+    """Take all the columns in one call, as polars is slow on calls nested hundreds deep."""
+    return reduce(extreme, columns)
 
 
 def _summary(statistic: Callable[[pl.Expr], pl.Expr]) -> Function:

@@ -7,7 +7,7 @@ from modsel.errors import ModselError
 from modsel.formula.bases import Basis, OrthogonalPolynomial, RawPolynomial, Spline
 from modsel.formula.compiling import BaseCompiler
 from modsel.formula.constants import numbers, quantiles
-from modsel.formula.values import Matrix, present
+from modsel.formula.values import MAX_LEVELS, Matrix, present
 from modsel.rlang.deparser import deparse
 from modsel.rlang.nodes import Call, Name, Node
 
@@ -92,6 +92,11 @@ def _spline(
     low, high = min(ends, default=0.0), max(ends, default=0.0)
     if knots is not None:
         inner = sorted(numbers(compiler, knots))
+        if len(inner) > MAX_LEVELS:
+            raise ModselError(
+                f"A spline of `{deparse(x)}` has more than {MAX_LEVELS:,} knots, which is the "
+                "limit. Give fewer."
+            )
     else:
         count = _size(compiler, df, 0, least=0) - degree - with_intercept + 2 * natural
         levels = np.linspace(0, 1, max(count, 0) + 2)[1:-1].tolist()
