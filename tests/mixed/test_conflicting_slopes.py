@@ -61,3 +61,26 @@ def test_counts_proportions_and_hurdles_reach_the_higher_maximum(family, seed, l
 def test_quadrature_reaches_the_higher_maximum_too(response, family):
     fit = ms.glmer(f"{response} ~ x + (1 | g)", conflicting(family, 3), family, nagq=9)
     assert fit.estimates[1] == pytest.approx(18, rel=0.1)
+
+
+def test_a_few_large_groups_do_not_excuse_wide_effects_among_many_of_one_outcome():
+    # Most rows have both outcomes. The approximation peaks at an SD far above the true one of 3.
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(81), [120] + [1] * 80)
+    effects, trials = np.append(0, 3 * rng.normal(size=80) - 3), np.where(g == 0, 10, 1)
+    data = {"y": rng.binomial(trials, special.expit(effects[g])), "n": trials, "g": g}
+    with pytest.raises(ms.ModselError, match="nearly separate"):
+        ms.glmer("cbind(y, n - y) ~ 1 + (1 | g)", data, "binomial")
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_a_level_may_have_next_to_no_weight(seed):
+    rng, g = np.random.default_rng(seed), np.arange(60) // 6
+    x, kind = rng.normal(size=60), rng.choice(list("abc"), 60)
+    y = rng.poisson(np.exp(1 + x / 2 + rng.normal(size=10)[g]))
+    data = pl.DataFrame(
+        {"y": y, "x": x, "kind": kind, "g": g, "w": np.where(kind == "b", 1e-30, 1)}
+    )
+    with pytest.warns(ms.ModselWarning, match="`kindb` cannot be estimated"):
+        fit = ms.glmer("y ~ x + kind + (1 | g)", data, "poisson", weights="w")
+    without = ms.glmer("y ~ x + kind + (1 | g)", data.filter(kind != "b"), "poisson")
+    assert fit.loglik == pytest.approx(without.loglik, abs=1e-6)

@@ -13,7 +13,7 @@ from modsel.numerics.laplace.problem import Problem
 from modsel.numerics.laplace.starting import guessed_means
 from modsel.numerics.mixed.conflict import conflicting_spread
 
-#: A row that says nothing of the mean keeps this weight, so that the columns stay independent.
+#: Every row keeps this share of the average weight, so that the columns stay independent.
 _SLIGHT_WEIGHT = 1e-6
 #: Chance makes slight conflicts. A second maximum needs groups so much wider than the noise.
 _WIDE = 2.0
@@ -29,8 +29,8 @@ def slopes_conflict(problem: Problem, projectors: Floats | None) -> Bools:
     target = target if mean.offset is None else target - mean.offset
     data = np.concatenate([mean.columns, target, np.ones((1, count))])
     weights = np.ones(count) if rows.weights is None else rows.weights
-    if problem.distribution.zero_part:
-        weights = weights * np.where(rows.y[0] == 0, _SLIGHT_WEIGHT, 1.0)
+    silent = (rows.y[0] == 0) & bool(problem.distribution.zero_part)
+    weights = np.maximum(weights * ~silent, _SLIGHT_WEIGHT * weights.mean())
     total = float(weights.sum())
     weighted = data * (weights / total)
     products = weighted[:-1] @ data[:-1].T

@@ -91,12 +91,7 @@ class Problem:
         if distribution.link in ("identity", "sqrt", "inverse"):
             guess = LINKS[distribution.link](guessed_means(self.rows))
             self.rows = replace(self.rows, unit=float(guess.std() or np.abs(guess).max() or 1.0))
-        # A row with both outcomes holds its group's effect in place, however wide the effects are.
-        # But uncentred slopes make them wide for no reason that the data give.
-        self._refuses_wide = self.may_separate and bool(
-            np.mean((self.rows.y > 0) & (self.rows.y < self.rows.trials)) < 0.5
-            or (self.effects and self.effects.magnification)
-        )
+        self._refuses_wide = self.may_separate and not self._holds_effects()
         #: Whether to try very wide effects if slopes conflict. Quadrature may have ripples there.
         self.seeks_conflict = seeks_separation and (points == 1 or not self._refuses_wide)
         self._orthonormalise(parts)
@@ -155,6 +150,18 @@ class Problem:
             for yes, no in zip(successes, failures, strict=True)
         ]
         return np.array(mixed)
+
+    def _holds_effects(self) -> bool:
+        """Tell whether rows with both outcomes hold most effects in place, however wide they are.
+
+        The approximation errs group by group, so such rows in a few large groups are not enough.
+        Uncentred slopes make the effects wide for no reason that the data give.
+        """
+        assert self.effects is not None
+        rows = np.mean((self.rows.y > 0) & (self.rows.y < self.rows.trials))
+        if rows < 0.5 or self.effects.magnification:
+            return False
+        return bool((self.mixed_groups() / self.effects.counts).min() >= 0.5)
 
     def is_separated(self, parameters: Floats, limit: float = SEPARATING_SD) -> Bools:
         """Tell, for each model, whether its effects are too wide for any approximation."""
