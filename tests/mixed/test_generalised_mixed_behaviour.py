@@ -276,3 +276,14 @@ def test_a_profile_that_never_falls_has_an_infinite_limit():
     assert 2 * (fit.loglik - poisson.loglik) < stats.chi2.ppf(0.9999, 1)
     _, theta, lower, upper = fit.confint(0.9999).table.row(1)
     assert 0 < lower < theta < upper == np.inf
+
+
+def test_gamma_groups_far_below_the_mean_do_not_spoil_the_start():
+    rng, g = np.random.default_rng(1), np.arange(400) // 20
+    x, z = rng.normal(size=(2, 400))
+    x = x / 10 + rng.normal(size=20)[g]
+    y = np.exp(2 * x + 2 * rng.normal(size=20)[g]) * rng.gamma(5, 0.2, 400)
+    data = {"y": y, "x": x, "z": z, "g": g, "w": rng.integers(1, 50, 400)}
+    fit = ms.glmer("y ~ x + z + (1 | g)", data, "Gamma", link="log", weights="w")
+    glmmtmb = [1074.5112, 1043.6728, 596.1516, 588.0380]
+    assert_allclose(ms.dredge(fit).table["loglik"].sort(), sorted(glmmtmb), rtol=0, atol=1e-3)

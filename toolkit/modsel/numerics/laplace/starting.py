@@ -150,7 +150,8 @@ def starting_effects(
         ratios = 1 + _scoring_step(effects, factor, covariance, u, solved[:, -1])
         deviations = np.minimum(np.fmax(deviations * np.fmax(ratios, 0.05) ** 0.5, 0.05), 5.0)
         if remaining:
-            eta = np.minimum(mean.predictor(beta) + cells.linear(b), eta + 2.5)
+            # A step overshoots upwards for a large count, and downwards for a small Gamma value.
+            eta = np.clip(mean.predictor(beta) + cells.linear(b), eta - 5.0, eta + 2.5)
     row, column = effects.entries
     return np.hstack([start, deviations[:, row] * (row == column)]), b / deviations[:, :, None]
 
