@@ -76,8 +76,9 @@ def test_it_equals_selecting_in_each_sample(fitter, options, select):
         ("y ~ 0 + x0 + x1 + x2 + x3 + x4 + x5 + x6", 40),
         ("y ~ x0 + x1 + I(x1 + 1e-4 * x2) + x3", 40),
         ("y ~ x0 + x1 + x2 + x3 + x4 + x5 + x6", 13),
+        ("y ~ " + " + ".join(f"x{i}" for i in range(11)), 18),
     ],
-    ids=["many terms", "offset", "no intercept", "collinear", "few rows"],
+    ids=["many terms", "offset", "no intercept", "collinear", "few rows", "perfect samples"],
 )
 def test_samples_searched_together_or_alone(monkeypatch, formula, rows, most_nodes, tall):
     monkeypatch.setattr(bootstrap_search, "is_tall", lambda rows, width: tall)
@@ -89,6 +90,22 @@ def test_samples_searched_together_or_alone(monkeypatch, formula, rows, most_nod
 
     result = ms.stability(ms.lm(formula, data), 30, criterion="bic", level=0.9)
     assert_summarises(result, by_refitting(best, data, 30, 1), best(data))
+
+
+def test_a_glm_that_fits_a_sample_perfectly_is_not_picked():
+    data = wide(14, 8).with_columns(pl.col("y").abs())
+    fitter = partial(ms.glm, "y ~ .", family="Gamma", link="log")
+    result = ms.stability(fitter(data), 10, criterion="bic")
+    fits = by_refitting(lambda d: ms.dredge(fitter(d), criterion="bic").best, data, 10, 1)
+    terms = Counter(term for fit in fits for term in fit.terms)
+    assert dict(result.table.select("term", "frequency").rows()) == {
+        term: count / 10 for term, count in terms.items()
+    }
+
+
+def test_perfect_samples_with_too_many_subsets_are_refused():
+    with pytest.raises(ms.ModselError, match="too few distinct"):
+        ms.stability(ms.lm("y ~ .", wide(30, 22)), 20)
 
 
 def test_tall_samples_keep_their_weights_and_offset():

@@ -1,4 +1,5 @@
 import _thread
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -87,6 +88,31 @@ def test_more_terms_than_rows():
     fit = ms.lm("y ~ .", wide(20, 45))
     expected = ms.dredge(fit, max_terms=3).table["aicc"][:3]
     assert_allclose(ms.best_subsets(fit, top=3, max_terms=3).table["aicc"], expected, rtol=1e-9)
+
+
+def test_a_perfect_subset_among_more_terms_than_rows_is_left_out():
+    fit = ms.lm("y ~ .", wide(14, 16).with_columns(y=pl.col("x1") + pl.col("x2")))
+    found, expected = ms.best_subsets(fit, top=3, max_terms=4), ms.dredge(fit, max_terms=4)
+    assert_allclose(found.table["aicc"], expected.table["aicc"][:3], rtol=1e-9)
+    assert "fit perfectly" in str(found)
+
+
+@pytest.mark.parametrize("search", [ms.dredge, ms.best_subsets])
+@pytest.mark.parametrize(
+    ("fitter", "rows", "terms"),
+    [
+        (ms.lm, 12, 16),
+        (partial(ms.glm, family="gaussian"), 7, 9),
+        (partial(ms.glm, family="Gamma", link="log"), 7, 9),
+    ],
+    ids=["lm", "gaussian", "Gamma"],
+)
+def test_no_subset_wins_by_passing_through_every_distinct_row(search, fitter, rows, terms):
+    # Some such subsets have huge coefficients, which leave more than the usual rounding error.
+    for seed in range(12):
+        data = wide(rows, terms, seed=seed).with_columns(pl.col("y").abs() + 1)
+        best = search(fitter("y ~ .", pl.concat([data, data])), criterion="bic").best
+        assert best.rank < rows
 
 
 def test_perfect_fits_are_left_out_or_refused():

@@ -34,6 +34,8 @@ _BATCH_CELLS = 65_536
 _TASK_CELLS = 262_144
 #: A negative binomial search of up to so many columns prepares them once, for all its batches.
 _FEW_SHARED = 20
+#: Iteration stops at about this relative error in the means, which the deviance cannot tell from 0.
+_UNRESOLVED = 1e-7
 
 
 @dataclass(frozen=True)
@@ -231,6 +233,13 @@ def fits_perfectly(fit: Iterate, family: Family, response: Response) -> Bools:
     """Tell which fits leave nothing from which to estimate a continuous family's dispersion."""
     if family.discrete:
         return np.zeros(len(fit.mu), bool)
-    misfit = response.total(np.square(response.y - fit.mu))
-    exact = misfit <= 1e-24 * response.total(np.square(response.y))
-    return exact | (fit.kept.sum(axis=1) >= response.nobs)
+    y, rank = response.y, fit.kept.sum(axis=1)
+    misfit, size = response.total(np.square(y - fit.mu)), response.total(np.square(y))
+    exact = (misfit <= 1e-24 * size) | (rank >= response.nobs)
+    if (misfit <= 1e-10 * size).any():
+        gaps = np.abs(y - fit.mu) * (response.weights > 0)
+        # Repeated rows let a model pass through every value, if with some loss of digits.
+        exact |= (rank >= len(response.distinct[0])) & (gaps.max(axis=1) <= 1e-5 * y.std())
+        if (family.distribution, family.link.name) != ("gaussian", "identity"):
+            exact |= (gaps <= _UNRESOLVED * np.minimum(np.abs(y), y.std())).all(axis=1)
+    return exact

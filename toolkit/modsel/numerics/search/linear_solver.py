@@ -36,6 +36,8 @@ from modsel.numerics.search.sweeping import FEW_COLUMNS, Sweeper, Visit, filled_
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+_MAGNIFIED = 1e12
+
 
 @dataclass(frozen=True, eq=False)
 class LinearSolver:
@@ -63,10 +65,22 @@ class LinearSolver:
     def _lengths(self) -> Floats:
         return lengths(self.factor)
 
+    @cached_property
+    def _slight_rss(self) -> float:
+        """Large coefficients of opposite signs can magnify rounding error up to this."""
+        return _MAGNIFIED * rounding_error(self.factor)
+
+    @cached_property
+    def _joint_rank(self) -> int:
+        """The rank of [X y]. A model of that rank, as repeated rows allow, fits perfectly."""
+        return int(np.linalg.matrix_rank(self.factor / np.maximum(self._lengths, 1e-300)))
+
     def scored(self, rss: Floats, rank: Ints) -> Scores:
         """Complete the scores of models whose residual sums of squares are known."""
         loglik = gaussian_loglik(rss, self.nobs, self.log_weights)
         perfect = is_perfect(rss, self.factor) | (rank >= self.nobs)
+        if (slight := rss <= self._slight_rss).any():
+            perfect |= slight & (rank >= self._joint_rank)
         if perfect.any() and not self.conventions.follows_r(
             "A perfect fit has no likelihood to rank it by."
         ):
@@ -75,7 +89,7 @@ class LinearSolver:
 
     def loglik(self, rss: float, rank: int) -> float:
         """Return one model's log-likelihood, as ``scored`` does but with no arrays."""
-        if rank < self.nobs and rss > rounding_error(self.factor):
+        if rank < self.nobs and rss > self._slight_rss:
             return 0.5 * (self.log_weights - self.nobs * (log(2 * pi * rss / self.nobs) + 1))
         return float(self.scored(np.array([rss]), np.array([rank])).loglik[0])
 

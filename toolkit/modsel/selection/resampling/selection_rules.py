@@ -25,7 +25,7 @@ from modsel.models.resampling import (
     refit_on,
     resampler_class,
 )
-from modsel.numerics.arrays import Bools, Ints
+from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.search.goal import SubsetLimits
 from modsel.selection.search.best_subsets import BestSubsets
 from modsel.selection.search.dredging import all_subsets
@@ -41,6 +41,8 @@ ModelId: TypeAlias = Any
 
 #: Up to so many terms, fitting all subsets as one batch is quicker than a search.
 _FEW_TERMS = 6
+#: The most subsets that are fitted one by one in a sample where a search has no bounds.
+_MOST_LISTED = 1 << 18
 #: Among scores this close the first wins, so that rounding error cannot let an aliased term in.
 _TIE = 1e-7
 _SPELLINGS = {"best_subsets": "subsets", "dredge": "subsets", "step_aic": "step"}
@@ -127,7 +129,7 @@ class BestListed(SelectionRule):
         for resampler in self.resamplers:
             sample, masks = resampler.on(rows), resampler.masks
             scores = criterion.rate(sample.scores(masks)).score
-            place = int((scores <= np.nanmin(scores, initial=np.inf) + _TIE).argmax())
+            place = _first_lowest(scores)
             if scores[place] < best - _TIE:
                 best, choice = scores[place], (start + place, sample, masks[place])
             start += len(masks)
@@ -145,16 +147,37 @@ class BestByBranchAndBound(SelectionRule):
     """Takes the best of all subsets, by branch and bound."""
 
     resampler: Resampler
+    rules: SubsetRules
     limits: SubsetLimits
     criterion: Criterion
     labels: Sequence[str]
 
     def choose(self, rows: Ints) -> tuple[ModelId, Sample, Bools]:
         criterion, sample = replace(self.criterion, nobs=len(rows)), self.resampler.on(rows)
-        present = sample.best(self.limits, criterion.goal)
+        # A perfect fit has no likelihood, and bounds nothing. Repeated rows often allow one.
+        widest = np.arange(len(self.labels))[None] < self.limits.max_terms
+        present = None
+        if not self._is_perfect(sample, widest):
+            present = sample.best(self.limits, criterion.goal)
+        if present is None or (len(present) and self._is_perfect(sample, present)):
+            present = self._by_listing(sample, criterion)
         if not len(present):
             raise _unrankable(criterion)
         return self._terms(present[0]), sample, self.resampler.masks_of(present)[0]
+
+    def _is_perfect(self, sample: Sample, present: Bools) -> bool:
+        return bool(sample.scores(self.resampler.masks_of(present)).loglik[0] == np.inf)
+
+    def _by_listing(self, sample: Sample, criterion: Criterion) -> Bools:
+        if (self.rules.count or np.inf) > _MOST_LISTED:
+            raise ModselError(
+                f"The terms fit a sample of {criterion.nobs} rows perfectly, as it has too few "
+                f"distinct ones. Every subset must then be fitted, and the limit is "
+                f"{_MOST_LISTED:,}. Limit the search with `max_terms`, or use fewer terms."
+            )
+        every = self.rules.subsets()
+        scores = criterion.rate(sample.scores(self.resampler.masks_of(every))).score
+        return every[:0] if np.isnan(scores).all() else every[[_first_lowest(scores)]]
 
     @property
     def batch_size(self) -> int:
@@ -227,6 +250,10 @@ class ByFunction(SelectionRule):
         return (*known, *others.values()), chosen
 
 
+def _first_lowest(scores: Floats) -> int:
+    return int((scores <= np.nanmin(scores, initial=np.inf) + _TIE).argmax())
+
+
 def _unrankable(criterion: Criterion) -> ModselError:
     return ModselError(
         f"No model is rankable by {criterion.label} on a sample of {criterion.nobs} rows. "
@@ -285,7 +312,7 @@ def rule_for_fit(
     if worth_it and (
         found := refitting.kind(fit).for_search(candidates, limits, refitting.relearn)
     ):
-        return BestByBranchAndBound(found, limits, chosen, labels)
+        return BestByBranchAndBound(found, rules, limits, chosen, labels)
     every = all_subsets(fit, chosen, rules)
     resampler = refitting.resampler(every.candidates, every.present)
     return BestListed([resampler], chosen, labels, every.present, None)

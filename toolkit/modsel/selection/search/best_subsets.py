@@ -104,12 +104,17 @@ def find_best(
     candidates = candidates_for(for_ranking(given).with_c_hat(criterion.c_hat), rules.terms)
     fit, notes = candidates.fit, search_notes(given)
     exact = fit.df_residual > 0 and fit.likelihood.value == np.inf
+    search = None if exact else candidates.best(rules.limits, goal, executor)
+    if search:
+        present, proved = search.run(np.inf if time_limit is None else time_limit)
+        scores = candidates.scores(present) if len(present) else None
+        # With a coefficient for every row, only the search shows that a smaller model is perfect.
+        exact = not goal.by_size and scores is not None and np.inf in scores.loglik
+    if exact or not search:
+        present, proved = _by_listing(fit, criterion, goal, rules, exact, executor), True
+        scores = None
     if exact and not goal.by_size:
         notes.append("Subsets that fit perfectly have no likelihood to rank, and are left out.")
-    if not exact and (search := candidates.best(rules.limits, goal, executor)):
-        present, proved = search.run(np.inf if time_limit is None else time_limit)
-    else:
-        present, proved = _by_listing(fit, criterion, goal, rules, exact, executor), True
     if not len(present):
         raise ModselError(
             f"No subset of `{fit.formula}` is rankable by {criterion.label} on {fit.nobs} "
@@ -121,7 +126,9 @@ def find_best(
             "Raise `time_limit`, or narrow the search with `max_terms` or `fixed`."
         )
     subsets = TermSubsets(candidates, present, rules.fixed)
-    return BestSubsets(subsets, candidates.scores(present), criterion, goal, proved, tuple(notes))
+    return BestSubsets(
+        subsets, scores or candidates.scores(present), criterion, goal, proved, tuple(notes)
+    )
 
 
 def _by_listing(
