@@ -108,6 +108,13 @@ def test_perfect_samples_with_too_many_subsets_are_refused():
         ms.stability(ms.lm("y ~ .", wide(30, 22)), 20)
 
 
+def test_a_fold_may_have_more_terms_than_rows():
+    fit = ms.lm("y ~ .", wide(14, 19))
+    found = ms.cross_validate(fit, select="subsets", folds=2)
+    expected = ms.cross_validate(fit, select=ms.best_subsets, folds=2)
+    assert found.table.row(0)[1:] == pytest.approx(expected.table.row(0)[1:])
+
+
 def test_tall_samples_keep_their_weights_and_offset():
     data = wide(15_000, 8).with_columns(w=1 + pl.col("x7") ** 2)
 

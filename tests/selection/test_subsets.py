@@ -115,6 +115,31 @@ def test_no_subset_wins_by_passing_through_every_distinct_row(search, fitter, ro
         assert best.rank < rows
 
 
+def test_time_stamps_with_a_factor_of_many_levels_are_not_fitted_perfectly():
+    data = wide(900, 3).with_columns(g=(pl.int_range(900) % 300).cast(str))
+    stamps, plain = ms.lm("I(y + 1.7e9) ~ x0 + g", data), ms.lm("y ~ x0 + g", data)
+    assert_allclose(ms.dredge(stamps).table["loglik"], ms.dredge(plain).table["loglik"], rtol=1e-6)
+
+
+def test_a_nearly_singular_polynomial_with_slight_noise_is_not_perfect():
+    x, noise = np.arange(200) / 200, np.random.default_rng(0).normal(size=200)
+    fit = ms.lm("y ~ poly(x, 25, raw = TRUE)", {"x": x, "y": np.exp(x) + 1e-8 * noise})
+    assert np.isfinite(fit.likelihood.value)
+
+
+@pytest.mark.parametrize("weight", [0, 1])
+def test_one_huge_value_among_a_few_grades_does_not_make_a_glm_perfect(weight):
+    grades, first = np.arange(60) % 3 + 1e6 * (1 - weight), np.arange(60) == 0
+    data = wide(60, 4).with_columns(
+        y=np.where(first, 73_456_123 if weight else 3e17, grades),
+        first=first,
+        w=np.where(first, weight, 1),
+    )
+    formula = "y ~ x0 + x1 + x2 + x3" + " + first" * weight
+    found, expected = (fitter(formula, data, weights="w") for fitter in (ms.glm, ms.lm))
+    assert found.likelihood.value == pytest.approx(expected.likelihood.value)
+
+
 def test_perfect_fits_are_left_out_or_refused():
     small = ms.best_subsets(ms.lm("I(a + c) ~ a + b + c", DATA))
     assert "fit perfectly" in str(small)

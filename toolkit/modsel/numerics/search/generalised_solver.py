@@ -236,10 +236,17 @@ def fits_perfectly(fit: Iterate, family: Family, response: Response) -> Bools:
     y, rank = response.y, fit.kept.sum(axis=1)
     misfit, size = response.total(np.square(y - fit.mu)), response.total(np.square(y))
     exact = (misfit <= 1e-24 * size) | (rank >= response.nobs)
-    if (misfit <= 1e-10 * size).any():
-        gaps = np.abs(y - fit.mu) * (response.weights > 0)
-        # Repeated rows let a model pass through every value, if with some loss of digits.
-        exact |= (rank >= len(response.distinct[0])) & (gaps.max(axis=1) <= 1e-5 * y.std())
-        if (family.distribution, family.link.name) != ("gaussian", "identity"):
-            exact |= (gaps <= _UNRESOLVED * np.minimum(np.abs(y), y.std())).all(axis=1)
+    if not (close := ~exact & (misfit <= 1e-10 * size)).any():
+        return exact
+    used = np.broadcast_to(response.weights > 0, fit.mu.shape)
+    gaps = np.where(used, np.abs(y - fit.mu), 0.0)
+    direct = (family.distribution, family.link.name) == ("gaussian", "identity")
+    for model in np.flatnonzero(close & (gaps.max(axis=1) <= 1e-5 * np.ptp(y))).tolist():
+        own, gap = y[used[model]], gaps[model, used[model]]
+        if not direct and (gap <= _UNRESOLVED * np.minimum(np.abs(own), own.std())).all():
+            exact[model] = True
+        elif rank[model] >= len(values := np.unique(own)):
+            # Repeated rows let a model pass through every value, if with some loss of digits.
+            # One huge value inflates the SD, so the fit must also tell the nearest two apart.
+            exact[model] = gap.max() <= (0.1 * np.diff(values)).min(initial=1e-5 * own.std())
     return exact

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.arrays import Bools, Floats
 from modsel.numerics.linear.deferred import Deferred
 from modsel.numerics.linear.group_solution import GroupedSolution, solve_groups
 from modsel.numerics.linear.groups import GroupedFactor
@@ -56,11 +56,13 @@ class GroupedSolver(LinearSolver):
         columns = None if mask is None else np.flatnonzero(mask[others[:-1]])
         return solve_groups(self.groups, self.floors[others], columns)
 
-    def scored(self, rss: Floats, rank: Ints) -> Scores:
-        return self.pooled.scored(rss, rank)
+    @cached_property
+    def _rounding_rss(self) -> float:
+        return self.pooled._rounding_rss
 
-    def loglik(self, rss: float, rank: int) -> float:
-        return self.pooled.loglik(rss, rank)
+    @cached_property
+    def _perfect_rank(self) -> int:
+        return self.adjusted._perfect_rank + int(np.count_nonzero(self.groups.sizes[1:]))
 
     def scores(self, masks: Bools, executor: "Executor | None" = None) -> Scores:
         span = self.groups.span

@@ -13,7 +13,6 @@ from modsel.jobs import progress, run_jobs
 from modsel.numerics.arrays import Bools, Floats, Ints, any_of
 from modsel.numerics.glm.families import gaussian_loglik
 from modsel.numerics.linear.least_squares import (
-    is_perfect,
     lengths,
     null_space,
     rounding_error,
@@ -66,21 +65,28 @@ class LinearSolver:
         return lengths(self.factor)
 
     @cached_property
-    def _slight_rss(self) -> float:
-        """Large coefficients of opposite signs can magnify rounding error up to this."""
-        return _MAGNIFIED * rounding_error(self.factor)
+    def _rounding_rss(self) -> float:
+        return rounding_error(self.factor)
 
     @cached_property
-    def _joint_rank(self) -> int:
-        """The rank of [X y]. A model of that rank, as repeated rows allow, fits perfectly."""
-        return int(np.linalg.matrix_rank(self.factor / np.maximum(self._lengths, 1e-300)))
+    def _slight_rss(self) -> float:
+        """Large coefficients of opposite signs can magnify rounding error up to this."""
+        return _MAGNIFIED * self._rounding_rss
+
+    @cached_property
+    def _perfect_rank(self) -> int:
+        """The rank at which any model fits perfectly. That of X if it spans y, as repeats allow."""
+        unit = self.factor / np.maximum(self._lengths, 1e-300)
+        rank = int(np.linalg.matrix_rank(unit))
+        spans = rank <= self.width and rank == np.linalg.matrix_rank(unit[:, :-1])
+        return rank if spans else self.nobs
 
     def scored(self, rss: Floats, rank: Ints) -> Scores:
         """Complete the scores of models whose residual sums of squares are known."""
         loglik = gaussian_loglik(rss, self.nobs, self.log_weights)
-        perfect = is_perfect(rss, self.factor) | (rank >= self.nobs)
+        perfect = (rss <= self._rounding_rss) | (rank >= self.nobs)
         if (slight := rss <= self._slight_rss).any():
-            perfect |= slight & (rank >= self._joint_rank)
+            perfect |= slight & (rank >= self._perfect_rank)
         if perfect.any() and not self.conventions.follows_r(
             "A perfect fit has no likelihood to rank it by."
         ):

@@ -27,6 +27,7 @@ from modsel.models.resampling import (
 )
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.search.goal import SubsetLimits
+from modsel.numerics.search.results import Scores
 from modsel.selection.search.best_subsets import BestSubsets
 from modsel.selection.search.dredging import all_subsets
 from modsel.selection.search.enumeration import SubsetRules
@@ -155,18 +156,18 @@ class BestByBranchAndBound(SelectionRule):
     def choose(self, rows: Ints) -> tuple[ModelId, Sample, Bools]:
         criterion, sample = replace(self.criterion, nobs=len(rows)), self.resampler.on(rows)
         # A perfect fit has no likelihood, and bounds nothing. Repeated rows often allow one.
-        widest = np.arange(len(self.labels))[None] < self.limits.max_terms
-        present = None
-        if not self._is_perfect(sample, widest):
-            present = sample.best(self.limits, criterion.goal)
-        if present is None or (len(present) and self._is_perfect(sample, present)):
+        # With a coefficient for every row, only the search shows that a smaller model is perfect.
+        widest = self._scores(sample, np.arange(len(self.labels))[None] < self.limits.max_terms)
+        exact = widest.loglik[0] == np.inf and widest.rank[0] < len(rows)
+        present = None if exact else sample.best(self.limits, criterion.goal)
+        if present is None or (len(present) and self._scores(sample, present).loglik[0] == np.inf):
             present = self._by_listing(sample, criterion)
         if not len(present):
             raise _unrankable(criterion)
         return self._terms(present[0]), sample, self.resampler.masks_of(present)[0]
 
-    def _is_perfect(self, sample: Sample, present: Bools) -> bool:
-        return bool(sample.scores(self.resampler.masks_of(present)).loglik[0] == np.inf)
+    def _scores(self, sample: Sample, present: Bools) -> Scores:
+        return sample.scores(self.resampler.masks_of(present))
 
     def _by_listing(self, sample: Sample, criterion: Criterion) -> Bools:
         if (self.rules.count or np.inf) > _MOST_LISTED:
@@ -176,7 +177,7 @@ class BestByBranchAndBound(SelectionRule):
                 f"{_MOST_LISTED:,}. Limit the search with `max_terms`, or use fewer terms."
             )
         every = self.rules.subsets()
-        scores = criterion.rate(sample.scores(self.resampler.masks_of(every))).score
+        scores = criterion.rate(self._scores(sample, every)).score
         return every[:0] if np.isnan(scores).all() else every[[_first_lowest(scores)]]
 
     @property
