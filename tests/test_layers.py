@@ -8,6 +8,7 @@ import sys
 from graphlib import TopologicalSorter
 
 import grimp
+import pytest
 
 
 def test_no_modules_import_each_other_even_inside_functions_or_for_types():
@@ -38,6 +39,16 @@ def test_a_first_fit_loads_only_what_it_needs():
         "tqdm",
     }
     assert not loaded & unwanted
+
+
+@pytest.mark.parametrize(("family", "simulates"), [("gaussian", False), ("poisson", True)])
+def test_select_loads_random_numbers_only_to_simulate(tmp_path, family, simulates):
+    (path := tmp_path / "plots.csv").write_text(
+        "y,x\n" + "".join(f"{i * i % 7},{i % 5}\n" for i in range(40))
+    )
+    arguments = ["select", str(path), "y ~ x", "--family", family]
+    loaded = modules_after(f"from modsel.cli import main; main({arguments}, standalone_mode=False)")
+    assert ("numpy.random" in loaded) == simulates
 
 
 def test_loading_leaves_the_garbage_collector_as_it_was():

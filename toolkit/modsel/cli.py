@@ -32,6 +32,7 @@ class Commands(click.Group):
         _print_any_character()
         # By then every file is closed, and a last search for garbage would add a tenth to a run.
         atexit.register(gc.freeze)
+        gc.set_threshold(10_000)  # By default, even a short run searches for garbage many times.
         # On Windows, click would expand `*` and `%name%` in a formula as a shell does in a path.
         with _exiting_when_terminated():
             return super().main(*args, **{**options, "windows_expand_args": False})

@@ -10,13 +10,17 @@ _SELDOM_USED = {"f2py", "testing", "polynomial", "fft", "ctypeslib", "char", "re
 
 
 @contextmanager
-def quick_imports() -> Iterator[None]:
-    """Spare the imports within two costs, each about a tenth of their time."""
+def quick_imports(*unlikely: str) -> Iterator[None]:
+    """Spare the imports within two costs, each about a tenth of their time.
+
+    A command, which shares its process with no user's code, may name more parts of NumPy that it is
+    ``unlikely`` to need.
+    """
     with _collector_paused():
         import numpy as np
 
         # SciPy touches every name in NumPy, which would load these. They now load when first used.
-        for name in _SELDOM_USED - vars(np).keys():
+        for name in _SELDOM_USED.union(unlikely) - vars(np).keys():
             vars(np).setdefault(name, _stand_in(f"numpy.{name}"))
         yield
 

@@ -113,7 +113,7 @@ def command(
         raise click.UsageError('Give a file and a formula: modsel select plots.csv "y ~ a + b"')
 
     # Only now, so that --help and a slip in the usage answer at once.
-    with quick_imports():
+    with quick_imports("random"):
         from modsel.publishing.formula_lists import read_formulas
         from modsel.publishing.job import Job, render_again
 

@@ -48,7 +48,11 @@ def simulate(fit: Fit, n: int = 1, seed: int = 1) -> pl.DataFrame:
     return table
 
 
-def generator(seed: int) -> np.random.Generator:
+def check_seed(seed: int) -> None:
     if not (isinstance(seed, Integral) and seed >= 0):
         raise ModselError(f"`seed` must be a whole number of at least 0, not {seed}.")
+
+
+def generator(seed: int) -> "np.random.Generator":
+    check_seed(seed)
     return np.random.default_rng(int(seed))

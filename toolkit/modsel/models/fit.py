@@ -176,7 +176,7 @@ class Fit(Result):
         """Return the log probability of each row's response, taking its group to be a new one."""
 
     @abstractmethod
-    def simulate(self, rng: np.random.Generator, count: int) -> Floats:
+    def simulate(self, rng: "np.random.Generator", count: int) -> Floats:
         """Draw responses like ``observed.y``, with new random effects: one row for each draw."""
 
     # What a class may replace.
@@ -242,7 +242,7 @@ class Fit(Result):
         """The estimates of variances and correlations, in words, under headings for a report."""
         return {}
 
-    def simulate_given_groups(self, rng: np.random.Generator, count: int) -> Floats:
+    def simulate_given_groups(self, rng: "np.random.Generator", count: int) -> Floats:
         """Draw responses as ``simulate`` does, but about the fitted effects of the rows' groups."""
         return self.simulate(rng, count)
 

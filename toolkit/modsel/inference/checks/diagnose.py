@@ -17,7 +17,7 @@ from modsel.errors import ModselError, check_choice
 from modsel.inference.checks import residuals, structure
 from modsel.inference.checks.evidence import Check, Evidence
 from modsel.inference.comparable import check_fit
-from modsel.inference.simulation import generator
+from modsel.inference.simulation import check_seed
 from modsel.models.fit import Fit
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ def diagnose(fit: Fit, seed: int = 1) -> Diagnosis:
     'The residual is too large for the model in row 18.'
     """
     check_fit(fit)
-    generator(seed)
+    check_seed(seed)
     if fit.nobs <= fit.rank or fit.loglik == np.inf:
         raise ModselError(
             f"`{fit.formula}` fits every row exactly, so it has no residuals to check. "

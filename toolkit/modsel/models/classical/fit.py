@@ -170,7 +170,7 @@ class ClassicalFit(Fit):
         mu = self.mean(data, "response").value
         return log_densities(self.family, self.observe(data, weights), mu, self.dispersion)
 
-    def simulate(self, rng: np.random.Generator, count: int) -> Floats:
+    def simulate(self, rng: "np.random.Generator", count: int) -> Floats:
         self._need_distribution()
         return draw(self.family, self.observed, self.fitted, self.dispersion, rng, count)
 

@@ -31,7 +31,7 @@ def draw(
     response: Response,
     mu: Floats,
     dispersion: float,
-    rng: np.random.Generator,
+    rng: "np.random.Generator",
     count: int,
 ) -> Floats:
     """Return ``count`` rows of responses with the means ``mu``. A row of weight 0 keeps its own."""
