@@ -210,3 +210,20 @@ def test_a_term_that_adds_no_column_is_not_in_the_best_subset(either_path, model
         fit = ms.lm(formula, data) if model == "y" else ms.glm(formula, data, "poisson")
         best = ms.best_subsets(fit).best
         assert best.rank == len(best.names)
+
+
+def test_a_very_close_gamma_fit_is_ranked_by_its_residuals_and_not_by_rounding():
+    rng = np.random.default_rng(0)
+    columns, noise = {f"x{i}": rng.normal(size=60) for i in range(4)}, rng.normal(size=60)
+    close, loose = (
+        ms.glm(
+            "y ~ .",
+            {**columns, "y": np.exp(3 + columns["x0"] / 1000 + size * noise)},
+            "Gamma",
+            "log",
+        )
+        for size in (1e-9, 1e-6)
+    )
+    assert close.deviance == pytest.approx(1e-6 * loose.deviance, rel=1e-4, abs=0)
+    assert ms.dredge(close).best.terms == ms.dredge(loose).best.terms
+    assert ms.best_subsets(close).best.terms == ms.dredge(loose).best.terms

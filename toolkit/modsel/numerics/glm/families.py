@@ -267,7 +267,8 @@ class Gamma(Family):
 
     def half_deviances(self, response: Response, mu: Floats) -> Floats:
         y = response.y
-        return np.maximum((y - mu) / mu - np.log(np.where(y > 0, y, 1.0) / mu), 0.0)
+        # Both parts use one rounded ratio, or its rounding would swamp a very close fit's deviance.
+        return np.maximum((y / mu - 1) - np.log(np.where(y > 0, y, 1.0) / mu), 0.0)
 
     def loglik(self, response: Response, deviance: Floats) -> Floats:
         size = response.weights.sum(axis=-1)
