@@ -230,6 +230,38 @@ def test_recoding_passes_over_the_terms_that_it_cannot_change(terms):
     assert_frame_equal(ms.anova(fit, type=3).table, ms.anova(summing, type=3).table, rel_tol=1e-9)
 
 
+@pytest.mark.parametrize("terms", ["stamp * x * f", "f / stamp", "0 + f / x", "poly(x, 2) * stamp"])
+def test_standardising_an_interaction_with_a_time_stamp_equals_a_refit(terms):
+    data = DATA.with_columns(stamp=1.7e9 + 1e5 * np.cos(np.arange(N)))
+    scaled = terms.replace("stamp", "scale(stamp)").replace("x", "scale(x)")
+    expected = ms.lm(f"scale(y) ~ {scaled}", data).tidy()
+    if "poly" in terms:  # Its columns have a length of 1, and so are not yet scaled.
+        shrink = np.where(expected["term"].str.contains("poly"), (N - 1) ** -0.5, 1)
+        expected = expected.with_columns(pl.col("estimate", "std_error") * shrink)
+    found = ms.standardised(ms.lm(f"y ~ {terms}", data)).table
+    # With no intercept, the response's mean stays in the coefficients of the levels.
+    own = slice(-DATA["f"].n_unique() if terms.startswith("0") else 0, None)
+    for column in "estimate", "std_error":
+        assert_allclose(found[column][own], expected[column][own], rtol=1e-8, atol=1e-11)
+
+
+def test_type_three_tests_keep_their_digits_beside_a_time_stamp():
+    data = DATA.with_columns(stamp=1.7e9 + 1e5 * np.cos(np.arange(N)))
+    seconds, ages = (
+        ms.anova(ms.gls(f"y ~ I(stamp / {unit}) * f", data), type=3).table["statistic"]
+        for unit in (1, 2**30)
+    )
+    assert_allclose(seconds, ages, rtol=1e-9)
+
+
+def test_standardising_a_slope_for_each_level_writes_out_no_rows(monkeypatch):
+    fit = ms.glm("count ~ x * f", DATA, "poisson")
+    scaled = DATA.with_columns((pl.col("x") - pl.col("x").mean()) / pl.col("x").std())
+    expected = ms.glm("count ~ x * f", scaled, "poisson").tidy()["estimate"]
+    monkeypatch.setattr("modsel.formula.design.MAX_CELLS", fit.rank**2)
+    assert_allclose(ms.standardised(fit).table["estimate"], expected, rtol=1e-6)
+
+
 def test_a_separated_level_leaves_the_other_slopes_their_errors():
     data = DATA.with_columns(pl.col("count") * (plot < 3))
     found = ms.slopes(ms.glm("count ~ site + x + f", data, "poisson")).table

@@ -1,8 +1,9 @@
 """A fit's coefficients under another coding of the same columns, with no refitting."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from itertools import product
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from modsel.display.result import Result
 from modsel.errors import ModselError
 from modsel.formula.contrasts import Contrast
 from modsel.formula.design import Design
-from modsel.formula.frame import ModelFrame
+from modsel.formula.terms import Term
 from modsel.formula.variables import Values
 from modsel.inference.comparable import check_fit
 from modsel.inference.goodness import row_counts
@@ -23,25 +24,27 @@ from modsel.models.intervals import Intervals, wald_intervals
 from modsel.models.parameters import Parameters
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.linear.least_squares import lengths
-from modsel.numerics.linear.triangle import Rows, invert, triangulate
+from modsel.numerics.linear.triangle import invert
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+#: The mean and the standard deviation of each scaled variable, with a row for each of its columns.
+Scales: TypeAlias = Mapping[str, tuple[Floats, Floats]]
+
+#: A product of more scaled variables has more margins than a model may have terms.
+_MOST_SCALED = 12
+
 
 def recoded_contrasts(fit: Fit, contrasts: Mapping[str, Contrast]) -> Parameters:
     """Return the coefficients that a fit would have under other contrasts."""
-    frame = fit.frame.with_contrasts(contrasts)
-    return _recoded(fit, set(contrasts), frame, frame.values, "Type III tests")
+    return _recoded(fit, contrasts, {}, "Type III tests")
 
 
 def _recoded(
-    fit: Fit, changed: set[str], frame: ModelFrame, values: Values, purpose: str
+    fit: Fit, contrasts: Mapping[str, Contrast], scales: Scales, purpose: str
 ) -> Parameters:
-    """Express each part's linear predictor in the columns of another frame, or of other values.
-
-    Only the variables ``changed`` differ there, and the columns must span the same space.
-    """
+    """Express each part's linear predictor in new columns, which must span the same space."""
     parameters = fit.parameters
     if not parameters.estimated:
         raise ModselError(
@@ -51,7 +54,7 @@ def _recoded(
     change = np.eye(len(parameters.coef))
     for component, design in parameters.parts.items():
         own = parameters.span(component)
-        change[own, own] = block = _change_of(fit, design, changed, frame, values)
+        change[own, own] = block = _change_of(design, contrasts, scales)
         if np.isnan(block).any():
             raise ModselError(
                 f"{purpose} would be those of another model, as `{fit.formula}` lacks its "
@@ -63,35 +66,75 @@ def _recoded(
     return replace(parameters, coef=change @ parameters.coef, root=root, df=df, variances=None)
 
 
-def _change_of(
-    fit: Fit, design: Design, changed: set[str], frame: ModelFrame, values: Values
-) -> Floats:
+def _change_of(design: Design, contrasts: Mapping[str, Contrast], scales: Scales) -> Floats:
     """Return the matrix that makes a design's columns out of the new ones, or NaN if none does.
 
     Only the terms that a chain of shared variables joins to the changed ones take part, so that a
     factor of many levels need not be written out. Without an intercept, any factor may stand in.
     """
-    change, terms = np.eye(design.width), design.formula.terms
-    interacting, lone = {label for term in terms if term[1:] for label in term}, set[str]()
-    for (label, *_), span in zip(terms, design.spans, strict=True) if design.intercept else ():
-        old, new = fit.frame.values[label], values[label]
-        if label in changed and label not in interacting and frame.variables[label].is_vector:
+    change, terms, frame = np.eye(design.width), design.formula.terms, design.frame
+    interacting, changed = {label for term in terms if term[1:] for label in term}, {*contrasts}
+    for (label, *_), span in zip(terms, design.spans, strict=True):
+        if design.intercept and label in scales and label not in interacting:
             # A number that stands alone is a straight line of its new values.
-            slope = np.ptp(old) / np.ptp(new)
-            change[[0, span.start], span.start] = old[0] - slope * new[0], slope
-            lone.add(label)
-    reached = joined_to(changed - lone if design.intercept else changed | design.factors, terms)
+            change[0, span], change[span, span] = map(np.ravel, scales[label])
+    changed |= scales.keys() & interacting if design.intercept else scales.keys() | design.factors
+    reached = joined_to(changed, terms)
     if not (places := [place for place, term in enumerate(terms) if reached.intersection(term)]):
         return change
-    codings = [design.codings[place] for place in places]
-    new = Design(frame, design.formula, codings).columns(values)
-    old, width = Design(fit.frame, design.formula, codings).columns(), len(new)
-    factor = triangulate([Rows.of(np.vstack([new, old]), fit.observed.weights)], design.intercept)
-    if (lengths(factor[width:, width:]) > 1e-7 * lengths(factor[:, width:])).any():
+    if any(len(scales.keys() & term) > _MOST_SCALED for term in terms):
         return change * np.nan
-    own = np.isin(design.assign, [-1, *places])
-    change[np.ix_(own, own)] = invert(factor[:width, :width]) @ factor[:width, width:]
+    codings = [design.codings[place] for place in places]
+    values, count = _telling_rows(design, [terms[place] for place in places], scales)
+    recoded = frame.with_contrasts(contrasts) if contrasts else frame
+    basis, triangle = np.linalg.qr(
+        Design(recoded, design.formula, codings).columns(values, count).T
+    )
+    for label in scales.keys() & values.keys():
+        values[label] = scales[label][0] + scales[label][1] * values[label]
+    old = Design(frame, design.formula, codings).columns(values, count).T
+    along = basis.T @ old
+    if count > len(along) and (lengths(old - basis @ along) > 1e-7 * lengths(old)).any():
+        return change * np.nan
+    own, shares = np.isin(design.assign, [-1, *places]), invert(triangle) @ along
+    # Rounding in place of a 0 would mix coefficients whose units are far apart.
+    shares[np.abs(shares) * lengths(triangle)[:, None] <= 1e-12 * lengths(old)] = 0.0
+    change[np.ix_(own, own)] = shares
     return change
+
+
+def _telling_rows(design: Design, terms: Sequence[Term], scales: Scales) -> tuple[Values, int]:
+    """Make up the fewest rows on which a relation between columns holds only if it always does.
+
+    A variable is at its base, which is the first level or 0, or else at one of its other levels or
+    a step along one column. For each term and each of its margins, there is a row for every way to
+    move just those variables from their bases.
+    """
+    variables, data = design.frame.variables, design.frame.values
+    points: Values = {}
+    for label in {label for term in terms for label in term}:
+        if levels := variables[label].levels:
+            points[label] = np.arange(len(levels))
+        else:
+            steps = np.eye(len(np.atleast_2d(data[label])) + 1)[1:]
+            if label in scales:  # A step that is small beside the mean would be lost in rounding.
+                mean, spread = scales[label]
+                steps *= 1 + np.abs(mean) / np.where(spread, spread, np.inf)
+            points[label] = steps if data[label].ndim == 2 else steps[0]
+    rows = {frozenset[tuple[str, int]]()}
+    for term in terms:
+        # A number that is left as it is brings in no margin, so it need not visit its base.
+        moves = [
+            range(label not in scales and label not in design.factors, points[label].shape[-1])
+            for label in term
+        ]
+        for row in product(*moves):
+            rows.add(frozenset(move for move in zip(term, row, strict=True) if move[1]))
+    places = {label: np.zeros(len(rows), int) for label in points}
+    for number, moved in enumerate(sorted(map(sorted, rows))):
+        for label, place in moved:
+            places[label][number] = place
+    return {label: points[label][..., places[label]] for label in points}, len(rows)
 
 
 @dataclass(frozen=True)
@@ -157,12 +200,9 @@ def standardised(fit: Fit, level: float = 0.95) -> Standardised:
     """
     check_fit(fit)
     repeats, parts = row_counts(fit), fit.parameters.parts
-    values = dict(fit.frame.values)
     used = {label for part in parts.values() for term in part.formula.terms for label in term}
-    for label in (numeric := used - parts["mean"].factors):
-        mean, spread = _moments(values[label], repeats)
-        values[label] = (values[label] - mean) / np.where(spread, spread, 1)
-    found = _recoded(fit, numeric, fit.frame, values, "Standardised coefficients")
+    scales = {x: _moments(fit.frame.values[x], repeats) for x in used - parts["mean"].factors}
+    found = _recoded(fit, {}, scales, "Standardised coefficients")
     heading = "Coefficients per standard deviation of each numeric variable"
     if fit.family.distribution == "gaussian" and fit.link.name == "identity" and len(parts) == 1:
         mean, spread = _moments(fit.observed.y, repeats)
