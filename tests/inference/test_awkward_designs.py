@@ -245,6 +245,27 @@ def test_standardising_an_interaction_with_a_time_stamp_equals_a_refit(terms):
         assert_allclose(found[column][own], expected[column][own], rtol=1e-8, atol=1e-11)
 
 
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize(
+    "terms", ["0 + plot + site:x", "plot + x + site:x", "factor(year) + x + year:x"]
+)
+def test_standardising_finds_a_margin_that_only_the_data_supply(terms, weights):
+    data = DATA.with_columns(w=np.arange(N) % 5 > 0).cast({"w": float})
+    kept = data.filter(pl.col("w") > 0) if weights else data
+    scaled = kept.with_columns((pl.col(x) - pl.mean(x)) / pl.std(x) for x in ("x", "year"))
+    expected = ms.glm(f"count ~ {terms}", scaled, "poisson").tidy()
+    found = ms.standardised(ms.glm(f"count ~ {terms}", data, "poisson", weights=weights)).table
+    for column in "estimate", "std_error":
+        assert_allclose(found[column], expected[column], rtol=1e-8, atol=1e-11)
+
+
+@pytest.mark.parametrize("terms", ["0 + tenth + x", "tenth:x", "0 + share + rest", "f + site:x"])
+def test_standardising_refuses_where_centring_would_change_the_model(terms):
+    data = DATA.with_columns(tenth=0.1, share=plot / 7, rest=1 - plot / 7)
+    with pytest.raises(ms.ModselError, match="another model"):
+        ms.standardised(ms.lm(f"y ~ {terms}", data))
+
+
 def test_type_three_tests_keep_their_digits_beside_a_time_stamp():
     data = DATA.with_columns(stamp=1.7e9 + 1e5 * np.cos(np.arange(N)))
     seconds, ages = (

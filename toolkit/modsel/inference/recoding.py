@@ -14,6 +14,7 @@ from modsel.display.result import Result
 from modsel.errors import ModselError
 from modsel.formula.contrasts import Contrast
 from modsel.formula.design import Design
+from modsel.formula.frame import ModelFrame
 from modsel.formula.terms import Term
 from modsel.formula.variables import Values
 from modsel.inference.comparable import check_fit
@@ -34,6 +35,9 @@ Scales: TypeAlias = Mapping[str, tuple[Floats, Floats]]
 
 #: A product of more scaled variables has more margins than a model may have terms.
 _MOST_SCALED = 12
+
+#: The largest design that is written out to see whether the data supply a missing margin.
+_MOST_CELLS = 20_000_000
 
 
 def recoded_contrasts(fit: Fit, contrasts: Mapping[str, Contrast]) -> Parameters:
@@ -84,23 +88,46 @@ def _change_of(design: Design, contrasts: Mapping[str, Contrast], scales: Scales
         return change
     if any(len(scales.keys() & term) > _MOST_SCALED for term in terms):
         return change * np.nan
-    codings = [design.codings[place] for place in places]
-    values, count = _telling_rows(design, [terms[place] for place in places], scales)
     recoded = frame.with_contrasts(contrasts) if contrasts else frame
-    basis, triangle = np.linalg.qr(
-        Design(recoded, design.formula, codings).columns(values, count).T
-    )
-    for label in scales.keys() & values.keys():
-        values[label] = scales[label][0] + scales[label][1] * values[label]
-    old = Design(frame, design.formula, codings).columns(values, count).T
-    along = basis.T @ old
-    if count > len(along) and (lengths(old - basis @ along) > 1e-7 * lengths(old)).any():
-        return change * np.nan
-    own, shares = np.isin(design.assign, [-1, *places]), invert(triangle) @ along
-    # Rounding in place of a 0 would mix coefficients whose units are far apart.
-    shares[np.abs(shares) * lengths(triangle)[:, None] <= 1e-12 * lengths(old)] = 0.0
+    codings = [design.codings[place] for place in places]
+    old, new = (Design(each, design.formula, codings) for each in (frame, recoded))
+    shares = _shares(old, new, scales, *_telling_rows(design, [terms[i] for i in places], scales))
+    if np.isnan(shares).any() and frame.count * design.width <= _MOST_CELLS:
+        # The data may supply a missing margin, as subjects do for the treatment that each one got.
+        new = Design(recoded, design.formula, design.codings)
+        return _shares(design, new, scales, *_fitted_rows(frame, scales))
+    own = np.isin(design.assign, [-1, *places])
     change[np.ix_(own, own)] = shares
     return change
+
+
+def _shares(old: Design, new: Design, scales: Scales, values: Values, count: int) -> Floats:
+    """Regress the old columns on the new, over rows of scaled values. NaN if the fit is inexact."""
+    basis, triangle = np.linalg.qr(new.columns(values, count).T)
+    unscaled = {x: scales[x][0] + scales[x][1] * values[x] for x in scales.keys() & values.keys()}
+    columns = old.columns(values | unscaled, count).T
+    along, sizes = basis.T @ columns, lengths(triangle)
+    aliased = (np.abs(triangle.diagonal()) <= 1e-7 * sizes).any()
+    if aliased or (
+        count > new.width and (lengths(columns - basis @ along) > 1e-7 * lengths(columns)).any()
+    ):
+        return np.full_like(along, np.nan)
+    shares = invert(triangle) @ along
+    # Rounding in place of a 0 would mix coefficients whose units are far apart.
+    shares[np.abs(shares) * sizes[:, None] <= 1e-12 * lengths(columns)] = 0.0
+    return shares
+
+
+def _fitted_rows(frame: ModelFrame, scales: Scales) -> tuple[Values, int]:
+    """Return the scaled values of the rows that have weight, and count those rows."""
+    if frame.weights is not None:
+        frame = frame.take(frame.weights > 0)
+    values = dict(frame.values)
+    for label, (mean, spread) in scales.items():
+        # A constant becomes 0, even if rounding has given it a spread.
+        varies = spread > 1e-12 * np.abs(mean)
+        values[label] = (values[label] - mean) / np.where(varies, spread, np.inf)
+    return values, frame.count
 
 
 def _telling_rows(design: Design, terms: Sequence[Term], scales: Scales) -> tuple[Values, int]:
