@@ -331,3 +331,24 @@ def test_a_beta_regressions_weights_count_rows(function):
     found = ms.betareg("share ~ x + f", table, weights="times")
     expected = ms.betareg("share ~ x + f", table[np.repeat(np.arange(N), plot % 4)])
     assert_frame_equal(function(found).table, function(expected).table, rel_tol=1e-4)
+
+
+@pytest.mark.parametrize("link", ["log", "inverse"])
+@pytest.mark.parametrize("unit", [1e-3, 1.0, 1e3])
+def test_a_quasi_fit_with_zeros_and_a_squared_variance_finds_the_group_means(link, unit):
+    data = DATA.with_columns(pl.col("count") * unit)
+    fit = ms.glm("count ~ plot", data, "quasi", link, variance="mu^2")
+    y, means = data["count"].to_numpy(), data.select(pl.mean("count").over("plot"))["count"]
+    assert_allclose(fit.fitted, means, rtol=1e-6)
+    units = y / means - 1 - np.log(np.where(y > 0, y, 1) / means)
+    assert fit.deviance == pytest.approx(2 * units.clip(0).sum(), rel=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1.0, 1e3])
+def test_a_quasi_fit_with_zeros_has_the_limits_of_its_quasi_likelihood(unit):
+    data = DATA.with_columns(pl.col("count") * unit)
+    fit = ms.glm("count ~ 1", data, "quasi", "log", variance="mu^2")
+    limits = fit.confint().table.select("lower", "upper").to_numpy()[0]
+    away = limits - np.log(data["count"].mean())
+    roots = np.sign(away) * np.sqrt(2 * N * (np.expm1(-away) + away) / fit.dispersion)
+    assert_allclose(roots, stats.norm.ppf([0.025, 0.975]), rtol=1e-3)

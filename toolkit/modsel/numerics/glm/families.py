@@ -166,6 +166,10 @@ class Family:
     def deviance(self, response: Response, mu: Floats) -> Floats:
         return 2 * response.total(self.half_deviances(response, mu))
 
+    def left_out(self, response: Response, mu: Floats) -> Floats | float:
+        """Return what must be added to the deviance to get the quantity that a fit minimises."""
+        return 0.0
+
     def saturated(self, response: Response) -> Floats:
         """Return each count's log-probability, per unit of weight, if its mean were itself."""
         raise NotImplementedError
@@ -270,11 +274,19 @@ class Gamma(Family):
         # Both parts use one rounded ratio, or its rounding would swamp a very close fit's deviance.
         return np.maximum((y / mu - 1) - np.log(np.where(y > 0, y, 1.0) / mu), 0.0)
 
+    def left_out(self, response: Response, mu: Floats) -> Floats | float:
+        """Add up the rows that R's deviance raises to 0: those of a quasi fit where y is 0."""
+        if not self.quasi:
+            return 0.0
+        return 2 * response.total(np.where(response.y == 0, np.minimum(np.log(mu) - 1, 0.0), 0.0))
+
     def loglik(self, response: Response, deviance: Floats) -> Floats:
         size = response.weights.sum(axis=-1)
         with np.errstate(divide="ignore"):
             shape = size / deviance
-        return size * (_stirling_gap(shape) - 0.5) - response.total(np.log(response.y))
+        # Zeros, which a quasi fit allows, must not give the infinite likelihood of a perfect fit.
+        logs = np.log(np.where(response.y > 0, response.y, 1.0))
+        return size * (_stirling_gap(shape) - 0.5) - response.total(logs)
 
 
 class InverseGaussian(Family):

@@ -141,7 +141,8 @@ def _iterate(
     limit = MAX_ITERATIONS if downhill else R_ITERATIONS
     mu = family.link.inverse(eta)
     deviance = _deviance(family, response, eta, mu, downhill)
-    lowest, unit = deviance if resumed else np.inf, _deviance_unit(family, response)
+    height = deviance + family.left_out(response, mu)
+    lowest, unit = height if resumed else np.inf, _deviance_unit(family, response)
     live = np.arange(len(masks))
     finished: list[tuple[Ints, list[Any]]] = []
     for iteration in range(1, limit + 1):
@@ -153,16 +154,17 @@ def _iterate(
         elif step.kept.tobytes() != masks.tobytes() and not family.conventions.as_r:
             # Nor may what is left of a column then be lost beside its large offset.
             step = design.without_offsets().step(masks, weights, target)
-        ceiling = deviance + 1e-12 * (np.abs(deviance) + 0.1 * unit) if downhill else None
+        ceiling = height + 1e-12 * (np.abs(height) + 0.1 * unit) if downhill else None
         before, old = eta, deviance
         eta, mu, deviance, halved = _advance(design, family, response, step.coef, coef, ceiling)
         coef = step.coef
         np.copyto(deviance, np.nan, where=broken)
         converged = _has_converged(family, old, deviance, before, eta, unit)
+        height = deviance + family.left_out(response, mu)
         done = converged | ~np.isfinite(deviance) | (iteration == limit)
         # R can come to rest on a plateau far above where it has been, with every mean saturated.
-        converged &= deviance <= lowest + 1e-4 * (np.abs(lowest) + 0.1 * unit)
-        lowest = np.minimum(lowest, deviance)
+        converged &= height <= lowest + 1e-4 * (np.abs(lowest) + 0.1 * unit)
+        lowest = np.minimum(lowest, height)
         if not done.any():
             continue
         if family.link.limits and not family.discrete and not family.conventions.as_r:
@@ -182,7 +184,7 @@ def _iterate(
         finished.append((live[done], [array[done] for array in state]))
         rest = ~done
         live, masks, coef, eta, mu = live[rest], masks[rest], coef[rest], eta[rest], mu[rest]
-        deviance, lowest = deviance[rest], lowest[rest]
+        deviance, height, lowest = deviance[rest], height[rest], lowest[rest]
         family, response = family.of(rest), response.of(rest)
     if len(finished) == 1:
         return Iterate(*finished[0][1])
@@ -234,7 +236,9 @@ def _advance(
         mu = family.link.inverse(eta)
         deviance = _deviance(family, response, eta, mu, ceiling is not None)
         outside = ~(family.accepts(eta, mu) & np.isfinite(deviance))
-        bad = outside if ceiling is None else outside | (deviance > ceiling)
+        bad = outside
+        if ceiling is not None:
+            bad = outside | (deviance + family.left_out(response, mu) > ceiling)
         if previous is None or not bad.any():
             break
         halved |= outside

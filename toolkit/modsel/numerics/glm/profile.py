@@ -174,10 +174,16 @@ class Profiler:
             design, fixed = self._centred, self._centred.columns[held]
         response = Response(self.y, self.weights, self.offset + values[:, None] * fixed)
         fit = irls(design, masks, self.family, response, starts)
-        rise = np.where(
-            fit.converged | self.family.conventions.as_r, fit.deviance - self.deviance, np.nan
-        )
+        rise = fit.deviance - self.deviance
+        if not self.family.conventions.as_r:
+            with np.errstate(invalid="ignore", divide="ignore"):
+                rise += self.family.left_out(response, fit.mu) - self._left_out
+            rise[~fit.converged] = np.nan
         return np.sqrt(np.maximum(rise / self.dispersion, 0.0)), fit.eta
+
+    @cached_property
+    def _left_out(self) -> Floats | float:
+        return self.family.left_out(self._response, self.family.link.inverse(self.eta))
 
     @cached_property
     def _centred(self) -> WeightedDesign:
