@@ -352,3 +352,10 @@ def test_a_quasi_fit_with_zeros_has_the_limits_of_its_quasi_likelihood(unit):
     away = limits - np.log(data["count"].mean())
     roots = np.sign(away) * np.sqrt(2 * N * (np.expm1(-away) + away) / fit.dispersion)
     assert_allclose(roots, stats.norm.ppf([0.025, 0.975]), rtol=1e-3)
+
+
+@pytest.mark.parametrize("link", ["identity", "inverse", "sqrt", "log"])
+def test_a_quasi_fit_is_refused_if_zeros_pull_a_mean_to_zero_without_end(link):
+    data = DATA.with_columns(pl.col("count") * (plot > 0))
+    with pytest.raises(ms.ModselError, match="does not converge"):
+        ms.glm("count ~ plot", data, "quasi", link, variance="mu^2")

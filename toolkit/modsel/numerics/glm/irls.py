@@ -174,6 +174,9 @@ def _iterate(
             converged &= np.abs(eta).max(axis=1) < 1e8
             if not family.conventions.as_r and (far := far_rows(family, response, eta, mu)):
                 converged &= ~far.places.any(axis=1)
+        if not family.conventions.as_r and (height < deviance).any():
+            # The deviance stands still while a zero pulls its mean toward 0 without end.
+            converged &= (height == deviance) | _is_at_rest(design, masks, family, response, eta)
         if len(weights) < len(live):
             weights = np.repeat(weights, len(live), axis=0)
         counts = np.full(len(live), iteration)
@@ -193,6 +196,15 @@ def _iterate(
     for models, state in finished:
         fit.put(models, Iterate(*state))
     return fit
+
+
+def _is_at_rest(
+    design: WeightedDesign, masks: Bools, family: Family, response: Response, eta: Floats
+) -> Bools:
+    """Tell which fits would gain next to nothing from a further step, if it were not halved."""
+    weights, target, broken = _working(family, response, eta, family.link.inverse(eta), False)
+    step = linear_predictor(design, design.step(masks, weights, target).coef, response) - eta
+    return ~broken & (np.vecdot(weights, step * step) < 1e-3 * response.weights.mean(axis=-1))
 
 
 def _deviance(family: Family, response: Response, eta: Floats, mu: Floats, exact: bool) -> Floats:
