@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -151,25 +152,28 @@ def refitted(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("formula", "family", "weights"),
+    ("formula", "fitter", "weights"),
     [
-        ("n ~ x + site", "poisson", None),
-        ("n ~ x * site + z", "quasipoisson", None),
-        ("n ~ altitude + far + site + offset(x / 3)", "poisson", "w"),
-        ("rare ~ 0 + site + x", "poisson", "w"),
-        ("cbind(rare, n) ~ x + kind + site", "binomial", None),
-        ("n ~ x * site + far", "gaussian", "w"),
+        ("n ~ x + site", partial(ms.glm, family="poisson"), None),
+        ("n ~ x * site + z", partial(ms.glm, family="quasipoisson"), None),
+        ("n ~ altitude + far + site + offset(x / 3)", partial(ms.glm, family="poisson"), "w"),
+        ("rare ~ 0 + site + x", partial(ms.glm, family="poisson"), "w"),
+        ("cbind(rare, n) ~ x + kind + site", partial(ms.glm, family="binomial"), None),
+        ("n ~ x * site + far", partial(ms.glm, family="gaussian"), "w"),
+        ("n ~ x + site", partial(ms.glm, family="Gamma", link="log"), "w"),
+        ("rare ~ z + site + offset(x / 3)", ms.glm_nb, None),
+        ("I(clumped + n) ~ x + kind + site", ms.glm_nb, "w"),
     ],
 )
-def test_a_level_is_profiled_from_its_own_rows(formula, family, weights, refitted, monkeypatch):
+def test_a_level_is_profiled_from_its_own_rows(formula, fitter, weights, refitted, monkeypatch):
     data = survey(1200, 40).filter((pl.col("site") != "s0005") | (pl.col("rare") == 0))
     split_from(30, monkeypatch)
-    fit = ms.glm(formula, data, family, weights=weights)
+    fit = fitter(formula, data, weights=weights)
     found = numbers(fit.confint().table)
     assert len(refitted) < len(fit.names) / 4
 
     split_from(10**6, monkeypatch)
-    expected = numbers(ms.glm(formula, data, family, weights=weights).confint().table)
+    expected = numbers(fitter(formula, data, weights=weights).confint().table)
     errors = fit.std_errors[:, None]
     assert np.isfinite(expected).all(axis=1).sum() > 35
     assert_allclose(found / errors, expected / errors, rtol=0, atol=1e-5)
@@ -195,7 +199,7 @@ def test_a_profile_is_refused_if_too_many_rows_would_be_refitted(monkeypatch):
     data = survey(1000, 160)
     monkeypatch.setattr(profile, "_MOST_REFITTED_CELLS", 100_000)
     with pytest.raises(ms.ModselError, match=r"161 coefficients, all 1,000 rows.*wald"):
-        ms.glm("n ~ x + site", data, "Gamma", "log").confint()
+        ms.glm("n ~ x + site", data, "Gamma", "inverse").confint()
 
     fit = ms.glm("n ~ x + site", data, "poisson")
     assert np.isfinite(numbers(fit.confint().table)).all()

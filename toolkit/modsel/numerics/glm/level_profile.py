@@ -1,8 +1,8 @@
 """The rise in deviance when one level's coefficient is held, from little but that level's rows.
 
 Holding it moves the rows of that level and of the reference level. All other rows feel it only
-through the shared coefficients, such as a common slope, which among many levels hardly move. Under
-a canonical link their deviance is then a quadratic, to within a known bound. Where that bound is
+through the shared coefficients, such as a common slope, which among many levels hardly move. In
+the usual families their deviance is then a quadratic, to within a known bound. Where that bound is
 too wide their deviance is evaluated, and where even that could miss the minimum the answer is NaN.
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from modsel.numerics.arrays import Bools, Floats, Ints
-from modsel.numerics.glm.families import Family, Response
+from modsel.numerics.glm.families import Family, Gamma, NegativeBinomial, Response
 from modsel.numerics.glm.grouped import SparseDesign
 
 #: With more shared columns, they move too far for the quadratic to serve.
@@ -24,14 +24,16 @@ _MOST_ITERATIONS = 40
 
 
 def suits_levels(design: SparseDesign, family: Family) -> bool:
-    """In a logistic, log-linear or linear model, a weight's logarithm moves no faster than η."""
+    """Tell whether the logarithm of each row's curvature moves no faster than η."""
     is_linear = family.distribution == "gaussian" and family.link.name == "identity"
-    is_tame = family.canonical or is_linear
+    # A quasi fit may have zeros, which have no curvature under the variance mu^2.
+    is_skewed = isinstance(family, NegativeBinomial | Gamma) and family.name != "quasi"
+    is_tame = family.canonical or is_linear or (is_skewed and family.link.name == "log")
     return is_tame and not family.conventions.as_r and design.shared_width <= _MOST_SHARED
 
 
 class LevelProfile:
-    """Works in coordinates in which the fit's information is the identity.
+    """Works in coordinates in which the fit's observed information is the identity.
 
     The first coordinates are shared by all rows, and each of the others belongs to one level.
     """
@@ -128,10 +130,18 @@ class LevelProfile:
         return np.where(settled[:, None], moves, np.nan)
 
     def _working(self, response: Response, eta: Floats) -> tuple[Floats, Floats]:
-        """Return each row's weight and score."""
-        mu = self._family.link.inverse(eta)
-        weights = self._family.link.slope(eta, mu) * response.weights
-        return weights, (response.y - mu) * response.weights
+        """Return the curvature and the slope of each row's log-likelihood: its weight and score."""
+        family, y = self._family, response.y
+        mu = family.link.inverse(eta)
+        if isinstance(family, NegativeBinomial):
+            assert family.theta is not None
+            share = family.theta / (family.theta + mu)
+            weights, scores = mu * share**2 * (1 + y / family.theta), (y - mu) * share
+        elif isinstance(family, Gamma):
+            weights, scores = y / mu, y / mu - 1
+        else:
+            weights, scores = family.link.slope(eta, mu), y - mu
+        return weights * response.weights, scores * response.weights
 
     def _rise(self, rows: Ints | slice, shifts: Floats) -> Floats:
         """Return the change in some rows' deviance for each row of shifts in their predictors."""
