@@ -204,6 +204,30 @@ def test_samples_in_which_the_selection_fails_are_counted():
         assert ms.stability(ms.lm("y ~ a", DATA), 60, select=fussy).resamples == 60 - flat
 
 
+def test_a_selection_that_always_fails_is_refused_after_a_few_samples():
+    calls = []
+
+    def hopeless(fit):
+        calls.append(fit)
+        raise ms.ModselError("Too flat.")
+
+    with pytest.raises(ms.ModselError, match=r"each of the first 40 resamples\. Too flat"):
+        ms.stability(ms.lm("y ~ a", DATA), 1000, select=hopeless)
+    assert len(calls) == 40
+
+
+def test_a_selection_that_fails_in_most_samples_is_refused():
+    def fussy(fit):
+        if fit.coef["a"] < least and fit.coef["a"] != pytest.approx(whole.coef["a"]):
+            raise ms.ModselError("Too flat.")
+        return fit
+
+    slopes = sorted(f.coef["a"] for f in by_refitting(partial(ms.lm, "y ~ a"), DATA, 60, 1))
+    whole, least = ms.lm("y ~ a", DATA), (slopes[30] + slopes[31]) / 2
+    with pytest.raises(ms.ModselError, match=r"fails in 31 of 60 resamples\. Too flat"):
+        ms.stability(whole, 60, select=fussy)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -49,6 +49,8 @@ MAX_RESAMPLES = 1_000_000
 _MOST_WEIGHED = 1 << 18
 #: The same limit where each candidate takes a pass over the rows.
 _MOST_WEIGHED_FROM_ROWS = 1 << 13
+#: If a selection fails in at most half of all samples, so many in a row have a chance of 1e-12.
+_HOPELESS_RUN = 40
 _MOST_PRINTED = 10
 
 
@@ -128,8 +130,9 @@ def stability(
         )
         if len(groups) < 2:
             raise ModselError("Resampling by whole groups needs at least 2, but there is 1.")
-    original = rule.estimate(np.arange(rows))
     units = rows if groups is None else len(groups)
+    _refuse_if_hopeless(rule, units, groups, deepcopy(stream), min(resamples, _HOPELESS_RUN))
+    original = rule.estimate(np.arange(rows))
     tasks = _tasks(stream, units, resamples, max(rule.batch_size, min(20_000 // rows, 16), 1))
     parts = run_jobs(
         partial(_run, rule, units, groups), tasks, executor=executor, label="Resampling"
@@ -166,6 +169,25 @@ def stability(
     )
 
 
+def _refuse_if_hopeless(
+    rule: SelectionRule, units: int, groups: Sequence[Ints] | None, stream: RandomStream, most: int
+) -> None:
+    """Try the first samples until one succeeds, as the search of all the rows can take long."""
+    causes = []
+    for _ in range(most):
+        try:
+            rule.estimate(_rows_of(stream.sample(units, units, replace=True), groups))
+        except ModselError as error:
+            causes.append(str(error))
+        else:
+            return
+    raise ModselError(f"The selection fails in each of the first {most} resamples. {causes[0]}")
+
+
+def _rows_of(sample: Ints, groups: Sequence[Ints] | None) -> Ints:
+    return sample if groups is None else np.concatenate([groups[i] for i in sample])
+
+
 def _tasks(
     stream: RandomStream, units: int, resamples: int, size: int
 ) -> list[tuple[RandomStream, int]]:
@@ -188,9 +210,8 @@ def _run(
     choices, samples = rule.estimate_together(samples) if rule.batch_size else ([], samples)
     failures = []
     for sample in samples:
-        rows = sample if groups is None else np.concatenate([groups[i] for i in sample])
         try:
-            choices.append(rule.estimate(rows))
+            choices.append(rule.estimate(_rows_of(sample, groups)))
         except ModselError as error:
             failures.append(str(error))
     return choices, failures
