@@ -28,7 +28,8 @@ def lowess(x: Floats, y: Floats, span: float = 2 / 3, iterations: int = 3) -> tu
         smooth = np.interp(x, x[anchors], local)
         misses = np.abs(y - smooth)
         reach = 6 * np.median(misses)
-        if reach <= 1e-7 * misses.mean():
+        # Where the curve passes through the points, rounding error must not weigh any down.
+        if reach <= max(1e-7 * misses.mean(), 1e-13 * np.abs(y).max()):
             break
         robustness = _taper(misses / reach, 2)
     return x, smooth
