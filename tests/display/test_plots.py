@@ -43,7 +43,7 @@ def test_a_long_ranking_is_cut_and_says_so():
 
 
 def test_vif_is_sorted_on_one_scale():
-    axes = plots.vif_plot(["a", "f"], [5, 27], [1, 3]).axes[0]
+    axes = plots.vif_plot(["a", "f"], [5, 3], [1, 3]).axes[0]
     assert [label.get_text() for label in axes.get_yticklabels()] == ["a", "f"]
     assert [text.get_text() for text in axes.texts] == ["5.00", "3.00"]
 

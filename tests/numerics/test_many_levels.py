@@ -119,6 +119,52 @@ def test_a_fit_agrees_with_dummies(formula, family, weights, monkeypatch):
     assert_same(found, expected)
 
 
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("n ~ x + site + far", "poisson"),
+        ("n ~ 0 + site + x", "poisson"),
+        ("n ~ poly(x, 2) + site + day", "Gamma"),
+        ("seen ~ x + site + kind", "binomial"),
+        ("n ~ x * site", "poisson"),
+        ("n ~ day + far * site + poly(x, 2)", "poisson"),
+        ("n ~ z + site / x", "Gamma"),
+        ("n ~ x:site + z", "poisson"),
+        ("n ~ 0 + site + site:x + kind", "gaussian"),
+        ("n ~ kind * site + x", "poisson"),
+        ("clumped ~ x * site + z", "negbin"),
+    ],
+)
+def test_variance_inflation_agrees_with_dummies(formula, family, weights, monkeypatch):
+    data = survey(1200, 40).with_columns(pl.col("w") + pl.col("site").is_in(["s0001", "s0007"]))
+
+    def factors():
+        fit = ms.glm(formula, data, family, weights=weights)
+        return fit.prepared.design.is_dense, numbers(ms.vif(fit).table)
+
+    (is_dense, found), (_, expected) = both_ways(factors, monkeypatch)
+    assert not is_dense
+    assert_allclose(found, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_factor_too_large_for_a_float_still_has_its_root(family, monkeypatch):
+    data = survey(1200, 40)
+    fit = ms.glm("n ~ far * site", data, family)
+    weights = np.ones(1200) if family == "gaussian" else fit.fitted
+    columns = fit.design.columns()[1:]
+    columns = (columns - np.average(columns, 1, weights)[:, None]) * np.sqrt(weights)
+
+    def log_det(columns):
+        return 2 * np.log(np.linalg.svdvals(columns / np.std(columns, 1)[:, None])).sum()
+
+    log_gvif = log_det(columns[:40]) + log_det(columns[40:]) - log_det(columns)
+    for table in both_ways(lambda: ms.vif(fit.update()).table, monkeypatch):
+        assert table["vif"][2] == np.inf
+        assert table["adjusted"][2] == pytest.approx(np.exp(log_gvif / (2 * 39)), rel=1e-4)
+
+
 @pytest.mark.parametrize(
     ("formula", "family", "link"),
     [
@@ -272,12 +318,3 @@ def test_a_block_of_separated_rows_adds_nothing_to_a_slope(monkeypatch):
     monkeypatch.setattr(slopes, "PIECE_CELLS", 3)
     assert np.isfinite(expected).all()
     assert_allclose(numbers(ms.slopes(fit, "x").table), expected, rtol=1e-8)
-
-
-@pytest.mark.parametrize("formula", ["n ~ x + site + kind + day", "n ~ x * site + kind"])
-def test_variance_inflation_agrees_with_dummies(formula, monkeypatch):
-    data = survey(1500, 70)
-    found, expected = both_ways(
-        lambda: numbers(ms.vif(ms.glm(formula, data, "poisson")).table), monkeypatch
-    )
-    assert_allclose(found, expected, rtol=1e-6)

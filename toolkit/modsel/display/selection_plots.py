@@ -116,12 +116,12 @@ def interval_plot(
     return figure
 
 
-def vif_plot(terms: Sequence[str], vif: ArrayLike, df: ArrayLike = 1) -> Figure:
+def vif_plot(terms: Sequence[str], per_df: ArrayLike, df: ArrayLike = 1) -> Figure:
     """Draw variance inflation, largest first, against the usual warning levels of 5 and 10.
 
     A term with several columns is drawn at GVIF^(1/df), which those levels also apply to.
     """
-    values = _floats(vif) ** (1 / _floats(df))
+    values = _floats(per_df)
     order = np.argsort(-values, kind="stable")[:MOST_TERMS]
     figure, axes, rows = _listing([terms[i] for i in order])
     values = values[order]

@@ -17,7 +17,7 @@ from modsel.inference.comparable import check_fit
 from modsel.models.fit import Fit
 from modsel.numerics.arrays import Floats
 from modsel.numerics.linear.least_squares import lengths
-from modsel.numerics.linear.triangle import invert, triangle_of
+from modsel.numerics.linear.triangle import invert, log_determinant
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,7 +45,8 @@ class Inflation(Result):
     def plot(self) -> "Figure":
         from modsel.display.selection_plots import vif_plot
 
-        return vif_plot(*(self.table[name].to_list() for name in ("term", "vif", "df")))
+        table = self.table
+        return vif_plot(table["term"].to_list(), table["adjusted"] ** 2, table["df"])
 
 
 def vif(fit: Fit) -> Inflation:
@@ -86,36 +87,34 @@ def vif(fit: Fit) -> Inflation:
         raise ModselError(
             f"The variance inflation is infinite: {describe_aliasing(fit)}. Leave one of them out."
         )
-    terms, values = [], []
+    terms, logs = [], []
     for component, design in parts.items():
         start = parameters.span(component).start
         terms += [":".join(parameters.terms[start + span.start]) for span in design.spans]
-        values += fit.own_inflation() or _factors(design, fit.information_factor(component))
+        logs += fit.own_log_inflation() or _log_factors(design, fit.information_factor(component))
     notes = []
     if not all(design.intercept for design in parts.values()):
         notes.append("Without an intercept, these factors are not centred.")
     if not parameters.estimated:
         notes.append("The fit is separated, so these are the factors of the predictors alone.")
-    factors = np.maximum(values, 1.0)
     sizes = np.array([len(span) for design in parts.values() for span in design.spans])
-    table = frame_of(term=terms, vif=factors, df=sizes, adjusted=factors ** (0.5 / sizes))
-    return Inflation(table, tuple(notes))
+    # A wide term's factor can pass the largest float, while its root is an everyday number.
+    with np.errstate(over="ignore"):
+        factors, adjusted = np.exp(np.maximum([logs, logs / (2 * sizes)], 0.0))
+    return Inflation(frame_of(term=terms, vif=factors, df=sizes, adjusted=adjusted), tuple(notes))
 
 
-def _factors(design: Design, information: Floats) -> list[float]:
-    """Return det(X'X) of each term's own columns, over that of what the others leave of them."""
+def _log_factors(design: Design, information: Floats) -> list[float]:
+    """Return log det(X'X) of each term's columns, less that of what the others leave of them."""
     information = information / lengths(information)
     root, skip = invert(information), int(design.intercept)
     # A term of one column needs no determinant, as its column has been scaled to a length of 1.
-    factors = np.vecdot(root, root)[[span.start - skip for span in design.spans]]
+    logs = np.log(np.vecdot(root, root))[[span.start - skip for span in design.spans]]
     for term, span in enumerate(design.spans):
         if len(span) > 1:
             own = slice(span.start - skip, span.stop - skip)
-            diagonals = [
-                triangle_of(side).diagonal() for side in (information[:, own], root[own].T)
-            ]
-            factors[term] = np.prod(np.square(diagonals[0] * diagonals[1]))
-    return list(factors)
+            logs[term] = log_determinant(information[:, own]) + log_determinant(root[own].T)
+    return list(logs)
 
 
 def describe_aliasing(fit: Fit) -> str:

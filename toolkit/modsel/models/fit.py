@@ -150,7 +150,7 @@ class Fit(Result):
         *("family", "link", "follows_link", "observed", "observe", "aliasing", "refit", "by_ml"),
         *("linear_prediction", "with_c_hat", "boundaries", "own_term_tests", "own_comparison"),
         *("information_factor", "response_variance", "row_variance", "notes", "overall"),
-        *("distribution", "explained_share", "unsettled", "own_inflation", "combinations"),
+        *("distribution", "explained_share", "unsettled", "own_log_inflation", "combinations"),
         *("widest", "original_link", "original_response", "contrasts_for_type_three"),
         *("simulate_given_groups", "independent_residuals", "group_counts", "error_parameters"),
         *("weights_are_frequencies", "candidates_class", "resampler_class"),
@@ -268,8 +268,8 @@ class Fit(Result):
         """Compare fits, this among them, as R does, or return None for likelihood ratio tests."""
         return None
 
-    def own_inflation(self) -> list[float] | None:
-        """Return each term's GVIF, or None for ``vif`` to work from ``information_factor``."""
+    def own_log_inflation(self) -> list[float] | None:
+        """Return each term's log GVIF, or None for ``vif`` to work from ``information_factor``."""
         return None
 
     def information_factor(self, component: Component) -> Floats:

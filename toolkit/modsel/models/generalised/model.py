@@ -320,8 +320,15 @@ class GeneralisedFit(ClassicalFit):
             rows.check_estimable(self._sparse_aliasing)
         return rows
 
+    def own_log_inflation(self) -> list[float] | None:
+        if not isinstance(design := self.prepared.design, SparseDesign):
+            return None
+        # Nothing is known of a diverging coefficient, so the predictors alone stand in.
+        weights = self.observed.weights if self.separation else self.iterate.weights[0]
+        return design.log_inflation(self.design.spans, weights)
+
     def information_factor(self, component: Component) -> Floats:
-        if self.separation or not self.prepared.design.is_dense:
+        if self.separation:
             return super().information_factor(component)
         skip = int(self.design.intercept)
         return self.iterate.triangle[0][skip:, skip:]

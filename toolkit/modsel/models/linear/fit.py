@@ -256,8 +256,8 @@ class GroupedFit(LinearFit):
     def _unscaled_variances(self) -> Floats:
         return self._coded.variances(self._grouped, *self.design.values_of(None))
 
-    def own_inflation(self) -> list[float] | None:
-        return self._grouped.inflation(self.design.spans, self.design.intercept)
+    def own_log_inflation(self) -> list[float] | None:
+        return self._grouped.log_inflation(self.design.spans, self.design.intercept)
 
     def linear_prediction(self, data: Data | None, component: Component = "mean") -> Prediction:
         return self._coded.prediction(self, self._grouped, data)

@@ -60,6 +60,10 @@ class SparseDesign(WeightedDesign, ABC):
     def unconstrained(self, mask: Bools, rows: Bools) -> "csr_array":
         """Return the combinations of a model's columns that are zero on the given rows."""
 
+    @abstractmethod
+    def log_inflation(self, spans: Sequence[range], weights: Floats) -> list[float]:
+        """Return the logarithm of each term's generalised VIF, if no column is aliased."""
+
     def root(self, kept: Bools, weights: Floats) -> "csr_array":
         """Return a root of the inverse of a model's X'WX."""
         return side_by_side(*self.root_parts(kept, weights))
@@ -134,6 +138,10 @@ class GroupedDesign(SparseDesign):
     def unconstrained(self, mask: Bools, rows: Bools) -> "csr_array":
         found = self.solution(mask, rows.astype(float))
         return scipy.sparse.csr_array(found.null_space()[:, mask[~found.kept]])
+
+    def log_inflation(self, spans: Sequence[range], weights: Floats) -> list[float]:
+        found = self.solution(np.ones(self.width, bool), weights)
+        return found.log_inflation(spans, self.intercept)
 
     def _solution(
         self, mask: Bools, weights: Floats, target: Floats, shares: Floats | float = 0.0

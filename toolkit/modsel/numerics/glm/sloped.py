@@ -5,7 +5,7 @@ They are swept out of z and the response within all groups at once. What is left
 the few shared columns, so the cost grows with the rows and not with the groups.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.glm.grouped import SparseDesign, side_by_side
 from modsel.numerics.linear.group_solution import _first_independent
 from modsel.numerics.linear.least_squares import TOLERANCE, Solution, lengths, null_space, solve
-from modsel.numerics.linear.triangle import Rows, triangulate
+from modsel.numerics.linear.triangle import Rows, log_determinant, triangulate
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -63,6 +63,24 @@ class SlopedDesign(SparseDesign):
 
     def unconstrained(self, mask: Bools, rows: Bools) -> "csr_array":
         return self._swept(mask, rows.astype(float), np.zeros(len(rows))).null_space()
+
+    def log_inflation(self, spans: Sequence[range], weights: Floats) -> list[float]:
+        def swept(mask: Bools) -> "_Sweep":
+            return self._swept(mask, weights, np.zeros(len(weights)))
+
+        columns = np.arange(self.width)
+        whole, base = swept(columns >= 0), columns < int(self.intercept)
+        root, centring = whole.root_parts()[0], swept(base).log_determinant
+        logs = []
+        for span in spans:
+            own = np.isin(columns, span)
+            # The factor is the determinant of the term's information, times that of its covariance.
+            if np.isin(span, self.shared_places).all():
+                covariance = log_determinant(root[own].T)
+            else:
+                covariance = swept(~own).log_determinant - whole.log_determinant
+            logs.append(swept(base | own).log_determinant - centring + covariance)
+        return logs
 
     def _in_order(
         self, mask: Bools, weights: Floats, target: Floats, shares: Floats | float = 0.0
@@ -134,6 +152,12 @@ class _Sweep:
         kept = np.zeros(len(self.sizes), bool)
         kept[self.places[self.variances > 0]] = kept[self.shared[self.rest.kept]] = True
         return kept
+
+    @property
+    def log_determinant(self) -> float:
+        """The logarithm of det(X'WX), if no column is aliased."""
+        shared = 2 * np.log(np.abs(self.factor.diagonal()[:-1])).sum()
+        return float(shared - np.log(self.variances[self.places >= 0]).sum())
 
     @property
     def coef(self) -> Floats:

@@ -14,7 +14,7 @@ import numpy as np
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.linear.groups import GroupedFactor
 from modsel.numerics.linear.least_squares import Solution, lengths, null_space, solve
-from modsel.numerics.linear.triangle import triangle_of
+from modsel.numerics.linear.triangle import log_determinant
 
 #: A dummy is aliased if less than this share of its length is new.
 _LEAST_NEW = 1e-7
@@ -112,21 +112,21 @@ class GroupedSolution:
         dummies[:1] = max(self.head.rss - self.rest.rss - float(tail @ tail), 0.0) ** 0.5
         return np.concatenate([self.head.triangle[:-1, -1], dummies, tail])
 
-    def inflation(self, spans: Sequence[range], intercept: bool) -> list[float]:
-        """Return the generalised variance inflation of each term, if no column is aliased."""
+    def log_inflation(self, spans: Sequence[range], intercept: bool) -> list[float]:
+        """Return the logarithm of each term's generalised VIF, if no column is aliased."""
         factor, skip = self.factor, int(intercept)
         pooled = factor.pooled[skip:, skip:-1]
-        factors = []
+        logs = []
         for span in spans:
             if span == factor.span:
                 # The dummies inflate the other columns as much as those inflate the dummies.
                 shares = pooled.diagonal() / factor.adjusted.diagonal()[skip:-1]
+                logs.append(float(2 * np.log(np.abs(shares)).sum()))
             else:
                 own = np.searchsorted(factor.others, span) - skip
                 root = self.shared_root[span.start : span.stop]
-                shares = triangle_of(pooled[:, own]).diagonal() * triangle_of(root.T).diagonal()
-            factors.append(float(np.prod(np.square(shares))))
-        return factors
+                logs.append(log_determinant(pooled[:, own]) + log_determinant(root.T))
+        return logs
 
     def null_space(self) -> Floats:
         """Return a column for each dropped column: the combination that it makes zero."""

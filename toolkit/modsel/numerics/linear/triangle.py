@@ -115,6 +115,11 @@ def triangle_of(matrix: Floats) -> Floats:
     return packed[:width] * _upper(width) if width <= 4 * _NARROW else np.triu(packed[:width])
 
 
+def log_determinant(columns: Floats) -> float:
+    """Return log det(X'X) of some independent columns."""
+    return float(2 * np.log(np.abs(triangle_of(columns).diagonal())).sum())
+
+
 def invert(triangle: Floats) -> Floats:
     """Invert upper triangles. No row is ever swapped, so this is plain back-substitution."""
     if (width := triangle.shape[-1]) <= _NARROW:
