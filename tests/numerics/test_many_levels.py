@@ -318,3 +318,22 @@ def test_a_block_of_separated_rows_adds_nothing_to_a_slope(monkeypatch):
     monkeypatch.setattr(slopes, "PIECE_CELLS", 3)
     assert np.isfinite(expected).all()
     assert_allclose(numbers(ms.slopes(fit, "x").table), expected, rtol=1e-8)
+
+
+def with_numbers(data, count):
+    columns = np.random.default_rng(2).normal(size=(count, len(data)))
+    return data.select("n", "site", **{f"x{i}": column for i, column in enumerate(columns)})
+
+
+@pytest.mark.parametrize(("fitter", "count"), [(ms.lm, 11), (ms.glm_nb, 5)])
+def test_a_quick_search_is_not_refused_for_its_many_levels(fitter, count):
+    fit = fitter("n ~ .", with_numbers(survey(15_000, 3000), count))
+    models = ms.dredge(fit)
+    assert len(models) == 2 ** (count + 1)
+    assert models.table["loglik"].max() == pytest.approx(fit.loglik, abs=1e-4)
+
+
+def test_a_search_of_too_many_models_and_levels_is_refused():
+    fit = ms.lm("n ~ .", with_numbers(survey(15_000, 3000), 19))
+    with pytest.raises(ms.ModselError, match=r"1,048,576 models.*3,019 columns.*331,235"):
+        ms.dredge(fit)

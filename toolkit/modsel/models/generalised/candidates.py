@@ -1,10 +1,14 @@
 """A GLM's candidates, which IRLS fits in batches."""
 
+from typing import cast
+
 import numpy as np
 
 from modsel.formula.terms import Formula
 from modsel.models.classical.candidates import ClassicalCandidates
+from modsel.models.generalised.model import GeneralisedFit
 from modsel.numerics.arrays import Floats
+from modsel.numerics.glm.grouped import SparseDesign
 from modsel.numerics.search.results import Scores
 
 
@@ -16,7 +20,11 @@ class GeneralisedCandidates(ClassicalCandidates):
 
     @property
     def seconds(self) -> float:
-        return 7e-11 * self._rows_read * (self.fit.design.width**2 + 500)
+        design = cast(GeneralisedFit, self.fit).prepared.design
+        if isinstance(design, SparseDesign):
+            # Sums by level take the place of the dummies, but candidates are fitted one by one.
+            return 7e-11 * self._rows_read * (design.shared_width**2 + 15_000)
+        return 7e-11 * self._rows_read * (design.width**2 + 500)
 
     @property
     def quick_count(self) -> int:

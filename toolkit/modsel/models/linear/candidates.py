@@ -6,6 +6,7 @@ from modsel.formula.terms import Formula
 from modsel.models.classical.candidates import ClassicalCandidates
 from modsel.numerics.arrays import Floats
 from modsel.numerics.linear.least_squares import adjusted
+from modsel.numerics.search.grouped_solver import GroupedSolver
 from modsel.numerics.search.results import Scores
 
 
@@ -15,7 +16,9 @@ class LinearCandidates(ClassicalCandidates):
 
     @property
     def seconds(self) -> float:
-        width = self.fit.design.width
+        # The dummies of a factor of many levels are not solved for.
+        solver = self.fit.solver()
+        width = len(solver.groups.others) if isinstance(solver, GroupedSolver) else solver.width
         return 7e-11 * width**3 * (width > 100)
 
     @property

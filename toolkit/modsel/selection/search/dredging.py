@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 MAX_SECONDS = 3600
+#: Each model has a flag for every column. So many flags take 2 to 3 GB, with their copies.
+_MOST_FLAGS = 1_000_000_000
 
 
 def dredge(
@@ -84,6 +86,8 @@ def all_subsets(
         raise rules.too_many(
             f"fitting them would take hours{' with no `executor`' * candidates.reads_rows}"
         )
+    if (rules.count or 0) * (width := len(fit.names)) > _MOST_FLAGS:
+        raise rules.too_many(f"with {width:,} columns the limit is {_MOST_FLAGS // width:,}")
     return TermSubsets(candidates, rules.subsets(subset), rules.fixed)
 
 
