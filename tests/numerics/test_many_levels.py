@@ -278,6 +278,7 @@ def test_thousands_of_dummies_are_not_written_out(formula, family):
         fit = ms.glm(formula, data, family)
         means = fit.predict(data, interval="confidence")["fit"]
         leverage = fit.leverage
+        ms.diagnose(fit)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
