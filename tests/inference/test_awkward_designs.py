@@ -359,3 +359,20 @@ def test_a_quasi_fit_is_refused_if_zeros_pull_a_mean_to_zero_without_end(link):
     data = DATA.with_columns(pl.col("count") * (plot > 0))
     with pytest.raises(ms.ModselError, match="does not converge"):
         ms.glm("count ~ plot", data, "quasi", link, variance="mu^2")
+
+
+@pytest.mark.parametrize("link", ["identity", "inverse", "sqrt", "log"])
+@pytest.mark.parametrize("unit", [1e-3, 1.0, 1e3])
+@pytest.mark.parametrize("weight", [1e-5, 1e-9])
+def test_a_small_weight_does_not_hide_a_level_of_zeros_in_a_quasi_fit(link, unit, weight):
+    data = DATA.with_columns(pl.col("count") * unit * (plot > 0), w=np.where(plot, 1.0, weight))
+    with pytest.raises(ms.ModselError, match="does not converge"):
+        ms.glm("count ~ plot", data, "quasi", link, weights="w", variance="mu^2")
+
+
+@pytest.mark.parametrize("link", ["inverse", "log"])
+def test_a_quasi_fit_with_zeros_finds_the_mean_of_a_level_with_a_small_weight(link):
+    data = DATA.with_columns(w=np.where(plot, 1.0, 1e-9))
+    data = data.with_columns(pl.col("count") * np.where(plot, 1e3, 1.0))
+    fit = ms.glm("count ~ plot", data, "quasi", link, weights="w", variance="mu^2")
+    assert_allclose(fit.fitted, data.select(pl.mean("count").over("plot"))["count"], rtol=1e-3)

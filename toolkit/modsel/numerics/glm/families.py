@@ -166,6 +166,10 @@ class Family:
     def deviance(self, response: Response, mu: Floats) -> Floats:
         return 2 * response.total(self.half_deviances(response, mu))
 
+    def has_pulling_zeros(self, response: Response) -> bool:
+        """Tell whether some response is a zero, which gains without limit as its mean nears 0."""
+        return False
+
     def left_out(self, response: Response, mu: Floats) -> Floats | float:
         """Return what must be added to the deviance to get the quantity that a fit minimises."""
         return 0.0
@@ -273,6 +277,9 @@ class Gamma(Family):
         y = response.y
         # Both parts use one rounded ratio, or its rounding would swamp a very close fit's deviance.
         return np.maximum((y / mu - 1) - np.log(np.where(y > 0, y, 1.0) / mu), 0.0)
+
+    def has_pulling_zeros(self, response: Response) -> bool:
+        return bool(self.quasi) and not response.y.all()
 
     def left_out(self, response: Response, mu: Floats) -> Floats | float:
         """Add up the rows that R's deviance raises to 0: those of a quasi fit where y is 0."""

@@ -143,6 +143,7 @@ def _iterate(
     deviance = _deviance(family, response, eta, mu, downhill)
     height = deviance + family.left_out(response, mu)
     lowest, unit = height if resumed else np.inf, _deviance_unit(family, response)
+    has_pulling_zeros = family.has_pulling_zeros(response) and not family.conventions.as_r
     live = np.arange(len(masks))
     finished: list[tuple[Ints, list[Any]]] = []
     for iteration in range(1, limit + 1):
@@ -161,7 +162,12 @@ def _iterate(
         np.copyto(deviance, np.nan, where=broken)
         converged = _has_converged(family, old, deviance, before, eta, unit)
         height = deviance + family.left_out(response, mu)
-        done = converged | ~np.isfinite(deviance) | (iteration == limit)
+        done = converged.copy()
+        if has_pulling_zeros and converged.any():
+            # The deviance can stand still while zeros move a mean, even toward 0 without end.
+            converged &= _is_at_rest(design, masks, family, response, eta)
+            done &= converged | (_mean_change(family, eta, eta - before) < 1e-6)
+        done |= ~np.isfinite(deviance) | (iteration == limit)
         # R can come to rest on a plateau far above where it has been, with every mean saturated.
         converged &= height <= lowest + 1e-4 * (np.abs(lowest) + 0.1 * unit)
         lowest = np.minimum(lowest, height)
@@ -174,9 +180,6 @@ def _iterate(
             converged &= np.abs(eta).max(axis=1) < 1e8
             if not family.conventions.as_r and (far := far_rows(family, response, eta, mu)):
                 converged &= ~far.places.any(axis=1)
-        if not family.conventions.as_r and (height < deviance).any():
-            # The deviance stands still while a zero pulls its mean toward 0 without end.
-            converged &= (height == deviance) | _is_at_rest(design, masks, family, response, eta)
         if len(weights) < len(live):
             weights = np.repeat(weights, len(live), axis=0)
         counts = np.full(len(live), iteration)
@@ -201,10 +204,20 @@ def _iterate(
 def _is_at_rest(
     design: WeightedDesign, masks: Bools, family: Family, response: Response, eta: Floats
 ) -> Bools:
-    """Tell which fits would gain next to nothing from a further step, if it were not halved."""
+    """Tell in which fits a further step would hardly move any mean, even if it were not halved."""
     weights, target, broken = _working(family, response, eta, family.link.inverse(eta), False)
-    step = linear_predictor(design, design.step(masks, weights, target).coef, response) - eta
-    return ~broken & (np.vecdot(weights, step * step) < 1e-3 * response.weights.mean(axis=-1))
+    after = linear_predictor(design, design.step(masks, weights, target).coef, response)
+    # A mean that is 0 but for rounding error can go no further, yet is no solution.
+    step = np.abs(after - eta) + 1e-14 * np.abs(eta).max(axis=1, keepdims=True)
+    step = np.where(response.weights > 0, step, 0.0)
+    return ~broken & (_mean_change(family, eta, step) < 1e-3)
+
+
+def _mean_change(family: Family, eta: Floats, step: Floats) -> Floats:
+    """Return about the largest share of itself by which a step changes a mean."""
+    mu = family.link.inverse(eta)
+    changes: Floats = np.abs(step * family.link.slope(eta, mu) / mu).max(axis=1)
+    return changes
 
 
 def _deviance(family: Family, response: Response, eta: Floats, mu: Floats, exact: bool) -> Floats:
