@@ -150,6 +150,53 @@ def test_quadrature_converges_to_the_integral(seed, name):
     check_derivatives(*simulated(distribution, "intercept", seed, points=3), tolerance=2e-5)
 
 
+@pytest.mark.parametrize("name", ["binomial", "poisson", "negbin"])
+@pytest.mark.parametrize("slope", [False, True])
+@pytest.mark.parametrize(("shift", "deviation"), [(0, 0.0), (1, 1.2), (0, -4.0), (5, 0.4)])
+def test_groups_of_zeros_are_integrated_exactly(name, slope, shift, deviation):
+    rng, family = np.random.default_rng(1), FAMILIES[name]
+    x, codes, ones = rng.uniform(0.5, 1.5, ROWS), np.arange(ROWS) % 4, np.ones((1, ROWS))
+    # A shift leaves almost no inflation, so the zeros need an effect far out in the tail.
+    parts = [Part(np.array([ones[0], x])), Part(ones, np.full(ROWS, -6.0 * shift))]
+    problem = Problem(
+        Distribution(family, family.links[0], "zero"),
+        np.zeros(ROWS),
+        [*parts, Part(ones) if family.has_dispersion else None],
+        [Grouping(codes, 4, x[None] if slope else ones)],
+        trials=np.full(ROWS, 5.0) if name == "binomial" else None,
+        weights=rng.uniform(0.5, 2, ROWS),
+        points=2,
+    )
+    parameters = np.full(problem.size, 0.3)
+    parameters[0], parameters[-1] = shift, deviation
+    eta, *others = problem.plain.predictors(parameters[None])
+    cells, grid = problem.effects.cells, np.linspace(-30, 30, 6001)[:, None]
+    effects = deviation * grid * (cells.z if slope else 1.0)
+    logs = cells.runs.sum(problem.rows.log_density([eta + effects, *others]))
+    integrals = integrate.trapezoid(np.exp(logs) * stats.norm.pdf(grid), grid[:, 0], axis=0)
+
+    assert evaluate(problem, parameters).value[0] == pytest.approx(
+        np.log(integrals).sum(), abs=1e-7
+    )
+    check_derivatives(problem, parameters, tolerance=2e-5)
+
+
+def test_each_response_of_a_batch_has_its_own_groups_of_zeros():
+    rng, ones, codes = np.random.default_rng(1), np.ones((1, ROWS)), np.arange(ROWS) % 6
+    responses = rng.poisson(3.0, (3, ROWS)) * np.array([codes > 1, codes < 5, codes >= 0], float)
+    distribution = Distribution(FAMILIES["poisson"], "log", "zero")
+    parts, groups = [Part(ones), Part(ones), None], [Grouping(codes, 6, ones)]
+    problems = [Problem(distribution, y, parts, groups, points=5) for y in responses]
+    parameters = np.array([[1.0, -1.0, 0.5], [0.5, 0.0, 1.0], [1.2, -2.0, 2.0]])
+
+    batch = problems[0].with_responses(responses)
+    together = batch.objective(parameters, np.zeros((3, 1, 6)), 1e-20, np.arange(3))
+
+    alone = list(map(evaluate, problems, parameters))
+    assert_allclose(together.value, [point.value[0] for point in alone], rtol=1e-9)
+    assert_allclose(together.gradient, [point.gradient[0] for point in alone], atol=1e-7)
+
+
 @pytest.mark.parametrize("zero_part", [None, "zero"])
 @pytest.mark.parametrize("name", FAMILIES)
 def test_draws_have_the_stated_mean_and_variance(name, zero_part):

@@ -275,12 +275,12 @@ class GeneralisedMixedModel(MixedLaplaceModel):
         return fit
 
     def _failure(self) -> str:
-        if not (self.whole.random and self.distribution.is_inflated):
+        if not (self.whole.random and self.distribution.is_inflated and self.nagq == 1):
             return super()._failure()
         return (
             f"{super()._failure()} Where a group's zeros could equally come from the zero part or "
-            "from a low mean, the Laplace approximation breaks down: fit fewer random effects, or "
-            "a hurdle, with a truncated family."
+            "from a low mean, the Laplace approximation breaks down: fit one scalar random "
+            "effect with `nagq=25`, or a hurdle, with a truncated family."
         )
 
     def _structure(self, frame: ModelFrame) -> Structure:
