@@ -88,3 +88,28 @@ def test_best_subsets_finds_a_step_that_fits_better_than_the_models_that_contain
 
     assert best["loglik"] > fit.loglik
     assert ms.best_subsets(fit).table["aicc"][0] == pytest.approx(best["aicc"])
+
+
+@pytest.mark.parametrize(
+    ("seed", "loglik", "zero_part"),
+    # From tightly converged pscl: the highest finite maximum that 40 random starts reach.
+    [
+        (60, -297.7866062, [-8.698979, 1.137954, -3.134812]),
+        (147, -304.5644127, [-17.475165, 0.986152, 8.247344]),
+        (177, -300.9370312, [-9.424329, 1.619730, -2.810674]),
+        (215, -293.5811394, [-11.114016, -4.680747, 0.185327]),
+        (403, -286.6551062, [-13.025465, 3.186804, -2.649075]),
+        (766, -279.3286549, [-98.775384, 28.704845, 37.491175]),
+    ],
+)
+def test_starts_that_run_to_a_step_do_not_hide_the_highest_maximum(seed, loglik, zero_part):
+    rng = np.random.default_rng(seed)
+    x, z = rng.standard_normal((2, 200))
+    data = {"y": rng.poisson(np.exp(0.3 + 0.3 * x)), "x": x, "z": z}
+
+    fit = ms.zeroinfl("y ~ x | x + z", data)
+
+    assert fit.loglik == pytest.approx(loglik, abs=1e-6)
+    assert fit.estimates[2:] == pytest.approx(zero_part, abs=1e-4)
+    candidates = ms.dredge(fit).table
+    assert candidates.sort("k")["loglik"][-1] == pytest.approx(loglik, abs=1e-5)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -34,6 +34,9 @@ _ALONG = 6.0
 #: The logarithm of a dispersion that adds little to the variance of counts.
 _SLIGHT = {"negbin": 4.0, "truncated_negbin": 4.0, "nbinom1": -4.0}
 
+#: Where some rough climbs ended, and the model that each was for.
+_Ends: TypeAlias = tuple[Point, Ints]
+
 
 def best_maxima(
     problem: Problem, projectors: Floats | None = None, tolerance: float = TOLERANCE
@@ -41,29 +44,36 @@ def best_maxima(
     """Fit each model, and try other starts for those that failed or may have a higher maximum."""
     best, converged = problem.maximise(projectors, tolerance=tolerance)
 
-    def retry(doubtful: Bools, climb: Callable[..., Point]) -> None:
+    def retry(doubtful: Bools, climb: Callable[..., _Ends]) -> None:
         if not doubtful.any():
             return
         models = np.flatnonzero(doubtful)
         some = problem.of_models(models)
         confined = None if projectors is None else projectors[models]
-        point = climb(some, confined, best.take(models))
-        rivals = np.flatnonzero(~converged[models] | (point.value > best.value[models] + 1e-7))
+        point, members = climb(some, confined, best.take(models))
+        owners = models[members]
+        is_higher = point.value > best.value[owners] + 1e-7
+        rivals: Ints = np.flatnonzero(~converged[owners] | is_higher)
+        if not problem.distribution.is_inflated:
+            # In a mixture the highest end may prove a step, and must not hide a maximum below it.
+            rivals = _highest(point, members, rivals)
         if len(rivals):
-            point, confined = point.take(rivals), None if confined is None else confined[rivals]
+            point, members, owners = point.take(rivals), members[rivals], owners[rivals]
+            confined = None if confined is None else confined[members]
             point, reached = maximise(
                 some.objective,
                 point.parameters,
                 point.modes,
                 confined,
                 tolerance=tolerance,
-                members=rivals,
+                members=members,
             )
             if problem.distribution.is_inflated:
-                steps = _is_chance_step(problem, point, best.take(models[rivals]), confined)
-                reached &= ~(steps & converged[models[rivals]])
-            best.put(models[rivals[reached]], point.take(reached))
-            converged[models[rivals[reached]]] = True
+                steps = _is_chance_step(problem, point, best.take(owners), confined)
+                reached &= ~(steps & converged[owners])
+            winners = _highest(point, members, np.flatnonzero(reached))
+            best.put(owners[winners], point.take(winners))
+            converged[owners[winners]] = True
 
     if effects := problem.effects:
         for deviation in (0.3, 0.02):
@@ -103,6 +113,12 @@ def best_maxima(
     return best, converged
 
 
+def _highest(point: Point, members: Ints, among: Ints) -> Ints:
+    """Return the place of each model's highest end, among some of the ends."""
+    ranked = among[np.argsort(-point.value[among], kind="stable")]
+    return ranked[np.unique(members[ranked], return_index=True)[1]]
+
+
 def _is_chance_step(
     problem: Problem, point: Point, best: Point, projectors: Floats | None
 ) -> Bools:
@@ -126,8 +142,9 @@ def chance_gain(problem: Problem, maximum: Point) -> float:
     return _BY_CHANCE if may_step and _curvatures(maximum, None)[0].min() < _VAGUE else 0.0
 
 
-def _afresh(problem: Problem, projectors: Floats | None, _: Point, **start: float) -> Point:
-    return problem.maximise(projectors, tolerance=_ROUGH, **start)[0]
+def _afresh(problem: Problem, projectors: Floats | None, _: Point, **start: float) -> _Ends:
+    point = problem.maximise(projectors, tolerance=_ROUGH, **start)[0]
+    return point, np.arange(len(point.value))
 
 
 def _nearly_separated(problem: Problem, parameters: Floats) -> tuple[Bools, Bools]:
@@ -155,8 +172,8 @@ def _nearly_separated(problem: Problem, parameters: Floats) -> tuple[Bools, Bool
     return ordered | any_of(shares <= np.where(wide, 0.35, 0.25 * pairs)), ordered
 
 
-def _from_afar(problem: Problem, projectors: Floats | None, best: Point, starts: Floats) -> Point:
-    """Climb from each start with the slopes scaled up to suit it, and keep each model's highest."""
+def _from_afar(problem: Problem, projectors: Floats | None, best: Point, starts: Floats) -> _Ends:
+    """Climb from each start with the slopes scaled up to suit it."""
     models, fixed, mean = len(best.value), problem.fixed, problem.plain.spans[0]
     members, scales = np.arange(models).repeat(len(starts)), problem.objective.scales
     spread, shift = np.tile(starts, (models, 1)).T[:, :, None]
@@ -168,14 +185,14 @@ def _from_afar(problem: Problem, projectors: Floats | None, best: Point, starts:
     start[:, mean] *= spread / np.hypot(present, 1.7)
     start[:, mean] += shift * problem.parts[0].columns.mean(1)
     modes = np.zeros_like(best.modes[members])
-    return _highest_from(start, modes, members, problem, projectors, best)
+    return _climb_roughly(start, modes, members, problem, projectors, best)
 
 
-def _from_steep_zeros(problem: Problem, projectors: Floats | None, best: Point) -> Point:
-    return _highest_from(*steep_starts(problem, projectors, best), problem, projectors, best)
+def _from_steep_zeros(problem: Problem, projectors: Floats | None, best: Point) -> _Ends:
+    return _climb_roughly(*steep_starts(problem, projectors, best), problem, projectors, best)
 
 
-def _from_slight_overdispersion(problem: Problem, projectors: Floats | None, best: Point) -> Point:
+def _from_slight_overdispersion(problem: Problem, projectors: Floats | None, best: Point) -> _Ends:
     """Climb from where the groups' effects and any extra zeros must explain the counts' spread."""
     members, fixed = np.arange(len(best.value)), problem.fixed
     start, slight = np.zeros_like(best.parameters), _SLIGHT[problem.distribution.family.name]
@@ -184,10 +201,10 @@ def _from_slight_overdispersion(problem: Problem, projectors: Floats | None, bes
         start[:, :fixed] = starting_coefficients(problem.plain, len(start), confined, 0.95)
     start[:, problem.plain.spans[2]] = slight * problem.parts[2].columns.mean(1)
     start[:, problem.objective.scales] = 1.0
-    return _highest_from(start, np.zeros_like(best.modes), members, problem, projectors, best)
+    return _climb_roughly(start, np.zeros_like(best.modes), members, problem, projectors, best)
 
 
-def _along_ridge(problem: Problem, projectors: Floats | None, best: Point) -> Point:
+def _along_ridge(problem: Problem, projectors: Floats | None, best: Point) -> _Ends:
     """Climb from either end of the least curved direction that is not level.
 
     Along it one part can stand in for another, as a variance can for overdispersion.
@@ -197,20 +214,19 @@ def _along_ridge(problem: Problem, projectors: Floats | None, best: Point) -> Po
     least = (curvatures > _LEVEL).argmax(1)[members]
     moves = directions[members, :, least] * np.resize([_ALONG, -_ALONG], (len(members), 1))
     start, modes = best.parameters[members] + moves, np.zeros_like(best.modes[members])
-    return _highest_from(start, modes, members, problem, projectors, best)
+    return _climb_roughly(start, modes, members, problem, projectors, best)
 
 
-def _highest_from(
+def _climb_roughly(
     start: Floats,
     modes: Floats,
     members: Ints,
     problem: Problem,
     projectors: Floats | None,
     best: Point,
-) -> Point:
-    """Climb roughly from each start, and put each model's highest end in the place of its best."""
+) -> _Ends:
     if not len(members):
-        return best
+        return best.take(members), members
     if projectors is not None:
         projectors = projectors[members]
         start = (projectors @ start[:, :, None])[:, :, 0]
@@ -223,9 +239,7 @@ def _highest_from(
         iterations=30,
         members=members,
     )
-    models, firsts = np.unique(members, return_index=True)
-    best.put(models, point.take(np.lexsort([-point.value, members])[firsts]))
-    return best
+    return point, members
 
 
 def _curvatures(point: Point, projectors: Floats | None) -> tuple[Floats, Floats]:

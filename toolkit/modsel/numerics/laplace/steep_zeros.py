@@ -19,7 +19,8 @@ from modsel.numerics.laplace.starting import starting_coefficients
 #: How far the predictor rises with one standard deviation of a column.
 _SLOPES = (3.0, 9.0)
 #: So many of each model's starts are climbed, if they are at most so far below its maximum.
-_CLIMBS, _WITHIN = 3, 4.0
+#: The most promising often run to one and the same step, so a few would not do.
+_CLIMBS, _WITHIN = 8, 4.0
 
 
 @np.errstate(all="ignore")
