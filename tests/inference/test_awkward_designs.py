@@ -354,6 +354,35 @@ def test_a_quasi_fit_with_zeros_has_the_limits_of_its_quasi_likelihood(unit):
     assert_allclose(roots, stats.norm.ppf([0.025, 0.975]), rtol=1e-3)
 
 
+@pytest.mark.parametrize("unit", [1e-3, 1.0, 1e3])
+def test_quasi_fits_with_zeros_are_ranked_by_their_quasi_likelihoods(unit):
+    data = DATA.with_columns(pl.col("count") * unit)
+    fits = [ms.glm(f"count ~ {t}", data, "quasi", "log", variance="mu^2") for t in ("plot", 1)]
+    y, means = DATA["count"], DATA.select(pl.mean("count").over("plot"))["count"]
+    gain = (y / y.mean() + np.log(y.mean()) - y / means - means.log()).sum()
+    expected = abs(2 * gain / 1.5 - 2 * (fits[0].rank - 1))
+    for models in ms.dredge(fits[0], criterion="aic", c_hat=1.5), ms.aictab(fits, "aic", c_hat=1.5):
+        assert models.table["delta"][1] == pytest.approx(expected, rel=1e-6)
+
+
+def test_deviances_that_change_with_the_units_are_not_compared():
+    def fit(terms, **options):
+        return ms.glm(f"count ~ {terms}", data, "quasi", "log", variance="mu^2", **options)
+
+    data = DATA.with_columns(w=pl.col("count").sign())
+    for test in (
+        lambda: ms.anova(fit("plot")),
+        lambda: ms.anova(fit("plot"), type=2),
+        lambda: ms.anova(fit(1), fit("plot")),
+        lambda: ms.drop1(fit("plot")),
+        lambda: ms.add1(fit(1), "~ . + plot"),
+    ):
+        with pytest.raises(ms.ModselError, match="`count` has zeros"):
+            test()
+    assert np.isnan(fit("plot").explained_share)
+    assert ms.anova(fit("plot", weights="w")).table.height == 2
+
+
 @pytest.mark.parametrize("link", ["identity", "inverse", "sqrt", "log"])
 def test_a_quasi_fit_is_refused_if_zeros_pull_a_mean_to_zero_without_end(link):
     data = DATA.with_columns(pl.col("count") * (plot > 0))

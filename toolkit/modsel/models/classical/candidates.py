@@ -213,6 +213,7 @@ class ClassicalCandidates(Candidates[ClassicalFit]):
         self, drops: Sequence[int], adds: Sequence[Term], test: Test, k: float
     ) -> dict[str, Floats]:
         fit = self.fit
+        fit.check_deviance()
         pool = ColumnPool(fit, fit.design.codings, fixed_theta=True)
         scores = self._without_recoding(pool, fit.design.formula, np.array(drops, int), adds)[1]
         deviance = scores.deviance

@@ -47,7 +47,7 @@ class ClassicalFit(Fit):
 
     _internal: ClassVar[Sequence[str]] = (
         *("design", "generalised", "coefficients", "full_loglik", "working_weights", "call"),
-        *("solver", "likelihood_problem"),
+        *("solver", "likelihood_problem", "check_deviance"),
     )
 
     @property
@@ -135,9 +135,12 @@ class ClassicalFit(Fit):
     @cached_property
     def likelihood(self) -> Likelihood:
         family, quasi = self.family, bool(self.family.quasi)
+        if quasi and not family.discrete:
+            value = float(family.quasi_loglik(self.observed, self.deviance, self.fitted))
+        else:
+            value = self.full_loglik
         return Likelihood(
-            # A continuous quasi family has no distribution behind it, only its deviance.
-            value=-self.deviance / 2 if quasi and not family.discrete else self.full_loglik,
+            value=value,
             k=self.rank if quasi else self.k,
             nobs=self.nobs,
             discrete=family.discrete,
@@ -153,7 +156,18 @@ class ClassicalFit(Fit):
 
     @property
     def explained_share(self) -> float:
+        if self.family.has_pulling_zeros(self.observed):
+            return np.nan
         return 1 - self.deviance / (self.null_deviance or np.nan)
+
+    def check_deviance(self) -> None:
+        """Refuse to compare deviances where they change with the response's units."""
+        if self.family.has_pulling_zeros(self.observed):
+            self.model.conventions.object_to(
+                f"`{self.response}` has zeros, so under the variance mu^2 a difference of "
+                "deviances changes with its units, and is no test. Use `summary`, `confint` "
+                'or QAIC, or the variance "mu".'
+            )
 
     @property
     def follows_link(self) -> bool:

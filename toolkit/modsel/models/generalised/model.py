@@ -334,11 +334,13 @@ class GeneralisedFit(ClassicalFit):
         return self.iterate.triangle[0][skip:, skip:]
 
     def own_term_tests(self, type: int | None, test: Test | None) -> TestTable | None:
+        self.check_deviance()
         if type is None or type == 1:
             return deviance_table(self, Line(*self.family_words).text, test)
         return marginal_table(self, type, test)
 
     def own_comparison(self, fits: Sequence[Fit], test: Test | None) -> TestTable | None:
+        self.check_deviance()
         return comparison_table(fits, test)
 
     def blocks(self) -> Sequence[Block]:

@@ -174,6 +174,10 @@ class Family:
         """Return what must be added to the deviance to get the quantity that a fit minimises."""
         return 0.0
 
+    def quasi_loglik(self, response: Response, deviance: Floats | float, mu: Floats) -> Floats:
+        """Return what ranks the fits of a continuous quasi family, which has no distribution."""
+        return np.negative(deviance + self.left_out(response, mu)) / 2
+
     def saturated(self, response: Response) -> Floats:
         """Return each count's log-probability, per unit of weight, if its mean were itself."""
         raise NotImplementedError
@@ -279,7 +283,7 @@ class Gamma(Family):
         return np.maximum((y / mu - 1) - np.log(np.where(y > 0, y, 1.0) / mu), 0.0)
 
     def has_pulling_zeros(self, response: Response) -> bool:
-        return bool(self.quasi) and not response.y.all()
+        return bool(self.quasi) and bool(((response.y == 0) & (response.weights > 0)).any())
 
     def left_out(self, response: Response, mu: Floats) -> Floats | float:
         """Add up the rows that R's deviance raises to 0: those of a quasi fit where y is 0."""

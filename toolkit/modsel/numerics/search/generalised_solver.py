@@ -185,7 +185,7 @@ class GeneralisedSolver:
                 fit.deviance[model], fit.converged[model] = limit, True
         loglik = family.loglik(response, fit.deviance)
         if family.quasi and not family.discrete:
-            loglik = -fit.deviance / 2
+            loglik = family.quasi_loglik(response, fit.deviance, fit.mu)
         if safe:
             loglik[~fit.converged] = np.nan
             loglik[fits_perfectly(fit, family, response)] = np.inf
