@@ -119,7 +119,7 @@ class Slopes(NamedTuple):
     traces : array
         The trace of V⁻¹V_k.
     forms : array
-        U'E_kU, which is minus the derivative of D'V⁻¹D.
+        U'E_kU, which is minus the derivative of D'V⁻¹D; or only its last row, the response's.
     response, fixed : array
         u'E_kPE_lu for the response's scores, and its sum over those of the fixed columns.
     """
@@ -141,8 +141,11 @@ class Eliminated(ABC):
     products: Floats
 
     @abstractmethod
-    def slopes(self, transform: Floats, *, fixed: bool) -> Slopes:
-        """Differentiate, for the columns ``D @ transform``. Without ``fixed``, that part is 0."""
+    def slopes(self, transform: Floats, *, whole: bool, fixed: bool) -> Slopes:
+        """Differentiate, for the columns ``D @ transform``.
+
+        ``whole`` asks for every row of the forms. Without it and ``fixed``, the fixed part is 0.
+        """
 
     @abstractmethod
     def traces(self) -> Floats:

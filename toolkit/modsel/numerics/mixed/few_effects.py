@@ -63,10 +63,14 @@ class SeveralEliminated(Eliminated):
     def times(self, columns: Floats) -> Floats:
         """Multiply by P, for an array of (problem, parameter, effect, column)."""
 
-    def slopes(self, transform: Floats, *, fixed: bool) -> Slopes:
-        scores = self.all_scores() @ transform
+    def slopes(self, transform: Floats, *, whole: bool, fixed: bool) -> Slopes:
+        plain = self.all_scores()
+        scores = plain @ (transform if whole else transform[:, :, -1:])
         moved = self.effects.exchanged(scores)
-        forms = scores.mT[:, None] @ moved
+        if whole:
+            forms = scores.mT[:, None] @ moved
+        else:
+            forms = (moved[..., 0] @ plain @ transform)[:, :, None]
         moved = moved if fixed else moved[..., -1:]
         weighed = self.times(moved)
         response = moved[..., -1] @ weighed[..., -1].mT

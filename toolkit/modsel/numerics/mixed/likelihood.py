@@ -17,6 +17,7 @@ import numpy as np
 
 from modsel.numerics.arrays import Bools, Floats, Ints
 from modsel.numerics.mixed.effects import BATCH_CELLS, LARGE_RATIO, Effects, Sums
+from modsel.numerics.mixed.matrices import invert_lower
 
 
 class Derivatives(NamedTuple):
@@ -61,29 +62,31 @@ class Evaluation:
         self.reml, self.df, self._columns = problems.reml, problems.df, problems.columns
         self.eliminated = problems.effects.eliminate(factors, problems.sums)
         root = np.linalg.cholesky(problems.combined(self.eliminated.products))
-        self._root, diagonal = root, root.diagonal(0, 1, 2)
+        self._root, diagonal = np.asarray(root, np.float64), root.diagonal(0, 1, 2)
         self.squares = diagonal[:, -1] ** 2
         fixed = 2 * np.log(diagonal[:, :-1]).sum(axis=1)
         self.determinant = self.eliminated.log_determinant + problems.reml * fixed
 
     @cached_property
     def transform(self) -> Floats:
-        inverse, columns = np.linalg.inv(self._root.mT), self._columns
+        inverse, columns = invert_lower(self._root).mT, self._columns
         return inverse if columns is None else columns @ inverse
 
-    def derivatives(self, *, exact: bool = True) -> tuple[Derivatives, Floats]:
+    def derivatives(self, *, exact: bool = True, whole: bool = False) -> tuple[Derivatives, Floats]:
         """Differentiate twice, and return the ``forms`` of ``Slopes`` as well.
 
+        ML needs only the response's row of those, and has the others only if ``whole``.
         Unless ``exact``, the costly traces are replaced by the quadratic forms whose expectation
         they are. This is the average information of Gilmour, Thompson and Cullis.
         """
         reml = self.reml
         traces, forms, response, fixed = self.eliminated.slopes(
-            self.transform, fixed=reml and exact
+            self.transform, whole=whole or reml, fixed=reml and exact
         )
         mixed, own = forms[:, :, -1, :-1], forms[:, :, :-1, :-1]
         half = response - mixed @ mixed.mT
-        traces = traces - reml * np.einsum("bkii->bk", own)
+        if reml:
+            traces = traces - np.einsum("bkii->bk", own)
         if exact:
             curvature = 2 * fixed - self.eliminated.curvature()
             if reml:
@@ -158,7 +161,7 @@ class Problems:
             return products
         products = self.columns.mT @ products @ self.columns
         diagonal = np.einsum("bii->bi", products)
-        diagonal += ~self.columns.any(axis=1)
+        diagonal += np.einsum("bij,bij->bj", self.columns, self.columns) == 0
         return products
 
     @cached_property

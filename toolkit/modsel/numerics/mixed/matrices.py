@@ -9,9 +9,12 @@ import numpy as np
 import scipy
 
 from modsel.numerics.arrays import Floats, Ints
+from modsel.numerics.linear.triangle import invert
 
 #: A numpy array or one of scipy's sparse arrays.
 Matrix: TypeAlias = Any
+#: With more rows than this, LAPACK is the quicker however many matrices there are.
+_SMALL = 32
 
 
 def assembled(
@@ -104,17 +107,39 @@ def row_products(left: Matrix, first: Ints, right: Matrix, second: Ints) -> Floa
     return np.bincount(picked.row, products, len(first)).astype(np.float64)
 
 
+def _many_and_small(matrices: Floats) -> bool:
+    """Tell whether a loop over the rows of a batch is quicker than a call of LAPACK for each."""
+    return matrices.ndim == 3 and matrices.shape[1] <= min(len(matrices) / 2, _SMALL)
+
+
+def invert_lower(triangles: Floats) -> Floats:
+    """Invert a batch of lower triangles."""
+    if not _many_and_small(triangles):
+        return invert(triangles.mT).mT
+    rows = np.ascontiguousarray(triangles.transpose(1, 2, 0))
+    inverse = np.zeros_like(rows)
+    for i, row in enumerate(rows):
+        inverse[i, i] = 1 / row[i]
+        inverse[i, :i] = np.einsum("kb,kjb->jb", row[:i], inverse[:i, :i]) / -row[i]
+    return np.ascontiguousarray(inverse.transpose(2, 1, 0)).mT
+
+
 def invert_one_plus(matrices: Floats) -> tuple[Floats, Floats]:
     """Return the inverse of I + A, which may overwrite a dense A, and its log-determinant."""
     matrices = np.ascontiguousarray(matrices.mT if matrices.flags.f_contiguous else matrices)
-    size, logarithms = matrices.shape[-1], []
+    size = matrices.shape[-1]
     diagonal = np.einsum("...ii->...i", matrices)
     diagonal += 1.0
-    for matrix in matrices.reshape(-1, size, size):
+    if _many_and_small(matrices):
+        roots = np.asarray(np.linalg.cholesky(matrices), np.float64)
+        halves = invert_lower(roots)
+        return halves.mT @ halves.copy(), 2 * np.log(roots.diagonal(0, 1, 2)).sum(axis=1)
+    pivots = np.empty((diagonal.size // size, size))
+    for matrix, own in zip(matrices.reshape(-1, size, size), pivots, strict=True):
         root, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
         if failed:
             raise np.linalg.LinAlgError("The matrix is not positive definite.")
-        logarithms.append(2 * np.log(root.diagonal()).sum())
+        own[:] = root.diagonal()
         scipy.linalg.lapack.dpotri(root, lower=True, overwrite_c=True)
     # A strip at a time, since transposing a large matrix at once misses the cache.
     for start in range(0, size, 64):
@@ -123,7 +148,7 @@ def invert_one_plus(matrices: Floats) -> tuple[Floats, Floats]:
         corner = matrices[..., start:stop, start:stop]
         corner += corner.mT
     diagonal /= 2
-    return matrices, np.array(logarithms)
+    return matrices, 2 * np.log(pivots).sum(axis=1)
 
 
 class Components:

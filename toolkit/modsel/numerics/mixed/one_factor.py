@@ -99,8 +99,14 @@ class OneEliminated(Eliminated):
 
     @cached_property
     def products(self) -> Floats:  # type: ignore[override]
-        shrunk = np.einsum("bijg,bjmg->bimg", self.shrinkage, self.sums.between)
-        return self.sums.within + (shrunk @ self.sums.between.mT).sum(axis=1)
+        between, within = self.sums
+        if len(between) == 1 and len(self.shrinkage) > 2 * between.shape[2]:
+            # Many problems weigh the same products of each group, so those are formed once.
+            pairs = np.einsum("img,jng->ijgmn", between[0], between[0]).reshape(-1, within.size)
+            added = self.shrinkage.reshape(-1, len(pairs)) @ pairs
+            return within + added.reshape(-1, *within.shape[1:])
+        shrunk = np.einsum("bijg,bjmg->bimg", self.shrinkage, between)
+        return within + (shrunk @ between.mT).sum(axis=1)
 
     @cached_property
     def pulled(self) -> Floats:
@@ -115,13 +121,17 @@ class OneEliminated(Eliminated):
     def group_scores(self) -> Floats:
         return np.einsum("baig,bimg->bamg", self.pulled, self.sums.between)
 
-    def slopes(self, transform: Floats, *, fixed: bool) -> Slopes:
-        directions = self.effects.parameters.directions
-        scores = transform.mT[:, None] @ self.group_scores()
-        batch, size, width, _ = scores.shape
-        flat = scores.reshape(batch, size * width, -1)
-        pairs = (flat @ flat.mT).reshape(batch, size, width, size, width).swapaxes(2, 3)
-        forms = (directions @ pairs.reshape(batch, size**2, -1)).reshape(batch, -1, width, width)
+    def slopes(self, transform: Floats, *, whole: bool, fixed: bool) -> Slopes:
+        directions, plain = self.effects.parameters.directions, self.group_scores()
+        scores = (transform if whole else transform[:, :, -1:]).mT[:, None] @ plain
+        batch, size, rows, count = scores.shape
+        flat = scores.reshape(batch, -1, count)
+        pairs = flat @ (flat if whole else plain.reshape(len(plain), -1, count)).mT
+        if not whole:
+            pairs = pairs.reshape(batch, size**2, -1) @ transform
+        pairs = pairs.reshape(batch, size, rows, size, -1).swapaxes(2, 3)
+        forms = directions @ pairs.reshape(batch, size**2, -1)
+        forms = forms.reshape(batch, len(directions), rows, -1)
         last, others = scores[:, :, -1], scores[:, :, :-1]
         response = self.contract(last[:, None] * last[:, :, None])
         if not fixed:

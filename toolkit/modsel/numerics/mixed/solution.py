@@ -132,7 +132,7 @@ class Solution:
     @cached_property
     def _sensitivity(self) -> Floats:
         """How the covariance of ``coef`` changes with each independent standard error of Ψ."""
-        derivatives, forms = self._at.derivatives()
+        derivatives, forms = self._at.derivatives(whole=True)
         _, gradient, hessian = derivatives.profiled(self._at.df)
         effects = self.reduced.effects
         jacobian, local = local_derivatives(effects, self.factor[None], gradient, hessian)

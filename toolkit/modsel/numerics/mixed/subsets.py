@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from modsel.numerics.arrays import Bools, Floats, Ints
+from modsel.numerics.arrays import Bools, Floats, Ints, keep_freed_memory
 from modsel.numerics.linear.least_squares import solve
 from modsel.numerics.mixed.optimum import maximise
 from modsel.numerics.mixed.reduced import Reduced
@@ -18,6 +18,7 @@ class Subsets:
     """
 
     def __init__(self, reduced: Reduced, factor: Floats, floors: Floats) -> None:
+        keep_freed_memory()
         self.reduced, self.factor, self.floors = reduced, factor, floors
         self.problem, self.width = reduced.condensed, len(factor) - 1
         #: Each column, as a combination of the orthonormal ones that the engine holds.
