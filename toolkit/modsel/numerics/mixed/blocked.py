@@ -22,7 +22,6 @@ from modsel.errors import ModselError
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.mixed.axes import principal
 from modsel.numerics.mixed.effects import BATCH_CELLS, LARGE_RATIO, Eliminated, Sums, Term, paired
-from modsel.numerics.mixed.few_effects import SeveralEliminated, SeveralFactors, stacked
 from modsel.numerics.mixed.matrices import (
     Components,
     Matrix,
@@ -36,6 +35,7 @@ from modsel.numerics.mixed.matrices import (
     row_products,
 )
 from modsel.numerics.mixed.one_factor import OneFactor
+from modsel.numerics.mixed.several_factors import SeveralEliminated, SeveralFactors, stacked
 
 #: The most effects that may be linked with each other, besides those of the largest factor.
 MAX_LINKED = 8_000

@@ -4,82 +4,32 @@ Notes
 -----
 All the effects together have columns Z = QR, and the algebra is that of a single group in
 ``one_factor``.
+
+That takes few calls of numpy, but the cube of the number of effects for every problem. A large
+batch is therefore handed to ``blocked``, which takes more calls and much less arithmetic.
 """
 
-from abc import abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
 from modsel.numerics.arrays import Floats, Ints
+from modsel.numerics.mixed.blocked import Blocked
 from modsel.numerics.mixed.effects import (
     BATCH_CELLS,
+    LARGE_RATIO,
     Effects,
     Eliminated,
-    Slopes,
     Sums,
     Term,
     paired,
 )
+from modsel.numerics.mixed.several_factors import SeveralEliminated, SeveralFactors, stacked
 
-
-class SeveralFactors(Effects):
-    """The effects of nested or crossed groupings."""
-
-    def __init__(self, terms: Sequence[Term], sizes: tuple[int, ...]) -> None:
-        super().__init__(terms, sizes)
-        self.spans = list(map(slice, self.starts, self.starts[1:]))
-        #: For each parameter, the pairs of spans that E_k exchanges.
-        self.exchanges = [
-            [(self.spans[a], self.spans[b]) for a, b in dict.fromkeys([(i, j), (j, i)])]
-            for i, j in zip(
-                self.parameters.rows.tolist(), self.parameters.columns.tolist(), strict=True
-            )
-        ]
-
-    def exchanged(self, matrices: Floats) -> Floats:
-        """Multiply by every E_k, which makes a second axis."""
-        products = np.zeros((len(matrices), len(self.exchanges), *matrices.shape[1:]))
-        for k, pairs in enumerate(self.exchanges):
-            for to, source in pairs:
-                products[:, k, to] = matrices[:, source]
-        return products
-
-
-def stacked(totals: Sequence[Floats]) -> Floats:
-    """Arrange terms' totals with one row for each effect."""
-    return np.concatenate([total.mT.reshape(-1, total.shape[1]) for total in totals])
-
-
-class SeveralEliminated(Eliminated):
-    effects: SeveralFactors
-
-    @abstractmethod
-    def all_scores(self) -> Floats:
-        """Return U for every problem."""
-
-    @abstractmethod
-    def times(self, columns: Floats) -> Floats:
-        """Multiply by P, for an array of (problem, parameter, effect, column)."""
-
-    def slopes(self, transform: Floats, *, whole: bool, fixed: bool) -> Slopes:
-        plain = self.all_scores()
-        scores = plain @ (transform if whole else transform[:, :, -1:])
-        moved = self.effects.exchanged(scores)
-        if whole:
-            forms = scores.mT[:, None] @ moved
-        else:
-            forms = (moved[..., 0] @ plain @ transform)[:, :, None]
-        moved = moved if fixed else moved[..., -1:]
-        weighed = self.times(moved)
-        response = moved[..., -1] @ weighed[..., -1].mT
-        flat = (*moved.shape[:2], moved.shape[2] * (moved.shape[3] - 1))
-        others = moved[..., :-1].reshape(flat) @ weighed[..., :-1].reshape(flat).mT
-        return Slopes(self.traces(), forms, response, others)
-
-    def scores(self) -> Floats:
-        return self.all_scores()[0]
+#: Blocks are the quicker once the dense derivatives of a batch would hold so many numbers.
+_WORTH_BLOCKS = 40_000
 
 
 class FewEffects(SeveralFactors):
@@ -99,17 +49,41 @@ class FewEffects(SeveralFactors):
         #: Each R E_k R', flattened.
         spread = self.root @ self.exchanged(self.root.T[None])[0]
         self.spread = spread.reshape(len(spread), -1)
+        #: Once ``condensed``, the same effects in blocks, and the sums of Q's columns for those.
+        self._in_blocks: tuple[Blocked, Sums] | None = None
 
     def sums(self, totals: Sequence[Floats], products: Floats) -> Sums:
         between = paired(self._to_coordinates @ stacked(totals), len(products))
         return Sums(between, products - between.mT @ between)
 
     def eliminate(self, factors: Floats, sums: Sums) -> Eliminated:
+        many = len(factors) * self.spread.size > _WORTH_BLOCKS
+        # With a huge variance the two ways round differently, and a refit would take this one.
+        if self._in_blocks and many and np.abs(factors).max() < LARGE_RATIO:
+            (blocked, basis), (between, within) = self._in_blocks, sums
+            within = within + between.mT @ basis.within @ between
+            return blocked.eliminate(factors, Sums(basis.between @ between, within))
         return _FewEliminated(self, factors, sums)
 
     def batch(self, width: int) -> int:
+        if self._in_blocks:
+            return self._in_blocks[0].batch(width)
         count = self.starts[-1]
         return BATCH_CELLS // (len(self.exchanges) * max(count, width) ** 2) + 1
+
+    def condensed(self, sums: Sums) -> tuple[Effects, Sums]:
+        """Prepare the blocks, which reads the rows once more."""
+        blocked = Blocked(self.terms, tuple(s.stop - s.start for s in self.parameters.spans))
+        # Z'Q is R', so R holds the totals of Q's columns.
+        rank = len(self.root)
+        ends = np.cumsum([len(term.columns) * term.groups for term in self.terms])
+        totals = [
+            part.reshape(rank, -1, term.groups).swapaxes(0, 1).copy()
+            for term, part in zip(self.terms, np.split(self.root, ends[:-1], axis=1), strict=True)
+        ]
+        prepared = copy(self)
+        prepared._in_blocks = blocked, blocked.sums(totals, np.eye(rank)[None])
+        return prepared, sums
 
 
 class _FewEliminated(SeveralEliminated):

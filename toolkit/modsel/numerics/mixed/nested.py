@@ -18,8 +18,8 @@ import numpy as np
 
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.mixed.effects import BATCH_CELLS, Eliminated, Sums, Term
-from modsel.numerics.mixed.few_effects import SeveralEliminated, SeveralFactors
 from modsel.numerics.mixed.one_factor import OneFactor
+from modsel.numerics.mixed.several_factors import SeveralEliminated, SeveralFactors
 
 
 class _Link(NamedTuple):
