@@ -1,5 +1,7 @@
 """Each way of eliminating the effects, against dense matrices and finite differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from modsel.numerics.linear.triangle import Rows, triangle_of
-from modsel.numerics.mixed import blocked
+from modsel.numerics.mixed import blocked, optimum
 from modsel.numerics.mixed.effects import Term
 from modsel.numerics.mixed.matrices import assembled
 from modsel.numerics.mixed.one_variance import settle
@@ -128,6 +130,34 @@ def test_refitting_many_responses_equals_fitting_each(layout):
     alone = Solution.best(reduce(columns, blocks, weights), True)
     assert reached.all()
     assert_allclose([loglik[1], sigma[1], *coef[1]], [alone.loglik, alone.sigma, *alone.coef], 1e-6)
+
+
+@pytest.mark.parametrize("reml", [True, False])
+def test_a_large_batch_has_the_derivatives_of_each_problem_alone(layout, reml):
+    reduced, rng = draw(layout, 4, rows=300)[0], np.random.default_rng(5)
+    alone, parameters = reduced.problem(reml), reduced.effects.parameters
+    factors = np.zeros((40, parameters.size, parameters.size))
+    factors[:, parameters.rows, parameters.columns] = rng.normal(size=(40, len(parameters.rows)))
+    factors[0, :, -1] = 0.0
+    together = replace(reduced.condensed, reml=reml, df=alone.df.repeat(40)).derivatives(factors)
+    for i in (0, 17, 39):
+        for part, expected in zip(together, alone.derivatives(factors[i : i + 1]), strict=True):
+            assert_allclose(part[i], expected[0], rtol=1e-8, atol=1e-9)
+
+
+def test_a_climb_back_to_a_known_maximum_is_cut_short(monkeypatch):
+    problem, descend, counts = draw([(8, None, [2])], 1)[0].problem(False), optimum._descend, []
+
+    def counted(*arguments):
+        found = descend(*arguments)
+        counts.append(found[-1].sum())
+        return found
+
+    monkeypatch.setattr(optimum, "_descend", counted)
+    short = optimum.maximise(problem)
+    monkeypatch.setattr(optimum, "_SAME_PLACE", 0.0)
+    assert_allclose(short.deviance, optimum.maximise(problem).deviance, rtol=0, atol=1e-9)
+    assert counts[1] < counts[3]
 
 
 @pytest.mark.parametrize("reml", [False, True])

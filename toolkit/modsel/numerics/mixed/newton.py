@@ -9,6 +9,9 @@ from modsel.numerics.arrays import Bools, Floats, Ints
 
 #: From points, which problems they belong to and the iteration, to values, gradients and Hessians.
 Objective: TypeAlias = Callable[[Floats, Ints, int], tuple[Floats, Floats, Floats]]
+#: From the next points, their problems, the steps to them, the values now and the falls expected,
+#: to which descents need not go on.
+Needless: TypeAlias = Callable[[Floats, Ints, Floats, Floats, Floats], Bools]
 
 MAX_ITERATIONS = 150
 #: A step that promises less than this fall in deviance is the last, as it doubles the right digits.
@@ -26,11 +29,13 @@ def minimise(
     move: Callable[[Floats, Floats, Ints], Floats],
     points: Floats,
     tolerance: float = TOLERANCE,
+    needless: Needless | None = None,
 ) -> tuple[Floats, Floats, Bools]:
     """Return each problem's minimum, the value there, and whether it was reached.
 
     Derivatives are in coordinates of the caller's choice, in which a step of 1 is large but
-    not absurd. ``move(points, steps, problems)`` takes a step in them.
+    not absurd. ``move(points, steps, problems)`` takes a step in them. A descent that is
+    ``needless`` ends where it is.
     """
     count = len(points)
     found, least, reached = points.copy(), np.full(count, np.inf), np.zeros(count, bool)
@@ -49,6 +54,8 @@ def minimise(
             done = np.where(worse, (falls < _NOISE) | stuck, done)
         bases, values, steps, falls = points, value, step, fall
         points = move(bases, steps, active) if falls.max() > _ROUNDING else bases
+        if needless:
+            done |= needless(points, active, steps, values, falls / 2)
         if done.any():
             ended = active[done]
             found[ended], reached[ended] = points[done], falls[done] < _NOISE

@@ -18,7 +18,7 @@ from modsel.numerics.mixed.axes import eigen, principal
 from modsel.numerics.mixed.conflict import distant_spread
 from modsel.numerics.mixed.effects import LARGE_RATIO, Effects, Sums
 from modsel.numerics.mixed.likelihood import Problems
-from modsel.numerics.mixed.newton import TOLERANCE, minimise
+from modsel.numerics.mixed.newton import TOLERANCE, Needless, minimise
 from modsel.numerics.mixed.one_factor import OneFactor
 from modsel.numerics.mixed.one_variance import settle
 
@@ -30,6 +30,10 @@ _ORDINARY_RATIO = 1e5
 _FEW_GROUPS = 8
 #: Average information gives way to the exact curvature if it has not converged by then.
 _APPROXIMATE_ITERATIONS = 8
+#: A step foretells a maximum if it misses by less than this share of its length and of its gain.
+_FORETOLD = 0.1
+#: It must also end this near. On random problems, climbs to a distinct maximum stay beyond 0.1.
+_SAME_PLACE = 0.01
 
 
 class Optimum(NamedTuple):
@@ -132,11 +136,34 @@ def _restart(
     if shortest := [s.stop - 1 for s in effects.parameters.spans if s.stop - s.start > 1]:
         starts.append(points[which])
         starts[-1][:, -1, shortest] = 0.0
-    again = _descend(problems.of(np.tile(which, len(starts))), np.concatenate(starts))[:3]
+    each = np.tile(which, len(starts))
+    returning = _returning(effects, points[each], np.where(reached, least, np.nan)[each])
+    again = _descend(problems.of(each), np.concatenate(starts), returning)[:3]
     for other, lower, arrived in zip(*(np.split(a, len(starts)) for a in again), strict=True):
         better = arrived & (lower < least[which] + np.where(reached[which], -1e-7, 1e-7))
         chosen = which[better]
         points[chosen], least[chosen], reached[chosen] = other[better], lower[better], True
+
+
+def _returning(effects: Effects, known: Floats, least: Floats) -> Needless:
+    """Return a test that a climb has only its last digits to gain of a maximum already ``known``.
+
+    Newton's step must foretell both that maximum's place and its height. The distance between two
+    values of Ψ is relative to the variance of an average group's own estimates.
+    """
+    scales = np.hypot(known[:, -1], effects.unit)
+    whitening = (known[:, :-1] / scales[:, None]).mT
+    target = np.eye(effects.parameters.size) * np.square(known[:, -1] / scales)[:, None]
+
+    def test(points: Floats, which: Ints, steps: Floats, values: Floats, falls: Floats) -> Bools:
+        same = np.abs(values - falls - least[which]) < _FORETOLD * falls
+        if same.any():
+            factors = whitening[which] @ (points[:, :-1] * points[:, -1:])
+            distance = np.linalg.norm(factors @ factors.mT - target[which], axis=(1, 2))
+            same &= distance < np.minimum(_FORETOLD * np.linalg.norm(steps, axis=1), _SAME_PLACE)
+        return same
+
+    return test
 
 
 def local_derivatives(
@@ -149,7 +176,9 @@ def local_derivatives(
     return jacobian, local
 
 
-def _descend(problems: Problems, points: Floats) -> tuple[Floats, Floats, Bools, Ints]:
+def _descend(
+    problems: Problems, points: Floats, needless: Needless | None = None
+) -> tuple[Floats, Floats, Bools, Ints]:
     effects, steps = problems.effects, np.zeros(len(problems), int)
 
     def objective(points: Floats, which: Ints, iteration: int) -> tuple[Floats, Floats, Floats]:
@@ -163,7 +192,7 @@ def _descend(problems: Problems, points: Floats) -> tuple[Floats, Floats, Bools,
     # With an approximate curvature the last step gains fewer digits, so the search goes on longer.
     tolerance = TOLERANCE / 100 if effects.costly else TOLERANCE
     return *minimise(
-        objective, lambda p, step, _: _moved(effects, p, step), points, tolerance
+        objective, lambda p, step, _: _moved(effects, p, step), points, tolerance, needless
     ), steps
 
 
