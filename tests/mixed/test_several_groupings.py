@@ -76,3 +76,27 @@ def test_the_higher_maximum_is_found_whichever_grouping_has_conflicting_slopes(r
     grid = [np.diag(pair) for pair in product([0.1, 1, 3, 10, 30, 50], repeat=2)]
     assert fit.loglik >= max(replace(fit.solution, factor=factor).loglik for factor in grid)
     assert ms.dredge(fit).table["loglik"].max() == pytest.approx(fit.loglik)
+
+
+def few_nested_groups(seed):
+    rng = np.random.default_rng(seed)
+    b = rng.integers(10, size=36)
+    a, (x, noise) = b // 3, rng.normal(size=(2, 36))
+    intercept, slope = rng.normal(size=(2, 4))[:, a] + rng.normal(size=(2, 10))[:, b]
+    return pl.DataFrame({"y": intercept + slope * x + noise, "x": x, "a": a, "b": b})
+
+
+# The likelihoods are the best of lme4's, by bobyqa from 30 random starts.
+@pytest.mark.parametrize(
+    ("random", "seed", "loglik"),
+    [
+        ("(x | a/b)", 482, -66.2382527781),
+        ("(x | a/b)", 1444, -59.3340827661),
+        ("(1 | a) + (x | a:b)", 614, -64.9648141646),
+        ("(1 | a) + (x | a:b)", 1443, -60.2953022153),
+    ],
+)
+def test_with_few_groups_either_grouping_may_take_the_variance(random, seed, loglik):
+    fit = ms.lmer(f"y ~ x + {random}", few_nested_groups(seed), reml=False)
+    assert fit.loglik == pytest.approx(loglik, abs=1e-6)
+    assert ms.dredge(fit).table.filter(model="x")["loglik"][0] == pytest.approx(loglik, abs=1e-6)

@@ -121,6 +121,15 @@ def has_few_groups(effects: Effects, lengths: Floats) -> Bools:
     return min(effects.groups) / len(effects.parameters.rows) < enough
 
 
+def _are_rivals(effects: Effects) -> bool:
+    """Tell whether there are so few groups that one grouping's variance can stand in for another's.
+
+    The likelihood may then have a maximum at which either has none.
+    """
+    fewest, most = min(effects.groups), max(effects.groups) / len(effects.parameters.rows)
+    return len(effects.terms) > 1 and max(fewest, most) < _FEW_GROUPS
+
+
 def _restart(
     problems: Problems, which: Ints, large: Floats, points: Floats, least: Floats, reached: Bools
 ) -> None:
@@ -129,13 +138,16 @@ def _restart(
     guesses = np.array([np.diag(0.1 * effects.unit), np.diag(3 + 3 * effects.unit)])
     starts = [*principal(effects.parameters, guesses)[:, None].repeat(len(which), axis=1)]
     starts[1][:, -1] = np.maximum(starts[1][:, -1], large[:, None])
-    if len(effects.terms) > 1 and large.any():
-        # The variance of any one grouping may take up the conflict.
-        owner = np.arange(len(effects.terms)).repeat([len(term.columns) for term in effects.terms])
-        starts += [np.where(owner == own, starts[1], starts[0]) for own in np.unique(owner)]
+    owner = np.arange(len(effects.terms)).repeat([len(term.columns) for term in effects.terms])
+    groupings = [owner == own for own in range(len(effects.terms))]
+    rivals = _are_rivals(effects)
+    if rivals or (len(groupings) > 1 and large.any()):
+        # The variance of any one grouping may take up a conflict, or what the others explain.
+        starts += [np.where(own, starts[1], starts[0]) for own in groupings]
     if shortest := [s.stop - 1 for s in effects.parameters.spans if s.stop - s.start > 1]:
-        starts.append(points[which])
-        starts[-1][:, -1, shortest] = 0.0
+        starts.append(_without(points[which], shortest))
+    if rivals:
+        starts += [_without(points[which], own) for own in groupings]
     each = np.tile(which, len(starts))
     returning = _returning(effects, points[each], np.where(reached, least, np.nan)[each])
     again = _descend(problems.of(each), np.concatenate(starts), returning)[:3]
@@ -143,6 +155,12 @@ def _restart(
         better = arrived & (lower < least[which] + np.where(reached[which], -1e-7, 1e-7))
         chosen = which[better]
         points[chosen], least[chosen], reached[chosen] = other[better], lower[better], True
+
+
+def _without(points: Floats, axes: list[int] | Bools) -> Floats:
+    """Give some axes a length of 0, in place."""
+    points[:, -1, axes] = 0.0
+    return points
 
 
 def _returning(effects: Effects, known: Floats, least: Floats) -> Needless:
