@@ -49,6 +49,19 @@ def test_huge_crossed_variances_act_as_fixed_effects(groups):
     assert_allclose(fit.leverage, fixed.leverage, rtol=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_candidates_equal_their_refits_beside_a_huge_variance(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.integers(6, size=(2, 80))
+    x, z, y = rng.normal(size=(3, 80)) + rng.normal(size=(3, 6))[:, b]
+    y += 3000 * rng.normal(size=6)[a]
+    data, random = pl.DataFrame({"y": y, "x": x, "z": z, "a": a, "b": b}), "(1 | a) + (1 | b)"
+    table = ms.dredge(ms.lmer(f"y ~ x + z + {random}", data, reml=False)).table
+    for fixed in ("x", "z"):
+        refit = ms.lmer(f"y ~ {fixed} + {random}", data, reml=False)
+        assert table.filter(model=fixed)["loglik"][0] == pytest.approx(refit.loglik, abs=1e-6)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_huge_variance_does_not_hide_that_of_larger_groups(seed):
     rng = np.random.default_rng(seed)

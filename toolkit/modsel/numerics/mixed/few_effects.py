@@ -98,7 +98,10 @@ class _FewEliminated(SeveralEliminated):
         self.log_determinant = np.linalg.slogdet(total)[1]
         self._shrinkage = np.linalg.inv(total)
         self._shrunk = self._shrinkage @ sums.between
-        self.products = sums.within + sums.between.mT @ self._shrunk
+        products = sums.between.mT @ self._shrunk
+        # With a huge variance, the triangles differ by rounding enough to spoil the residuals' sum
+        # of squares, if only one of them is read.
+        self.products = sums.within + (products + products.mT) / 2
 
     @cached_property
     def _precision(self) -> Floats:
