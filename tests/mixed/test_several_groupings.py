@@ -49,6 +49,19 @@ def test_huge_crossed_variances_act_as_fixed_effects(groups):
     assert_allclose(fit.leverage, fixed.leverage, rtol=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_candidates_equal_their_refits_beside_a_huge_variance(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.integers(6, size=(2, 80))
+    x, z, y = rng.normal(size=(3, 80)) + rng.normal(size=(3, 6))[:, b]
+    y += 3000 * rng.normal(size=6)[a]
+    data, random = pl.DataFrame({"y": y, "x": x, "z": z, "a": a, "b": b}), "(1 | a) + (1 | b)"
+    table = ms.dredge(ms.lmer(f"y ~ x + z + {random}", data, reml=False)).table
+    for fixed in ("x", "z"):
+        refit = ms.lmer(f"y ~ {fixed} + {random}", data, reml=False)
+        assert table.filter(model=fixed)["loglik"][0] == pytest.approx(refit.loglik, abs=1e-6)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_huge_variance_does_not_hide_that_of_larger_groups(seed):
     rng = np.random.default_rng(seed)
@@ -76,3 +89,27 @@ def test_the_higher_maximum_is_found_whichever_grouping_has_conflicting_slopes(r
     grid = [np.diag(pair) for pair in product([0.1, 1, 3, 10, 30, 50], repeat=2)]
     assert fit.loglik >= max(replace(fit.solution, factor=factor).loglik for factor in grid)
     assert ms.dredge(fit).table["loglik"].max() == pytest.approx(fit.loglik)
+
+
+def few_nested_groups(seed):
+    rng = np.random.default_rng(seed)
+    b = rng.integers(10, size=36)
+    a, (x, noise) = b // 3, rng.normal(size=(2, 36))
+    intercept, slope = rng.normal(size=(2, 4))[:, a] + rng.normal(size=(2, 10))[:, b]
+    return pl.DataFrame({"y": intercept + slope * x + noise, "x": x, "a": a, "b": b})
+
+
+# The likelihoods are the best of lme4's, by bobyqa from 30 random starts.
+@pytest.mark.parametrize(
+    ("random", "seed", "loglik"),
+    [
+        ("(x | a/b)", 482, -66.2382527781),
+        ("(x | a/b)", 1444, -59.3340827661),
+        ("(1 | a) + (x | a:b)", 614, -64.9648141646),
+        ("(1 | a) + (x | a:b)", 1443, -60.2953022153),
+    ],
+)
+def test_with_few_groups_either_grouping_may_take_the_variance(random, seed, loglik):
+    fit = ms.lmer(f"y ~ x + {random}", few_nested_groups(seed), reml=False)
+    assert fit.loglik == pytest.approx(loglik, abs=1e-6)
+    assert ms.dredge(fit).table.filter(model="x")["loglik"][0] == pytest.approx(loglik, abs=1e-6)
