@@ -376,6 +376,8 @@ def test_deviances_that_change_with_the_units_are_not_compared():
         lambda: ms.anova(fit(1), fit("plot")),
         lambda: ms.drop1(fit("plot")),
         lambda: ms.add1(fit(1), "~ . + plot"),
+        lambda: ms.c_hat(fit("plot"), "deviance"),
+        lambda: ms.cross_validate(fit("plot"), cost="deviance"),
     ):
         with pytest.raises(ms.ModselError, match="`count` has zeros"):
             test()

@@ -334,6 +334,23 @@ def test_a_quick_search_is_not_refused_for_its_many_levels(fitter, count):
     assert models.table["loglik"].max() == pytest.approx(fit.loglik, abs=1e-4)
 
 
+def test_long_jobs_that_write_out_the_dummies_are_still_refused():
+    data = survey(6000, 600)
+    fit = ms.glm("n ~ .", with_numbers(data, 11), "poisson")
+    models = ms.dredge(fit, fixed=["site", *(f"x{i}" for i in range(8))])
+    with pytest.raises(ms.ModselError, match="would take hours"):
+        ms.cross_validate(models, folds=6000)
+
+    data = with_numbers(data, 13).with_columns(data["day"])
+    with pytest.raises(ms.ModselError, match="would take hours"):
+        ms.dredge(ms.glm("n ~ 0 + day + .", data, "poisson"))
+
+
+def test_a_search_of_too_many_narrow_models_names_its_own_limit():
+    with pytest.raises(ms.ModselError, match="4,194,304"):
+        ms.dredge(ms.lm("n ~ . - site", with_numbers(survey(100, 3), 30)))
+
+
 def test_a_search_of_too_many_models_and_levels_is_refused():
     fit = ms.lm("n ~ .", with_numbers(survey(15_000, 3000), 19))
     with pytest.raises(ms.ModselError, match=r"1,048,576 models.*3,019 columns.*331,235"):

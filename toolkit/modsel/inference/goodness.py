@@ -16,7 +16,7 @@ from modsel.display.result import Result
 from modsel.display.tables import frame_of
 from modsel.errors import ModselError, check_choice
 from modsel.inference.comparable import check_fit
-from modsel.models.fit import Fit
+from modsel.models.fit import Fit, check_deviance
 from modsel.numerics.arrays import Ints
 
 
@@ -57,6 +57,7 @@ def c_hat(
     _check_counts(fit)
     df = dispersion_df(fit)
     if method == "deviance":
+        check_deviance(fit)
         return float(np.square(fit.residuals("deviance")).sum()) / df
     if method == "pearson":
         return fit.pearson / df

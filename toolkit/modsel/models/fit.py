@@ -672,6 +672,15 @@ def _reading_notes(fit: Fit) -> list[str]:
     return notes
 
 
+def check_deviance(fit: Fit) -> None:
+    """Refuse to use a deviance that changes with the response's units."""
+    if fit.family.has_pulling_zeros(fit.observed):
+        fit.model.conventions.object_to(
+            f"`{fit.response}` has zeros, so under the variance mu^2 its deviance changes with its "
+            'units. Use `summary`, `confint`, QAIC or another cost, or the variance "mu".'
+        )
+
+
 def response_name(fit: Fit) -> str:
     """Name the response as the heading of an analysis of variance does: with no backticks."""
     node = fit.model.formula.variables[fit.response]

@@ -15,7 +15,7 @@ from modsel.formula.terms import Formula, Term
 from modsel.models.candidates import Candidates, Coefficients
 from modsel.models.classical.column_pool import ColumnPool, codings_used
 from modsel.models.classical.fit import ClassicalFit
-from modsel.models.fit import Test
+from modsel.models.fit import Test, check_deviance
 from modsel.models.linear.grouped import CodedDesign
 from modsel.models.prediction import Combinations, Random, Scale, combined, on_scale
 from modsel.numerics.arrays import Bools, Floats, Ints
@@ -39,6 +39,16 @@ class ClassicalCandidates(Candidates[ClassicalFit]):
     """Fits whole batches through the fit's solver, and builds no model."""
 
     _pool: ColumnPool | None = None
+
+    @property
+    def seconds_on_columns(self) -> float:
+        """Roughly how long one candidate takes to read its rows, with every dummy written out."""
+        return 0.0
+
+    @property
+    def _may_write_dummies(self) -> bool:
+        """Without an intercept, dropping one factor recodes the next, which then has two forms."""
+        return not self.fit.design.intercept and len(self.fit.design.factors) > 1
 
     def pool(self, codings: Sequence[Coding]) -> ColumnPool:
         """Reuse the last pool if it has these codings. Their order decides what is aliased."""
@@ -213,7 +223,7 @@ class ClassicalCandidates(Candidates[ClassicalFit]):
         self, drops: Sequence[int], adds: Sequence[Term], test: Test, k: float
     ) -> dict[str, Floats]:
         fit = self.fit
-        fit.check_deviance()
+        check_deviance(fit)
         pool = ColumnPool(fit, fit.design.codings, fixed_theta=True)
         scores = self._without_recoding(pool, fit.design.formula, np.array(drops, int), adds)[1]
         deviance = scores.deviance

@@ -47,7 +47,7 @@ class ClassicalFit(Fit):
 
     _internal: ClassVar[Sequence[str]] = (
         *("design", "generalised", "coefficients", "full_loglik", "working_weights", "call"),
-        *("solver", "likelihood_problem", "check_deviance"),
+        *("solver", "likelihood_problem"),
     )
 
     @property
@@ -159,15 +159,6 @@ class ClassicalFit(Fit):
         if self.family.has_pulling_zeros(self.observed):
             return np.nan
         return 1 - self.deviance / (self.null_deviance or np.nan)
-
-    def check_deviance(self) -> None:
-        """Refuse to compare deviances where they change with the response's units."""
-        if self.family.has_pulling_zeros(self.observed):
-            self.model.conventions.object_to(
-                f"`{self.response}` has zeros, so under the variance mu^2 a difference of "
-                "deviances changes with its units, and is no test. Use `summary`, `confint` "
-                'or QAIC, or the variance "mu".'
-            )
 
     @property
     def follows_link(self) -> bool:

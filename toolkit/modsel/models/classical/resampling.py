@@ -45,7 +45,7 @@ class ColumnResampler(Resampler):
         assert isinstance(candidates, ClassicalCandidates)
         pool, self.masks = candidates.columns(present)
         fit, design, places = candidates.fit, pool.design, counted_rows(candidates.fit)
-        self.seconds = candidates.seconds * candidates.reads_rows
+        self.seconds = candidates.seconds_on_columns
         self.keys, self.names, self.positions = design.keys, design.names, fit.rows[places]
         self.owner = design.assign
         self._pool: ColumnPool | None = None

@@ -21,10 +21,14 @@ class GeneralisedCandidates(ClassicalCandidates):
     @property
     def seconds(self) -> float:
         design = cast(GeneralisedFit, self.fit).prepared.design
-        if isinstance(design, SparseDesign):
+        if isinstance(design, SparseDesign) and not self._may_write_dummies:
             # Sums by level take the place of the dummies, but candidates are fitted one by one.
-            return 7e-11 * self._rows_read * (design.shared_width**2 + 15_000)
-        return 7e-11 * self._rows_read * (design.width**2 + 500)
+            return 7e-11 * self._rows_read * (design.shared_width**2 + 25_000)
+        return self.seconds_on_columns
+
+    @property
+    def seconds_on_columns(self) -> float:
+        return 7e-11 * self._rows_read * (self.fit.design.width**2 + 500)
 
     @property
     def quick_count(self) -> int:

@@ -16,7 +16,7 @@ from modsel.formula.frame import ModelFrame
 from modsel.models.classical.fit import ClassicalFit
 from modsel.models.classical.separation import Separation, find_separation
 from modsel.models.classical.term_tests import comparison_table, deviance_table, marginal_table
-from modsel.models.fit import Fit, Model, Test
+from modsel.models.fit import Fit, Model, Test, check_deviance
 from modsel.models.generalised.preparing import may_hold_copies, prepared
 from modsel.models.generalised.printing import printout, summary_footer
 from modsel.models.generalised.profiling import profile_intervals
@@ -334,13 +334,13 @@ class GeneralisedFit(ClassicalFit):
         return self.iterate.triangle[0][skip:, skip:]
 
     def own_term_tests(self, type: int | None, test: Test | None) -> TestTable | None:
-        self.check_deviance()
+        check_deviance(self)
         if type is None or type == 1:
             return deviance_table(self, Line(*self.family_words).text, test)
         return marginal_table(self, type, test)
 
     def own_comparison(self, fits: Sequence[Fit], test: Test | None) -> TestTable | None:
-        self.check_deviance()
+        check_deviance(self)
         return comparison_table(fits, test)
 
     def blocks(self) -> Sequence[Block]:

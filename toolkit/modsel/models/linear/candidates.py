@@ -17,8 +17,9 @@ class LinearCandidates(ClassicalCandidates):
     @property
     def seconds(self) -> float:
         # The dummies of a factor of many levels are not solved for.
-        solver = self.fit.solver()
-        width = len(solver.groups.others) if isinstance(solver, GroupedSolver) else solver.width
+        solver, width = self.fit.solver(), self.fit.design.width
+        if isinstance(solver, GroupedSolver) and not self._may_write_dummies:
+            width = len(solver.groups.others)
         return 7e-11 * width**3 * (width > 100)
 
     @property

@@ -279,8 +279,8 @@ class GeneralisedMixedModel(MixedLaplaceModel):
             return super()._failure()
         return (
             f"{super()._failure()} Where a group's zeros could equally come from the zero part or "
-            "from a low mean, the Laplace approximation breaks down: fit one scalar random "
-            "effect with `nagq=25`, or a hurdle, with a truncated family."
+            "from a low mean, the Laplace approximation breaks down: fit one random "
+            "intercept with `nagq=25`, or a hurdle, with a truncated family."
         )
 
     def _structure(self, frame: ModelFrame) -> Structure:

@@ -9,7 +9,7 @@ import numpy as np
 
 from modsel.errors import ModselError, check_choice
 from modsel.models.candidates import counted_rows
-from modsel.models.fit import Fit
+from modsel.models.fit import Fit, check_deviance
 from modsel.models.resampling import LOG_LOSS
 from modsel.numerics.arrays import Floats, Ints
 from modsel.numerics.glm.families import Binomial, Family, Response
@@ -62,6 +62,8 @@ class PredictionCost:
             raise ModselError('Only a linear model or a GLM has a deviance. Use cost="log_loss".')
         if cost == "deviance" and len({fit.family.distribution for fit in fits}) > 1:
             raise ModselError('Deviances of different families are not comparable. Use cost="mse".')
+        if cost == "deviance":
+            check_deviance(fits[0])
         if cost == LOG_LOSS and len({fit.likelihood.discrete for fit in fits}) > 1:
             raise ModselError('A probability and a density are not comparable. Use cost="mse".')
         return cls(cost or "mse", None, response, family, trials)

@@ -86,9 +86,10 @@ def all_subsets(
         raise rules.too_many(
             f"fitting them would take hours{' with no `executor`' * candidates.reads_rows}"
         )
-    if (rules.count or 0) * (width := len(fit.names)) > _MOST_FLAGS:
+    present, width = rules.subsets(subset), len(fit.names)
+    if len(present) * width > _MOST_FLAGS:
         raise rules.too_many(f"with {width:,} columns the limit is {_MOST_FLAGS // width:,}")
-    return TermSubsets(candidates, rules.subsets(subset), rules.fixed)
+    return TermSubsets(candidates, present, rules.fixed)
 
 
 def rank_subsets(
