@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import modsel as ms
+from modsel.numerics.mixed.likelihood import Problems
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fit is singular")
 
@@ -113,3 +114,19 @@ def test_with_few_groups_either_grouping_may_take_the_variance(random, seed, log
     fit = ms.lmer(f"y ~ x + {random}", few_nested_groups(seed), reml=False)
     assert fit.loglik == pytest.approx(loglik, abs=1e-6)
     assert ms.dredge(fit).table.filter(model="x")["loglik"][0] == pytest.approx(loglik, abs=1e-6)
+
+
+@pytest.mark.parametrize("random", ["(x | a)", "(1 | a/c)", "(x | a) + (1 | c)"])
+def test_a_search_gives_the_same_in_several_batches_as_in_one(random, monkeypatch):
+    data = drawn(60, 8).with_columns(z=pl.col("x").shift(1, fill_value=0), u=pl.col("x").abs())
+    fit = ms.lmer(f"y ~ x + z + u + {random}", data, reml=False)
+    whole = ms.dredge(fit).table["loglik"], fit.confint(method="bootstrap", draws=20).table
+
+    def in_threes(self, shared=False):
+        parts = [slice(start, start + 3) for start in range(0, len(self), 3)]
+        return [(self.of(part), part) for part in parts]
+
+    monkeypatch.setattr(Problems, "batches", in_threes)
+    assert_allclose(ms.dredge(fit).table["loglik"], whole[0], rtol=0, atol=1e-6)
+    limits = fit.confint(method="bootstrap", draws=20).table
+    assert_allclose(limits["upper"], whole[1]["upper"], rtol=1e-5)

@@ -85,8 +85,8 @@ class Evaluation:
         )
         mixed, own = forms[:, :, -1, :-1], forms[:, :, :-1, :-1]
         half = response - mixed @ mixed.mT
-        if reml:
-            traces = traces - np.einsum("bkii->bk", own)
+        # Problems that share one Ψ come with one row of traces, and each needs its own.
+        traces = traces - (np.einsum("bkii->bk", own) if reml else np.zeros(forms.shape[:2]))
         if exact:
             curvature = 2 * fixed - self.eliminated.curvature()
             if reml:
