@@ -130,3 +130,35 @@ def test_a_search_gives_the_same_in_several_batches_as_in_one(random, monkeypatc
     assert_allclose(ms.dredge(fit).table["loglik"], whole[0], rtol=0, atol=1e-6)
     limits = fit.confint(method="bootstrap", draws=20).table
     assert_allclose(limits["upper"], whole[1]["upper"], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("seed", "fixed"), [(3, "u + v"), (20, "x + z"), (33, "u + v + x")])
+def test_a_climb_toward_no_residuals_does_not_stop_other_candidates_climbs(seed, fixed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.integers(11, size=34), rng.integers(6, size=34)
+    x, z, u, v, y = rng.normal(size=(5, 34))
+    y += 30 * rng.normal(size=6)[b] + 5 * rng.normal(size=11)[a] * (1 + x)
+    weights = np.exp(3 * rng.normal(size=34))
+    data = {"y": y, "x": x, "z": z, "u": u, "v": v, "a": a, "b": b}
+
+    def fit(terms):
+        return ms.lmer(f"y ~ {terms} + (x | a) + (x | b)", data, reml=False, weights=weights)
+
+    table = ms.dredge(fit("x + z + u + v")).table
+    assert table.filter(model=fixed)["loglik"][0] == pytest.approx(fit(fixed).loglik, abs=1e-3)
+
+
+# Each bound is lme4's likelihood where b's intercept has 2,000 times the residual SD, and no other
+# effect varies. A maximum at small variances is about 60 lower.
+@pytest.mark.parametrize(("seed", "bound"), [(6, -487.4681), (9, -474.7088), (11, -484.9470)])
+def test_a_low_maximum_is_not_reported_if_rounding_hides_the_highest(seed, bound):
+    rng = np.random.default_rng(seed)
+    a, b = rng.integers(25, size=300), rng.integers(6, size=300)
+    x, z, u, y = rng.normal(size=(4, 300))
+    data = {"y": y + x + rng.normal(size=6)[b], "x": x + 2000, "z": z, "u": u, "a": a, "b": b}
+    try:
+        fit = ms.lmer("y ~ 0 + x + z + u + (x || a) + (z || b)", data, reml=False)
+    except ms.ModselError as error:
+        assert "centre the predictors" in str(error)
+    else:
+        assert fit.loglik > bound

@@ -85,6 +85,8 @@ class LinearMixedOptions(Model):
             f"The likelihood of `{self.text}` has no maximum: the terms reproduce "
             f"`{self.formula.response}` so closely that the residual variance goes to 0. Check "
             "whether it repeats within groups, and if so keep one row for each; or fit fewer terms."
+            + " A huge variance beside another can hide the maximum too: centre the predictors."
+            * (len(reduced.effects.terms) > 1)
         )
 
 

@@ -24,6 +24,8 @@ from modsel.numerics.mixed.one_variance import settle
 
 #: Beyond this ratio of standard deviations, the residuals are rounding errors.
 LARGEST_RATIO = 1e8
+#: The same where there are effects enough to fit every row, so that a climb can head for σ = 0.
+_LARGEST_IF_SATURATED = 1e5
 #: Beyond this ratio of variances, the short cut for one variance may have lost digits.
 _ORDINARY_RATIO = 1e5
 #: With fewer groups than this for each parameter, the likelihood may have several maxima.
@@ -90,11 +92,8 @@ def _search(problems: Problems, start: Floats | None, thorough: bool, conflict: 
         doubtful |= has_few_groups(effects, points[:, -1]) & ~balanced
     doubtful = conflict > 0 if effects.costly else doubtful | (conflict > 0)
     if len(which := doubtful.nonzero()[0]):
-        # A start that heads for residuals of 0 can end in a singular matrix, and finds no maximum.
-        with suppress(np.linalg.LinAlgError):
-            _restart(problems, which, conflict[which], points, least, reached)
-    if len(effects.terms) > 1 and points[:, -1].max() > LARGE_RATIO:
-        _descend_rescaled(problems, points, least, reached)
+        _restart(problems, which, conflict[which], points, least, reached)
+    _descend_rescaled(problems, np.arange(len(problems)), points, least, reached)
     lengths = _lengths(effects, points)
     reached &= lengths.max(axis=1) < LARGEST_RATIO
     return Optimum(points[:, :-1] * lengths[:, None], least, reached)
@@ -104,9 +103,14 @@ def _lengths(effects: Effects, points: Floats) -> Floats:
     return np.where(points[:, -1] < 1e-6 * effects.unit, 0.0, points[:, -1])
 
 
-def _descend_rescaled(problems: Problems, points: Floats, least: Floats, reached: Bools) -> None:
+def _descend_rescaled(
+    problems: Problems, which: Ints, points: Floats, least: Floats, reached: Bools
+) -> None:
     """Go on from where one variance is large enough to hide another, and store what is reached."""
-    which = np.flatnonzero(points[:, -1].max(axis=1) > LARGE_RATIO)
+    if len(problems.effects.terms) == 1:
+        return
+    if not len(which := which[points[which, -1].max(axis=1) > LARGE_RATIO]):
+        return
     typical = points[which[np.argsort(points[which, -1].max(axis=1))[len(which) // 2]]]
     with suppress(np.linalg.LinAlgError):
         some = problems.of(which).rescaled(typical[:-1] * typical[-1])
@@ -130,6 +134,11 @@ def _are_rivals(effects: Effects) -> bool:
     return len(effects.terms) > 1 and max(fewest, most) < _FEW_GROUPS
 
 
+def _is_saturated(problems: Problems) -> bool:
+    """Tell whether the effects and the fixed columns are enough to fit every row."""
+    return bool(problems.df[0] < problems.effects.starts[-1] + problems.sums.within.shape[1])
+
+
 def _restart(
     problems: Problems, which: Ints, large: Floats, points: Floats, least: Floats, reached: Bools
 ) -> None:
@@ -149,12 +158,35 @@ def _restart(
     if rivals:
         starts += [_without(points[which], own) for own in groupings]
     each = np.tile(which, len(starts))
-    returning = _returning(effects, points[each], np.where(reached, least, np.nan)[each])
-    again = _descend(problems.of(each), np.concatenate(starts), returning)[:3]
+    copies, known = problems.of(each), np.where(reached, least, np.nan)[each]
+    again = _descend_again(copies, np.concatenate(starts), points[each], known)
+    # Rounding error can stall a climb beside a huge variance, on the way to a higher maximum.
+    _descend_rescaled(copies, np.flatnonzero(~again[2] & (again[1] < known - 1e-3)), *again)
     for other, lower, arrived in zip(*(np.split(a, len(starts)) for a in again), strict=True):
         better = arrived & (lower < least[which] + np.where(reached[which], -1e-7, 1e-7))
         chosen = which[better]
         points[chosen], least[chosen], reached[chosen] = other[better], lower[better], True
+    if len(groupings) > 1 and not _is_saturated(problems):
+        # A maximum that a stalled climb has far outdone is not the optimum.
+        beaten = again[1] < least[each] - 1
+        chosen = each[beaten]
+        points[chosen], least[chosen], reached[chosen] = again[0][beaten], again[1][beaten], False
+
+
+def _descend_again(
+    problems: Problems, starts: Floats, known: Floats, least: Floats
+) -> tuple[Floats, Floats, Bools]:
+    """Climb from further starts, each of whose problems has a ``known`` point and deviance."""
+    try:
+        return _descend(problems, starts, _returning(problems.effects, known, least))[:3]
+    except np.linalg.LinAlgError:
+        # A climb towards residuals of 0 ends in a singular matrix, which must not stop the others.
+        if len(starts) == 1:
+            return starts, np.full(1, np.inf), np.zeros(1, bool)
+    halves = np.array_split(np.arange(len(starts)), 2)
+    found = [_descend_again(problems.of(h), starts[h], known[h], least[h]) for h in halves]
+    points, lower, arrived = map(np.concatenate, zip(*found, strict=True))
+    return points, lower, arrived
 
 
 def _without(points: Floats, axes: list[int] | Bools) -> Floats:
@@ -209,9 +241,12 @@ def _descend(
 
     # With an approximate curvature the last step gains fewer digits, so the search goes on longer.
     tolerance = TOLERANCE / 100 if effects.costly else TOLERANCE
-    return *minimise(
+    points, least, reached = minimise(
         objective, lambda p, step, _: _moved(effects, p, step), points, tolerance, needless
-    ), steps
+    )
+    if len(effects.terms) > 1 and _is_saturated(problems):
+        reached &= points[:, -1].max(axis=1) < _LARGEST_IF_SATURATED
+    return points, least, reached, steps
 
 
 def _first_points(problems: Problems, start: Floats | None) -> Floats:
