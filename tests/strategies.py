@@ -4,6 +4,7 @@ hypothesis draws the shape of a problem and a seed, and NumPy fills in the value
 are then in general position, while a failure still shrinks to few rows and terms.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -25,6 +26,9 @@ RESPONSES = {
     "inverse.gaussian": "size",
 }
 
+#: The last digit of NumPy's own depends on the processor, and can decide how a degenerate fit ends.
+exp = np.vectorize(math.exp)
+
 
 def make_frame(rows, seed, *, correlation=0.5, gaps=0.0, levels=("a", "B", "c")):
     """Correlated numbers, factors, weights, and a response for each family."""
@@ -40,7 +44,7 @@ def make_frame(rows, seed, *, correlation=0.5, gaps=0.0, levels=("a", "B", "c"))
         {
             "x": x,
             "z": 10 + 3 * z,
-            "u": np.exp(u),
+            "u": exp(u),
             "v": 100 * v,
             "f": np.array(levels)[f],
             "g": np.array(["low", "High"])[g],
@@ -52,7 +56,7 @@ def make_frame(rows, seed, *, correlation=0.5, gaps=0.0, levels=("a", "B", "c"))
             "trials": trials,
             "hits": rng.binomial(trials, 1 / (1 + np.exp(-signal))),
             "count": rng.poisson(np.exp(1.5 + signal)),
-            "size": rng.gamma(10, np.exp(signal / 2) / 10),
+            "size": rng.gamma(10, exp(signal / 2) / 10),
             "clumps": rng.negative_binomial(2, 2 / (2 + np.exp(2.5 + signal))),
         }
     )
